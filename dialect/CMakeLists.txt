@@ -1,0 +1,3 @@
+halocline_mlir_library(HaloclineDialect
+  SOURCES
+)

@@ -1,0 +1,4 @@
+halocline_mlir_library(HaloclineCompiler
+  SOURCES
+  DEPENDS HaloclineConversion HaloclineModule HaloclineTransforms
+)

@@ -1,0 +1,4 @@
+halocline_mlir_library(HaloclineConversion
+  SOURCES
+  DEPENDS HaloclineDialect
+)

@@ -1,0 +1,3 @@
+halocline_library(HaloclineModule
+  SOURCES
+)

@@ -1,0 +1,4 @@
+halocline_mlir_library(HaloclineTransforms
+  SOURCES
+  DEPENDS HaloclineDialect
+)

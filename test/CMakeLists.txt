@@ -1,0 +1,8 @@
+find_package(GTest CONFIG REQUIRED)
+
+add_subdirectory(emulator)
+add_subdirectory(unit)
+
+if(HALOCLINE_COMPILER)
+  configure_file(lit/lit.site.cfg.py.in lit/lit.site.cfg.py @ONLY)
+endif()
