@@ -1,0 +1,29 @@
+// From the LLVM dialect to machine code.
+#ifndef HALOCLINE_COMPILER_CODEGEN_H
+#define HALOCLINE_COMPILER_CODEGEN_H
+
+#include "Compiler/Options.h"
+
+namespace mlir {
+class Operation;
+} // namespace mlir
+
+namespace halocline {
+
+enum class CodeForm {
+  /// Optimised LLVM IR, as text.
+  LLVM,
+  /// PTX, or x86 assembly.
+  Assembly,
+  /// What the runtime loads: PTX, or a shared object.
+  Loadable
+};
+
+/// Generates code for `kernels`, a module in the LLVM and NVVM dialects that
+/// has passed the legality check. Call it within runIsolated.
+llvm::Expected<std::string> generateCode(mlir::Operation *kernels,
+                                         const Target &target, CodeForm form);
+
+} // namespace halocline
+
+#endif // HALOCLINE_COMPILER_CODEGEN_H

@@ -1,0 +1,21 @@
+// Shields the host process from what LLVM does when it works or fails.
+#ifndef HALOCLINE_COMPILER_ISOLATION_H
+#define HALOCLINE_COMPILER_ISOLATION_H
+
+#include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/Support/Error.h"
+
+namespace halocline {
+
+/// Runs `work` on a thread with `stackBytes` of stack and the default
+/// floating-point environment. A fatal LLVM error or a failed allocation is
+/// returned, at the price of the memory that `work` held.
+///
+/// LLVM and lld keep global state, so calls take turns, and a fork waits for
+/// the one in progress.
+llvm::Error runIsolated(size_t stackBytes,
+                        llvm::function_ref<llvm::Error()> work);
+
+} // namespace halocline
+
+#endif // HALOCLINE_COMPILER_ISOLATION_H

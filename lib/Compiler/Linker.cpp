@@ -1,0 +1,86 @@
+// Drives lld as a library.
+#include "Compiler/Linker.h"
+
+#include "lld/Common/Driver.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+LLD_HAS_DRIVER(elf)
+
+// lld initialises every LLVM target. These stand-ins keep the ones that we
+// never use, 75 MB of code, out of the binary.
+#define OMIT_TARGET(Name)                                                      \
+  extern "C" void LLVMInitialize##Name##TargetInfo() {}                        \
+  extern "C" void LLVMInitialize##Name##Target() {}                            \
+  extern "C" void LLVMInitialize##Name##TargetMC() {}                          \
+  extern "C" void LLVMInitialize##Name##AsmPrinter() {}                        \
+  extern "C" void LLVMInitialize##Name##AsmParser() {}
+OMIT_TARGET(AArch64)
+OMIT_TARGET(AMDGPU)
+OMIT_TARGET(ARM)
+OMIT_TARGET(AVR)
+OMIT_TARGET(BPF)
+OMIT_TARGET(Hexagon)
+OMIT_TARGET(Lanai)
+OMIT_TARGET(LoongArch)
+OMIT_TARGET(M68k)
+OMIT_TARGET(MSP430)
+OMIT_TARGET(Mips)
+OMIT_TARGET(PowerPC)
+OMIT_TARGET(RISCV)
+OMIT_TARGET(SPIRV)
+OMIT_TARGET(Sparc)
+OMIT_TARGET(SystemZ)
+OMIT_TARGET(VE)
+OMIT_TARGET(WebAssembly)
+OMIT_TARGET(XCore)
+OMIT_TARGET(Xtensa)
+
+using namespace llvm;
+
+static Error cannotLink(const Twine &reason) {
+  return createStringError("cannot link the CPU kernels: " + reason);
+}
+
+Expected<std::string>
+halocline::linkSharedObject(ArrayRef<std::string> objects) {
+  // lld reads only named files. Anonymous ones need no writable folder.
+  SmallVector<int> files;
+  scope_exit closeFiles([&] { for_each(files, close); });
+  SmallVector<std::string> paths;
+  for (const std::string &object : objects) {
+    int file = memfd_create("halocline-object", MFD_CLOEXEC);
+    if (file < 0)
+      return cannotLink(errnoAsErrorCode().message());
+    files.push_back(file);
+    raw_fd_ostream stream(file, /*shouldClose=*/false, /*unbuffered=*/true);
+    stream << object;
+    if (std::error_code code = stream.error()) {
+      stream.clear_error();
+      return cannotLink(code.message());
+    }
+    paths.push_back("/proc/self/fd/" + itostr(file));
+  }
+
+  // Writing to a file would make LLVM replace the host's signal handlers.
+  SmallVector<const char *> arguments = {"ld.lld",
+                                         "-shared",
+                                         "--no-undefined",
+                                         "--threads=1",
+                                         "--discard-all",
+                                         "-z",
+                                         "noexecstack",
+                                         "-o",
+                                         "-"};
+  for (const std::string &path : paths)
+    arguments.push_back(path.c_str());
+  std::string library, messages;
+  raw_string_ostream output(library), errors(messages);
+  if (lld::lldMain(arguments, output, errors, {{lld::Gnu, &lld::elf::link}})
+          .retCode != 0)
+    return cannotLink(messages);
+  return library;
+}

@@ -1,0 +1,136 @@
+// Converts kernels to the LLVM and NVVM dialects with MLIR's own patterns.
+#include "Compiler/Passes.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace halocline {
+#define GEN_PASS_DEF_LOWERKERNELSTOLLVM
+#include "Compiler/Passes.h.inc"
+} // namespace halocline
+
+using namespace mlir;
+
+/// Rewrites the operations that have no conversion into ones that do.
+static LogicalResult expandCompoundOps(Operation *kernels) {
+  SmallVector<Operation *> ops;
+  kernels->walk([&](Operation *op) {
+    if (isa<arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp,
+            vector::ConstantMaskOp, vector::CreateMaskOp,
+            vector::ExtractStridedSliceOp, vector::InsertStridedSliceOp,
+            vector::StepOp>(op))
+      ops.push_back(op);
+  });
+  if (ops.empty())
+    return success();
+  RewritePatternSet patterns(kernels->getContext());
+  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  vector::populateVectorInsertExtractStridedSliceTransforms(patterns);
+  vector::populateVectorMaskMaterializationPatterns(
+      patterns, /*force32BitVectorIndices=*/false);
+  vector::populateVectorMaskOpLoweringPatterns(patterns);
+  vector::populateVectorStepLoweringPatterns(patterns);
+  return applyOpPatternsGreedily(
+      ops, std::move(patterns),
+      GreedyRewriteConfig().setStrictness(
+          GreedyRewriteStrictness::ExistingAndNewOps));
+}
+
+static LogicalResult convert(Operation *kernels) {
+  MLIRContext *context = kernels->getContext();
+  LowerToLLVMOptions options(context);
+  options.useBarePtrCallConv = true;
+  LLVMTypeConverter types(context, options);
+  ConversionTarget target(*context);
+  target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect>();
+  target.addLegalOp<ModuleOp, gpu::GPUModuleOp, UnrealizedConversionCastOp>();
+
+  RewritePatternSet patterns(context);
+  if (isa<gpu::GPUModuleOp>(kernels)) {
+    configureGpuToNVVMTypeConverter(types);
+    // The lowest benefit keeps its libdevice calls from ever being chosen.
+    populateGpuToNVVMConversionPatterns(types, patterns, /*benefit=*/0);
+  }
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  populateFinalizeMemRefToLLVMConversionPatterns(types, patterns);
+  populateFuncToLLVMConversionPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
+  populateVectorToLLVMConversionPatterns(types, patterns);
+  ub::populateUBToLLVMConversionPatterns(types, patterns);
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  return applyFullConversion(kernels, target, std::move(patterns), config);
+}
+
+static LogicalResult flattenControlFlow(Operation *kernels) {
+  ConversionTarget target(*kernels->getContext());
+  target.addIllegalDialect<scf::SCFDialect>();
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  RewritePatternSet patterns(kernels->getContext());
+  populateSCFToControlFlowConversionPatterns(patterns);
+  ConversionConfig config;
+  config.allowPatternRollback = false;
+  return applyPartialConversion(kernels, target, std::move(patterns), config);
+}
+
+/// MLIR takes indices and strides to be non-negative; ours need not be.
+static void allowNegativeOffsets(Operation *op) {
+  if (auto address = dyn_cast<LLVM::GEPOp>(op))
+    address.setNoWrapFlags(LLVM::GEPNoWrapFlags::none);
+  else if (auto sum = dyn_cast<LLVM::AddOp>(op))
+    sum.setOverflowFlags(sum.getOverflowFlags() &
+                         LLVM::IntegerOverflowFlags::nsw);
+  else if (auto product = dyn_cast<LLVM::MulOp>(op))
+    product.setOverflowFlags(product.getOverflowFlags() &
+                             LLVM::IntegerOverflowFlags::nsw);
+}
+
+static LogicalResult checkLaunchBounds(Operation *kernels) {
+  for (auto function : kernels->getRegion(0).getOps<gpu::GPUFuncOp>())
+    if (function.isKernel() && !function.getKnownBlockSize())
+      return emitError(function.getLoc())
+             << "kernel '" << function.getName()
+             << "' has no known_block_size to give its launch bounds";
+  return success();
+}
+
+namespace {
+struct LowerKernelsToLLVM
+    : halocline::impl::LowerKernelsToLLVMBase<LowerKernelsToLLVM> {
+  bool canScheduleOn(RegisteredOperationName name) const override {
+    return name.hasTrait<OpTrait::SymbolTable>();
+  }
+
+  void runOnOperation() override {
+    Operation *kernels = getOperation();
+    if (failed(checkLaunchBounds(kernels)) ||
+        failed(expandCompoundOps(kernels)) ||
+        failed(flattenControlFlow(kernels)) || failed(convert(kernels)))
+      return signalPassFailure();
+    SmallVector<UnrealizedConversionCastOp> casts;
+    kernels->walk([&](Operation *op) {
+      allowNegativeOffsets(op);
+      if (auto cast = dyn_cast<UnrealizedConversionCastOp>(op))
+        casts.push_back(cast);
+    });
+    reconcileUnrealizedCasts(casts);
+  }
+};
+} // namespace

@@ -1,0 +1,46 @@
+// What a compilation is for: the target, and the switches that change its code.
+#ifndef HALOCLINE_COMPILER_OPTIONS_H
+#define HALOCLINE_COMPILER_OPTIONS_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <string>
+#include <vector>
+
+namespace halocline {
+
+/// A processor to generate code for.
+struct Target {
+  /// Accepts "cpu" (this machine), an x86-64 processor or level such as
+  /// "znver3" or "x86-64-v3", and "sm_XX".
+  static llvm::Expected<Target> parse(llvm::StringRef name);
+
+  /// The newest known GPU that is not above `computeCapability` (90 for 9.0).
+  static llvm::Expected<Target> forDevice(unsigned computeCapability);
+
+  bool isGpu() const { return computeCapability != 0; }
+  bool hasFeature(llvm::StringRef feature) const;
+  /// The width of a CPU's vector registers.
+  unsigned vectorBits() const;
+
+  /// LLVM's name for the processor. On a CPU it affects tuning alone.
+  std::string processor;
+  /// Every extension of x86-64 that the code may use.
+  std::vector<std::string> features;
+  unsigned computeCapability = 0;
+};
+
+/// Everything but the program that decides the output.
+struct Options {
+  const Target target;
+  /// Off, each statement is its own kernel: the reference for testing fusion.
+  const bool fuse = true;
+
+  /// Text that differs whenever any of the members does.
+  std::string fingerprint() const;
+};
+
+} // namespace halocline
+
+#endif // HALOCLINE_COMPILER_OPTIONS_H

@@ -1,0 +1,13 @@
+// The passes that take loops to the LLVM and NVVM dialects; see Passes.td.
+#ifndef HALOCLINE_COMPILER_PASSES_H
+#define HALOCLINE_COMPILER_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace halocline {
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "Compiler/Passes.h.inc"
+} // namespace halocline
+
+#endif // HALOCLINE_COMPILER_PASSES_H

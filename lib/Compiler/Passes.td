@@ -1,0 +1,50 @@
+// The passes that take loops to the LLVM and NVVM dialects.
+#ifndef HALOCLINE_COMPILER_PASSES_TD
+#define HALOCLINE_COMPILER_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ExpandRounding : Pass<"expand-rounding"> {
+  let summary = "Round to integers without the instructions of SSE4.1";
+  let description = [{
+    Rewrites `math.floor`, `ceil`, `trunc` and `roundeven` as exact `arith`
+    sequences, where LLVM would call the C library. Adding and subtracting
+    2^52 (2^23 for `f32`) rounds a magnitude to the nearest integer, which is
+    then moved by one if it lies on the wrong side.
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect"];
+}
+
+def CheckKernelLegality : Pass<"check-kernel-legality"> {
+  let summary = "Refuse what LLVM cannot compile exactly and without a library";
+  let description = [{
+    Kernels are linked to neither libm nor libdevice. Given a transcendental,
+    a floating-point remainder or an exotic type, LLVM would approximate it,
+    call a missing function or end the process. This pass reports each at the
+    user's line instead. It changes nothing.
+  }];
+  let options = [
+    Option<"hasFma", "has-fma", "bool", "true",
+           "Whether the target has a fused multiply-add instruction">
+  ];
+}
+
+def LowerKernelsToLLVM : Pass<"lower-kernels-to-llvm"> {
+  let summary = "Convert a module of kernels to the LLVM and NVVM dialects";
+  let description = [{
+    Runs on a `builtin.module` of CPU kernels or on a `gpu.module`. It takes
+    `scf`, `cf`, `arith`, `memref`, one-dimensional `vector` and `gpu`
+    operations, and the `math` operations that are exact instructions, which
+    become LLVM intrinsics and never libdevice calls. A memref parameter
+    becomes one pointer. Addresses carry no `nuw` or `inbounds`, because indices
+    and strides may be negative. A GPU kernel must state its
+    `known_block_size`, which becomes its launch bounds.
+  }];
+  let dependentDialects = ["mlir::LLVM::LLVMDialect",
+                           "mlir::arith::ArithDialect",
+                           "mlir::cf::ControlFlowDialect",
+                           "mlir::ub::UBDialect",
+                           "mlir::NVVM::NVVMDialect"];
+}
+
+#endif // HALOCLINE_COMPILER_PASSES_TD
