@@ -1,0 +1,70 @@
+// Verifiers of the plan and kernel operations.
+
+#include "dialect/Verifiers.h"
+
+using namespace mlir;
+using namespace halocline::stencil;
+
+LogicalResult ExtentOp::verify() {
+  if (!getField().getType().find(static_cast<int>(getAxis())))
+    return emitOpError() << "names an axis that the field lacks";
+  return success();
+}
+
+LogicalResult RequireOp::verify() {
+  if (getText().size() != getValues().size() + 1)
+    return emitOpError() << "needs one more piece of text than it has values";
+  return success();
+}
+
+LogicalResult ScratchOp::verify() {
+  if (getBounds().size() != 2 * getType().getDimensions().size())
+    return emitOpError() << "needs two bounds for each dimension";
+  return success();
+}
+
+LogicalResult LaunchOp::verify() {
+  if (getBox().size() != 2 * kAxes.size())
+    return emitOpError() << "needs two bounds for each of x, y and z";
+  if (getUses().size() != getArguments().size())
+    return emitOpError() << "needs one use for each argument";
+  return success();
+}
+
+LogicalResult KernelOp::verify() {
+  auto order = parseAxes(getOrder());
+  if (!order)
+    return emitOpError() << "needs an order of distinct axes, not \""
+                         << getOrder() << "\"";
+  if (getSequential() &&
+      (order->empty() || order->back() != static_cast<int>(*getSequential())))
+    return emitOpError() << "needs its sequential axis last in its order";
+  if (getUnroll() < 1 || getUnroll() > 8)
+    return emitOpError() << "unrolls from 1 to 8 points, not " << getUnroll();
+  return success();
+}
+
+LogicalResult StageOp::verifyRegions() {
+  if (getLow().size() != kAxes.size() || getHigh().size() != kAxes.size())
+    return emitOpError() << "needs offsets for x, y and z";
+  return verifyBody(*this, {});
+}
+
+LogicalResult SweepOp::verifyRegions() {
+  if (!(*this)->getParentOfType<KernelOp>().getSequential())
+    return emitOpError() << "needs a kernel with a sequential axis";
+  if (TypeRange(getInits().getTypes()) != TypeRange(getResultTypes()))
+    return emitOpError() << "needs a result for each carry";
+  return verifyBody(*this, getResultTypes());
+}
+
+LogicalResult ReadOp::verify() { return verifyOffsets(*this, getOffsets()); }
+
+Offset ReadOp::getOffset() { return toOffset(getOffsets()); }
+
+Value ReadOp::getFixedIndex(int axis) {
+  OperandRange index = getODSOperands(1 + axis);
+  return index.empty() ? Value() : index.front();
+}
+
+LogicalResult WriteOp::verify() { return verifyBounds(*this); }

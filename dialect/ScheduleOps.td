@@ -1,0 +1,215 @@
+// The operations of a scheduled program: its plan and its kernels.
+
+#ifndef HALOCLINE_SCHEDULE_OPS_TD
+#define HALOCLINE_SCHEDULE_OPS_TD
+
+include "ProgramOps.td"
+include "mlir/IR/SymbolInterfaces.td"
+
+//===----------------------------------------------------------------------===//
+// Plans
+//===----------------------------------------------------------------------===//
+
+def Stencil_ExtentOp : Stencil_Op<"extent", [Pure]> {
+  let summary = "Plan: gives the number of a field's interior points on an axis";
+  let arguments = (ins Stencil_Field:$field, Stencil_Axis:$axis);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$field $axis attr-dict `:` qualified(type($field))";
+  let hasVerifier = 1;
+}
+
+def Stencil_RequireOp : Stencil_Op<"require"> {
+  let summary = "Plan: refuses a call unless a condition on its sizes holds";
+  let description = [{
+    The message is `text` with the values between its pieces. The runtime
+    evaluates every check before the first store.
+  }];
+  let arguments = (ins I1:$condition, StrArrayAttr:$text, Variadic<I64>:$values);
+  let assemblyFormat = "$condition $text `(` $values `)` attr-dict";
+  let hasVerifier = 1;
+}
+
+def Stencil_ScratchOp : Stencil_Op<"scratch"> {
+  let summary = "Plan: declares storage that the runtime owns";
+  let description = [{
+    `bounds` holds the first index and one past the last for each dimension. The
+    first dimension has stride 1.
+  }];
+  let arguments = (ins Variadic<I64>:$bounds);
+  let results = (outs Res<Stencil_Field, "", [MemAlloc]>:$result);
+  let assemblyFormat = "`[` $bounds `]` attr-dict `:` qualified(type($result))";
+  let hasVerifier = 1;
+}
+
+def Stencil_ClearOp : Stencil_Op<"clear"> {
+  let summary = "Plan: sets every byte of a scratch field to zero";
+  let arguments = (ins Arg<Stencil_Field, "", [MemWrite]>:$field);
+  let assemblyFormat = "$field attr-dict `:` qualified(type($field))";
+}
+
+def Stencil_ResultOp : Stencil_Op<"result", [ElementOf<"field", "result">]> {
+  let summary = "Plan: fetches the number in a scratch field, to return it";
+  let arguments = (ins Arg<Stencil_Field, "", [MemRead]>:$field);
+  let results = (outs Stencil_Element:$result);
+  let assemblyFormat = "$field attr-dict `:` qualified(type($field))";
+}
+
+def Stencil_LaunchOp : Stencil_Op<"launch", [AttrSizedOperandSegments]> {
+  let summary = "Plan: runs a kernel of the module `@kernels` on a box";
+  let description = [{
+    `box` holds the low and the high bound of x, then of y and z. `uses` has an
+    entry for each argument. An empty box runs nothing.
+  }];
+  let arguments = (ins StrAttr:$kernel, Variadic<I64>:$box,
+      Variadic<AnyTypeOf<[Stencil_Element, Stencil_Field]>>:$arguments,
+      TypedArrayAttrBase<Stencil_Use, "uses">:$uses);
+  let assemblyFormat = [{
+    $kernel `[` $box `]` `(` ($arguments^ `:` type($arguments))? `)` `uses` $uses
+    attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+def Stencil_KernelOp : Stencil_Op<"kernel", [IsolatedFromAbove, Symbol,
+    SingleBlock, NoTerminator]> {
+  let summary = "Kernel: what one launch does at each point of its box";
+  let description = [{
+    `order` names the kernel's axes, from the innermost loop outwards. Points
+    are independent, and may run in any order. If an axis is `sequential`, the
+    body is run once for each column along it, and visits the levels in
+    `sweep`s; such a kernel has no stages.
+
+    On a GPU, a thread computes `unroll` neighbouring points along the second
+    axis of `order`, and with `march` it walks along the last.
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, StrAttr:$order,
+                       OptionalAttr<Stencil_Axis>:$sequential, UnitAttr:$march,
+                       DefaultValuedAttr<I64Attr, "1">:$unroll);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $sym_name `order` $order
+    oilist(`sequential` $sequential | `march` $march | `unroll` $unroll)
+    attr-dict-with-keyword $region
+  }];
+  let hasVerifier = 1;
+}
+
+def Stencil_StageOp : Stencil_Op<"stage", [RecursiveMemoryEffects, SingleBlock,
+    HasParent<"KernelOp">]> {
+  let summary = "Kernel: values that are computed once and read at several offsets";
+  let description = [{
+    Later stages and the kernel's body read the results with `access`, at
+    offsets that add up to between `low` and `high` from the kernel's point. A
+    stage reads no field that its kernel writes. It lives in rolling `rows` or
+    `planes` on the CPU, and in `registers` on a GPU.
+  }];
+  let arguments = (ins Stencil_Placement:$placement, DenseI64ArrayAttr:$low,
+                       DenseI64ArrayAttr:$high);
+  let results = (outs Variadic<Stencil_Temp>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `in` $placement `from` $low `to` $high `->` custom<Elements>(type($results))
+    $region attr-dict
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Stencil_SweepOp : Stencil_Op<"sweep", [RecursiveMemoryEffects, SingleBlock,
+    HasParent<"KernelOp">]> {
+  let summary = "Kernel: visits the levels of a column in order, with carries";
+  let description = [{
+    The levels are `low <= k < high`, within the kernel's box. The results are
+    the carries after the last level, or `inits` if there is none.
+  }];
+  let arguments = (ins I64:$low, I64:$high, UnitAttr:$reverse,
+                       Variadic<Stencil_Element>:$inits);
+  let results = (outs Variadic<Stencil_Element>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $low `to` $high (`reverse` $reverse^)?
+    (`carry` `(` $inits^ `:` type($inits) `)` `->` type($results))?
+    $region attr-dict
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Stencil_ColumnOp : Stencil_Op<"column", [HasParent<"KernelOp">]> {
+  let summary = "Kernel: holds one column's numbers from one sweep to the next";
+  let description = [{
+    The result has the sequential axis alone, and spans the kernel's box along
+    it. It lives in the CPU thread's workspace; GPU kernels use scratch instead.
+  }];
+  let results = (outs Res<Stencil_Field, "", [MemAlloc]>:$result);
+  let assemblyFormat = "attr-dict `:` qualified(type($result))";
+}
+
+def Stencil_ReadOp : Stencil_Op<"read", [AttrSizedOperandSegments,
+    ElementOf<"field", "result">]> {
+  let summary = "Kernel: reads a field at an offset from the point";
+  let description = [{
+    `z(%k)` puts `k` in the place of the point's index; the offset still adds.
+    On the sides that `guard` names, the index may lie outside the field's
+    storage: the result is then unspecified, and no memory outside is touched.
+    On the other sides it is known to lie inside, wherever the box and the
+    enclosing stage or sweep reach.
+  }];
+  let arguments = (ins Arg<Stencil_Field, "", [MemRead]>:$field,
+      DenseI64ArrayAttr:$offsets, Optional<I64>:$x, Optional<I64>:$y,
+      Optional<I64>:$z,
+      DefaultValuedAttr<Stencil_Sides, "Sides::None">:$guard);
+  let results = (outs Stencil_Element:$result);
+  let assemblyFormat = [{
+    $field `` $offsets
+    oilist(`x` `(` $x `)` | `y` `(` $y `)` | `z` `(` $z `)`
+           | `guard` `(` $guard `)`)
+    attr-dict `:` qualified(type($field))
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    Offset getOffset();
+    /// The index that replaces the point's along `axis`, or null.
+    ::mlir::Value getFixedIndex(int axis);
+    /// `side` is 0 for low and 1 for high.
+    bool isGuarded(int axis, int side) {
+      return (static_cast<unsigned>(getGuard()) >> (2 * axis + side)) & 1;
+    }
+  }];
+}
+
+def Stencil_WriteOp : Stencil_BoundedOp<"write", Stencil_Element, ""> {
+  let summary = "Kernel: writes a number to a field at the point";
+  let description = [{
+    Nothing is written where the point is outside the bounds that are given. A
+    later `read` at the same point sees the number.
+  }];
+}
+
+def Stencil_AccumulateOp : Stencil_Op<"accumulate"> {
+  let summary = "Kernel: adds a number to a reduction over all points";
+  let description = [{
+    `into` holds `kAccumulatorWords` 64-bit words, all zero at the start.
+    Accumulators of a sum combine by adding their words, and those of an extreme
+    by the unsigned maximum, so the order of the points never matters. Once
+    loops are made, `into` is a memref, and `value` and `mask` may be vectors.
+  }];
+  let arguments = (ins Stencil_Reduction:$kind, AnyType:$value,
+      Arg<AnyType, "", [MemRead, MemWrite]>:$into, Optional<AnyType>:$mask);
+  let assemblyFormat = [{
+    $kind $value `into` $into (`if` $mask^ `:` type($mask))? attr-dict `:`
+    type($value) `,` type($into)
+  }];
+}
+
+def Stencil_TotalOp : Stencil_Op<"total"> {
+  let summary = "Kernel: rounds what `accumulate` has gathered to one number";
+  let arguments = (ins Stencil_Reduction:$kind,
+                       Arg<AnyType, "", [MemRead]>:$from);
+  let results = (outs Stencil_Element:$result);
+  let assemblyFormat = "$kind $from attr-dict `:` type($from) `->` type($result)";
+}
+
+#endif // HALOCLINE_SCHEDULE_OPS_TD

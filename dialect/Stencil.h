@@ -1,0 +1,54 @@
+// The stencil dialect's types, attributes and operations.
+
+#ifndef HALOCLINE_DIALECT_STENCIL_H
+#define HALOCLINE_DIALECT_STENCIL_H
+
+#include "dialect/Dimension.h"
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace halocline::stencil {
+
+/// On a function: "strict" or "fast".
+inline constexpr llvm::StringLiteral kMathAttr = "stencil.math";
+/// On a function that the scheduler has turned into a plan.
+inline constexpr llvm::StringLiteral kPlanAttr = "stencil.plan";
+/// On an argument: the name that messages and generated wrappers use.
+inline constexpr llvm::StringLiteral kNameAttr = "stencil.name";
+/// On an argument: the earlier argument that is the same view.
+inline constexpr llvm::StringLiteral kSameAsAttr = "stencil.same_as";
+/// On each argument of a lowered kernel: a ParamAttr.
+inline constexpr llvm::StringLiteral kParamAttr = "stencil.param";
+/// On a lowered kernel: a GeometryAttr.
+inline constexpr llvm::StringLiteral kGeometryAttr = "stencil.geometry";
+/// The nested module that holds a scheduled program's kernels.
+inline constexpr llvm::StringLiteral kKernelsModule = "kernels";
+/// The length of the field that `accumulate` adds into.
+inline constexpr int64_t kAccumulatorWords = 80;
+
+bool isElementType(mlir::Type type);
+/// The temp type of `element`. It is not checked, so parsers may use it.
+mlir::Type tempOf(mlir::Type element);
+/// What messages call an argument: its `stencil.name`, else "argument N".
+std::string nameOf(mlir::Value argument);
+
+} // namespace halocline::stencil
+
+#include "dialect/StencilDialect.h.inc"
+#include "dialect/StencilEnums.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dialect/StencilAttrs.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialect/StencilTypes.h.inc"
+#define GET_OP_CLASSES
+#include "dialect/StencilOps.h.inc"
+
+#endif // HALOCLINE_DIALECT_STENCIL_H

@@ -1,0 +1,4 @@
+// Everything in the stencil dialect.
+
+include "ProgramOps.td"
+include "ScheduleOps.td"

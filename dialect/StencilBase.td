@@ -1,0 +1,187 @@
+// The stencil dialect, with its types and attributes.
+
+#ifndef HALOCLINE_STENCIL_BASE_TD
+#define HALOCLINE_STENCIL_BASE_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+
+def Stencil_Dialect : Dialect {
+  let name = "stencil";
+  let cppNamespace = "::halocline::stencil";
+  let summary = "Stencils and halo fills on structured grids";
+  let description = [{
+    A program is a `func.func` whose arguments are fields and numbers. It loads
+    fields as immutable values, computes new values with `apply`, `scan` and
+    `reduce`, and stores them, in order and inside `scf.for` loops. Along each
+    of the axes x, y and z, index 0 is the first interior point.
+
+    Arithmetic is written in `arith` and `math`, and evaluated exactly as
+    written unless the function has the attribute `stencil.math = "fast"`. An
+    argument may have the attributes `stencil.name`, which messages use, and
+    `stencil.same_as = N`, which says that it is the same view as argument N.
+
+    The dialect has three levels. People write the *program* operations, whose
+    syntax is stable. The scheduler turns them into *plan* and *kernel*
+    operations, which are printed for reading and may change between releases.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let useDefaultTypePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 1;
+}
+
+class Stencil_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Stencil_Dialect, mnemonic, traits>;
+
+//===----------------------------------------------------------------------===//
+// Types
+//===----------------------------------------------------------------------===//
+
+def Stencil_Element : AnyTypeOf<[F32, F64, I32, I64, I1],
+                                "f32, f64, i32, i64 or i1">;
+
+def Stencil_Field : TypeDef<Stencil_Dialect, "Field"> {
+  let mnemonic = "field";
+  let summary = "field";
+  let description = [{
+    Mutable storage: an array of up to three dimensions, with its halos. The
+    shape gives the interior extents, each static or `?`. The options come in
+    any order, and lists follow the order of the dimensions.
+
+    | Option | Meaning | Default |
+    |---|---|---|
+    | `axes = "zx"` | the axis of each dimension | the first of `"xyz"` |
+    | `halo = [3, [1, 2]]` | widths, or `[low, high]`; one width serves all | 0 |
+    | `at = "cf"` | `c` centre, `f` face, `-` not located | not located |
+    | `boundary = [periodic, [value, none]]` | the rules that `fill_halo` applies: `none`, `periodic`, `value`, `gradient`, `fold_u`, `fold_f`; one rule serves all | `none` |
+    | `strides = [?, 1]` | in elements, each static or `?` | the first is 1 |
+    | `order = "xz"` | the axes from the shortest stride to the longest, as a hint for loops | from the dimension of stride 1 |
+    | `layout = "grid"` | fields that name one layout have equal strides, and share address arithmetic | none |
+
+    ```mlir
+    !tracer = !stencil.field<?x?x64xf64, halo = 3, at = "ccc",
+                             boundary = [periodic, periodic, gradient]>
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"Dimension">:$dimensions,
+                        "::mlir::Type":$elementType,
+                        StringRefParameter<>:$layout);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// The dimension that lies along `axis`, or null.
+    const Dimension *find(int axis) const;
+    AxisSet getAxes() const;
+    /// The field's axes, from the shortest stride to the longest.
+    ::llvm::SmallVector<int, 3> getOrder() const;
+  }];
+}
+
+def Stencil_Temp : TypeDef<Stencil_Dialect, "Temp"> {
+  let mnemonic = "temp";
+  let summary = "value on the grid";
+  let description = [{
+    An immutable value at every point where a reader needs it. Its axes,
+    locations and extents are inferred.
+  }];
+  let parameters = (ins "::mlir::Type":$elementType);
+  let builders = [TypeBuilderWithInferredContext<(ins "::mlir::Type":$element), [{
+    return $_get(element.getContext(), element);
+  }]>];
+  let assemblyFormat = "`<` $elementType `>`";
+}
+
+/// Ties the type of a value on the grid to the type of its numbers.
+class TempOf<string number, string temp> : TypesMatchWith<
+    "'" # temp # "' holds numbers of the type of '" # number # "'", number, temp,
+    "::halocline::stencil::tempOf($_self)">;
+
+//===----------------------------------------------------------------------===//
+// Attributes
+//===----------------------------------------------------------------------===//
+
+let cppNamespace = "::halocline::stencil" in {
+def Stencil_Axis : I32EnumAttr<"Axis", "an axis", [
+    I32EnumAttrCase<"X", 0, "x">, I32EnumAttrCase<"Y", 1, "y">,
+    I32EnumAttrCase<"Z", 2, "z">]>;
+
+def Stencil_Reduction : I32EnumAttr<"Reduction", "a reduction", [
+    I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Min", 1, "min">,
+    I32EnumAttrCase<"Max", 2, "max">]>;
+
+def Stencil_Placement : I32EnumAttr<"Placement", "where a stage lives", [
+    I32EnumAttrCase<"Rows", 0, "rows">, I32EnumAttrCase<"Planes", 1, "planes">,
+    I32EnumAttrCase<"Registers", 2, "registers">]>;
+
+// The bit of a side is 2 * axis for the low one, and the next for the high.
+def Stencil_Sides : I32BitEnumAttr<"Sides", "sides of a field", [
+    I32BitEnumAttrCaseNone<"None", "none">,
+    I32BitEnumAttrCaseBit<"XLow", 0, "x_low">,
+    I32BitEnumAttrCaseBit<"XHigh", 1, "x_high">,
+    I32BitEnumAttrCaseBit<"YLow", 2, "y_low">,
+    I32BitEnumAttrCaseBit<"YHigh", 3, "y_high">,
+    I32BitEnumAttrCaseBit<"ZLow", 4, "z_low">,
+    I32BitEnumAttrCaseBit<"ZHigh", 5, "z_high">]> {
+  let separator = ", ";
+}
+
+// The cases of halocline::KernelParameter::Kind, in its order.
+def Stencil_ParamKind : I32EnumAttr<"ParamKind", "a flat parameter's source", [
+    I32EnumAttrCase<"Address", 0, "address">,
+    I32EnumAttrCase<"Stride", 1, "stride">,
+    I32EnumAttrCase<"Low", 2, "low">, I32EnumAttrCase<"High", 3, "high">,
+    I32EnumAttrCase<"Value", 4, "value">,
+    I32EnumAttrCase<"BoxLow", 5, "box_low">,
+    I32EnumAttrCase<"BoxHigh", 6, "box_high">,
+    I32EnumAttrCase<"Workspace", 7, "workspace">]>;
+}
+
+class Stencil_Attr<string name, string attrMnemonic>
+    : AttrDef<Stencil_Dialect, name> {
+  let mnemonic = attrMnemonic;
+}
+
+def Stencil_Use : Stencil_Attr<"Use", "use"> {
+  let summary = "How a launch uses one operand";
+  let description = [{
+    `reads` and `writes` are 0 or 1. Reads stay within the launch's box moved by
+    `low` and `high`, and writes within the box, except on the axes that
+    `anywhere` names.
+  }];
+  let parameters = (ins
+      DefaultValuedParameter<"unsigned", "0">:$reads,
+      DefaultValuedParameter<"unsigned", "0">:$writes,
+      OptionalParameter<"::mlir::DenseI64ArrayAttr">:$low,
+      OptionalParameter<"::mlir::DenseI64ArrayAttr">:$high,
+      OptionalParameter<"::mlir::StringAttr">:$anywhere);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Stencil_Param : Stencil_Attr<"Param", "param"> {
+  let summary = "Where the runtime finds one flat parameter of a kernel";
+  let description = [{
+    Each argument of a lowered kernel has one, named `stencil.param`. `operand`
+    counts the launch's operands; it and `axis` are -1 where they do not apply.
+  }];
+  let parameters = (ins EnumParameter<Stencil_ParamKind>:$kind,
+                        "int":$operand, "int":$axis);
+  let assemblyFormat = "`<` $kind `,` $operand `,` $axis `>`";
+}
+
+def Stencil_Geometry : Stencil_Attr<"Geometry", "geometry"> {
+  let summary = "How the runtime may divide a lowered kernel's box";
+  let description = [{
+    A lowered kernel has one, named `stencil.geometry`. `order` lists all three
+    axes, fastest first, and `tile` and `block` follow it: the points and the
+    threads of a GPU block, or the multiples at which CPU threads share the box.
+    The axes in `whole` are never divided.
+  }];
+  let parameters = (ins
+      StringRefParameter<>:$order, StringRefParameter<>:$whole,
+      "::mlir::DenseI64ArrayAttr":$tile, "::mlir::DenseI64ArrayAttr":$block,
+      "int64_t":$workspace, "int64_t":$workspace_per_level, "int64_t":$cost);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+#endif // HALOCLINE_STENCIL_BASE_TD

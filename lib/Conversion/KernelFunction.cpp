@@ -1,0 +1,245 @@
+// Builds the function of flat parameters that a kernel is lowered to.
+
+#include "Conversion/KernelFunction.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace halocline;
+using namespace halocline::stencil;
+
+static int operandOf(Value argument) {
+  return static_cast<int>(cast<BlockArgument>(argument).getArgNumber());
+}
+
+static Value byteToBool(ImplicitLocOpBuilder &builder, Value byte) {
+  Value zero =
+      arith::ConstantOp::create(builder, builder.getZeroAttr(byte.getType()));
+  return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, byte, zero);
+}
+
+Type halocline::storageType(Type element) {
+  return element.isInteger(1) ? IntegerType::get(element.getContext(), 8)
+                              : element;
+}
+
+Value halocline::loadElement(ImplicitLocOpBuilder &builder, Value memory,
+                             Value offset, int64_t lanes) {
+  Type stored = getElementTypeOrSelf(memory);
+  Value value;
+  if (lanes == 1)
+    value = memref::LoadOp::create(builder, memory, ValueRange{offset});
+  else
+    value = vector::LoadOp::create(builder, VectorType::get({lanes}, stored),
+                                   memory, ValueRange{offset});
+  return stored.isInteger(8) ? byteToBool(builder, value) : value;
+}
+
+void halocline::storeElement(ImplicitLocOpBuilder &builder, Value value,
+                             Value memory, Value offset) {
+  auto vectorType = dyn_cast<VectorType>(value.getType());
+  if (getElementTypeOrSelf(value).isInteger(1)) {
+    Type bytes = builder.getI8Type();
+    if (vectorType)
+      bytes = vectorType.clone(bytes);
+    value = arith::ExtUIOp::create(builder, bytes, value);
+  }
+  if (vectorType)
+    vector::StoreOp::create(builder, value, memory, ValueRange{offset});
+  else
+    memref::StoreOp::create(builder, value, memory, ValueRange{offset});
+}
+
+KernelFunction::KernelFunction(Operation *kernel) {
+  ImplicitLocOpBuilder builder(kernel->getLoc(), kernel);
+  function = func::FuncOp::create(builder,
+                                  SymbolTable::getSymbolName(kernel).getValue(),
+                                  builder.getFunctionType({}, {}));
+  builder.setInsertionPointToStart(function.addEntryBlock());
+  func::ReturnOp::create(builder);
+}
+
+ImplicitLocOpBuilder KernelFunction::atEnd() {
+  return {function.getLoc(), function.front().getTerminator()};
+}
+
+ImplicitLocOpBuilder KernelFunction::atStart() {
+  return ImplicitLocOpBuilder::atBlockBegin(function.getLoc(),
+                                            &function.front());
+}
+
+Value KernelFunction::parameter(ParamKind kind, int operand, int axis,
+                                Type type) {
+  Value &known = parameters[{kind, operand, axis}];
+  if (known)
+    return known;
+  Builder builder(function.getContext());
+  NamedAttrList attributes;
+  attributes.set(kParamAttr,
+                 ParamAttr::get(builder.getContext(), kind, operand, axis));
+  if (isa<MemRefType>(type))
+    attributes.set("llvm.noalias", builder.getUnitAttr());
+  unsigned position = function.getNumArguments();
+  (void)function.insertArgument(position, type,
+                                attributes.getDictionary(builder.getContext()),
+                                function.getLoc());
+  return known = function.getArgument(position);
+}
+
+Value KernelFunction::address(Value field) {
+  Type element = cast<FieldType>(field.getType()).getElementType();
+  return parameter(ParamKind::Address, operandOf(field), -1,
+                   MemRefType::get({0}, storageType(element)));
+}
+
+Value KernelFunction::stride(Value field, int axis) {
+  auto type = cast<FieldType>(field.getType());
+  if (int64_t fixed = type.find(axis)->stride; fixed != kUnknown)
+    return constant(fixed);
+  auto own = [&] {
+    return parameter(ParamKind::Stride, operandOf(field), axis,
+                     IndexType::get(type.getContext()));
+  };
+  if (type.getLayout().empty())
+    return own();
+  Value &shared = layoutStrides[{type.getLayout(), axis}];
+  if (!shared)
+    shared = own();
+  return shared;
+}
+
+Value KernelFunction::low(Value field, int axis) {
+  return parameter(ParamKind::Low, operandOf(field), axis,
+                   IndexType::get(field.getContext()));
+}
+
+Value KernelFunction::high(Value field, int axis) {
+  return parameter(ParamKind::High, operandOf(field), axis,
+                   IndexType::get(field.getContext()));
+}
+
+Value KernelFunction::value(Value number) {
+  Value stored = parameter(ParamKind::Value, operandOf(number), -1,
+                           storageType(number.getType()));
+  if (stored.getType() == number.getType())
+    return stored;
+  Value &truth = truthValues[number];
+  if (!truth) {
+    ImplicitLocOpBuilder builder = atStart();
+    truth = byteToBool(builder, stored);
+  }
+  return truth;
+}
+
+Value KernelFunction::indexValue(Value number) {
+  Value &index = indexValues[number];
+  if (!index) {
+    ImplicitLocOpBuilder builder = atStart();
+    index = arith::IndexCastOp::create(builder, builder.getIndexType(),
+                                       value(number));
+  }
+  return index;
+}
+
+Value KernelFunction::boxLow(int axis) {
+  return parameter(ParamKind::BoxLow, -1, axis,
+                   IndexType::get(function.getContext()));
+}
+
+Value KernelFunction::boxHigh(int axis) {
+  return parameter(ParamKind::BoxHigh, -1, axis,
+                   IndexType::get(function.getContext()));
+}
+
+Value KernelFunction::workspace() {
+  Type byte = IntegerType::get(function.getContext(), 8);
+  return parameter(ParamKind::Workspace, -1, -1, MemRefType::get({0}, byte));
+}
+
+Value KernelFunction::constant(int64_t number) {
+  Value &known = constants[number];
+  if (!known) {
+    ImplicitLocOpBuilder builder = atStart();
+    known = arith::ConstantIndexOp::create(builder, number);
+  }
+  return known;
+}
+
+Value KernelFunction::offset(ImplicitLocOpBuilder &builder, Value field,
+                             const Point &point) {
+  // The longest stride comes first, so that outer loops can hoist their share.
+  SmallVector<int, 3> order = cast<FieldType>(field.getType()).getOrder();
+  Value sum;
+  for (int axis : llvm::reverse(order)) {
+    if (!point[axis] || matchPattern(point[axis], m_Zero()))
+      continue;
+    Value term =
+        builder.createOrFold<arith::MulIOp>(point[axis], stride(field, axis));
+    sum = sum ? builder.createOrFold<arith::AddIOp>(sum, term) : term;
+  }
+  return sum ? sum : constant(0);
+}
+
+Value KernelFunction::load(ImplicitLocOpBuilder &builder, Value field,
+                           Value offset, int64_t lanes) {
+  return loadElement(builder, address(field), offset, lanes);
+}
+
+void KernelFunction::store(ImplicitLocOpBuilder &builder, Value value,
+                           Value field, Value offset) {
+  storeElement(builder, value, address(field), offset);
+}
+
+void KernelFunction::setGeometry(Geometry wanted) {
+  geometry = std::move(wanted);
+  for (int axis : kAxes)
+    if (!llvm::is_contained(geometry.order, axis))
+      geometry.order.push_back(axis);
+  std::string order;
+  for (int axis : geometry.order)
+    order += axisName(axis);
+  MLIRContext *context = function.getContext();
+  function->setAttr(
+      kGeometryAttr,
+      GeometryAttr::get(context, order, axisNames(geometry.whole),
+                        DenseI64ArrayAttr::get(context, geometry.tile),
+                        DenseI64ArrayAttr::get(context, geometry.block),
+                        geometry.workspace, geometry.workspacePerLevel,
+                        geometry.cost));
+}
+
+GpuNest KernelFunction::openGpuNest(ImplicitLocOpBuilder &builder) {
+  SmallVector<Value> box;
+  SmallVector<AffineExpr> counts;
+  for (auto [axis, tile] : llvm::zip_equal(geometry.order, geometry.tile)) {
+    if (geometry.whole[axis]) {
+      counts.push_back(builder.getAffineConstantExpr(1));
+      continue;
+    }
+    counts.push_back((builder.getAffineSymbolExpr(box.size() + 1) -
+                      builder.getAffineSymbolExpr(box.size()))
+                         .ceilDiv(tile));
+    box.append({boxLow(axis), boxHigh(axis)});
+  }
+  SmallVector<AffineMap> first(3, builder.getConstantAffineMap(0));
+  SmallVector<AffineMap> last;
+  for (AffineExpr count : counts)
+    last.push_back(AffineMap::get(0, box.size(), count));
+
+  auto blocks = affine::AffineParallelOp::create(
+      builder, TypeRange(), ArrayRef<arith::AtomicRMWKind>(), first,
+      ValueRange(), last, box, ArrayRef<int64_t>{1, 1, 1});
+  builder.setInsertionPoint(blocks.getBody()->getTerminator());
+  auto threads = affine::AffineParallelOp::create(
+      builder, TypeRange(), ArrayRef<arith::AtomicRMWKind>(),
+      ArrayRef<int64_t>(geometry.block));
+  builder.setInsertionPoint(threads.getBody()->getTerminator());
+
+  GpuNest nest;
+  llvm::copy(blocks.getIVs(), nest.block.begin());
+  llvm::copy(threads.getIVs(), nest.thread.begin());
+  return nest;
+}

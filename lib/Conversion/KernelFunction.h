@@ -1,0 +1,117 @@
+// Builds the function of flat parameters that a kernel is lowered to.
+
+#ifndef HALOCLINE_CONVERSION_KERNELFUNCTION_H
+#define HALOCLINE_CONVERSION_KERNELFUNCTION_H
+
+#include "dialect/Stencil.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <map>
+
+namespace halocline {
+
+/// Values of type `index`, by axis. Null stands for 0.
+using Point = std::array<mlir::Value, 3>;
+
+/// How the runtime may divide a kernel's box; see GeometryAttr.
+struct Geometry {
+  /// Fastest first. The axes that are left out follow, in x, y, z order.
+  llvm::SmallVector<int, 3> order;
+  stencil::AxisSet whole;
+  /// These two follow `order`.
+  std::array<int64_t, 3> tile = {1, 1, 1};
+  std::array<int64_t, 3> block = {1, 1, 1};
+  int64_t workspace = 0;
+  int64_t workspacePerLevel = 0;
+  int64_t cost = 1;
+};
+
+/// The counters of the two parallel loops of a GPU kernel, in the geometry's
+/// order. All are valid affine dimensions.
+struct GpuNest {
+  Point block;
+  Point thread;
+};
+
+/// Creates a `func.func` beside a kernel and adds each parameter when it is
+/// first asked for. A `field` or `number` below is an argument of the kernel's
+/// block. What the methods without a builder return is defined at the top of
+/// the function, so it is in scope everywhere and is a valid affine symbol.
+class KernelFunction {
+public:
+  /// The function takes the name of `kernel`, which the caller erases when the
+  /// function is complete.
+  explicit KernelFunction(mlir::Operation *kernel);
+
+  mlir::func::FuncOp getFunction() const { return function; }
+  /// A builder that inserts before the function's `return`.
+  mlir::ImplicitLocOpBuilder atEnd();
+
+  /// A `memref<0xT>` whose element 0 is the field's index (0, 0, 0). T is
+  /// `storageType` of the field's element.
+  mlir::Value address(mlir::Value field);
+  /// A constant if the type gives the stride; otherwise one parameter serves
+  /// all the fields of a layout.
+  mlir::Value stride(mlir::Value field, int axis);
+  /// The first stored index along `axis`, and one past the last.
+  mlir::Value low(mlir::Value field, int axis);
+  mlir::Value high(mlir::Value field, int axis);
+  /// The number, in its own type.
+  mlir::Value value(mlir::Value number);
+  /// An integer number, as an `index`.
+  mlir::Value indexValue(mlir::Value number);
+  mlir::Value boxLow(int axis);
+  mlir::Value boxHigh(int axis);
+  /// The calling CPU thread's memory, a `memref<0xi8>` for `memref.view`.
+  mlir::Value workspace();
+  /// A constant `index`.
+  mlir::Value constant(int64_t number);
+
+  /// The distance in elements from the field's origin to `point`. Axes that the
+  /// field lacks are ignored. It is linear, so offsets may be added.
+  mlir::Value offset(mlir::ImplicitLocOpBuilder &builder, mlir::Value field,
+                     const Point &point);
+  /// With `lanes` above 1, these move a vector of consecutive elements.
+  mlir::Value load(mlir::ImplicitLocOpBuilder &builder, mlir::Value field,
+                   mlir::Value offset, int64_t lanes = 1);
+  void store(mlir::ImplicitLocOpBuilder &builder, mlir::Value value,
+             mlir::Value field, mlir::Value offset);
+
+  /// Sets `stencil.geometry`. Every kernel must call this once.
+  void setGeometry(Geometry geometry);
+  /// Opens an `affine.parallel` over the blocks of the geometry that was set,
+  /// with one over a block's threads inside, and moves `builder` into that.
+  /// Block b starts at `boxLow + b * tile`. Nothing keeps the threads of the
+  /// last block inside the box: that is the caller's to guard.
+  GpuNest openGpuNest(mlir::ImplicitLocOpBuilder &builder);
+
+  /// The bytes that the parameters take so far.
+  int64_t parameterBytes() { return int64_t{8} * function.getNumArguments(); }
+
+private:
+  mlir::Value parameter(stencil::ParamKind kind, int operand, int axis,
+                        mlir::Type type);
+  mlir::ImplicitLocOpBuilder atStart();
+
+  mlir::func::FuncOp function;
+  Geometry geometry;
+  std::map<std::tuple<stencil::ParamKind, int, int>, mlir::Value> parameters;
+  std::map<std::pair<llvm::StringRef, int>, mlir::Value> layoutStrides;
+  std::map<int64_t, mlir::Value> constants;
+  llvm::DenseMap<mlir::Value, mlir::Value> truthValues;
+  llvm::DenseMap<mlir::Value, mlir::Value> indexValues;
+};
+
+/// How memory holds `element`: a bool is a byte.
+mlir::Type storageType(mlir::Type element);
+/// Loads an element, or a vector of `lanes`, from a flat memref. Bytes become
+/// bools.
+mlir::Value loadElement(mlir::ImplicitLocOpBuilder &builder, mlir::Value memory,
+                        mlir::Value offset, int64_t lanes = 1);
+/// Stores an element or a vector to a flat memref. Bools become bytes.
+void storeElement(mlir::ImplicitLocOpBuilder &builder, mlir::Value value,
+                  mlir::Value memory, mlir::Value offset);
+
+} // namespace halocline
+
+#endif // HALOCLINE_CONVERSION_KERNELFUNCTION_H

@@ -1,0 +1,99 @@
+// Maps the parallel loops of kernels to GPU blocks and threads.
+
+#include "Conversion/Passes.h"
+
+#include "dialect/Stencil.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace halocline {
+#define GEN_PASS_DEF_CONVERTLOOPSTOGPU
+#include "Conversion/Passes.h.inc"
+} // namespace halocline
+
+using namespace mlir;
+using namespace halocline::stencil;
+
+/// The one parallel loop in `block`, if it counts three dimensions from 0.
+static scf::ParallelOp findGridLoop(Block &block) {
+  auto loops = block.getOps<scf::ParallelOp>();
+  if (!llvm::hasSingleElement(loops))
+    return {};
+  scf::ParallelOp loop = *loops.begin();
+  bool fits = loop.getNumLoops() == 3 && loop.getNumResults() == 0 &&
+              llvm::all_of(loop.getLowerBound(), isZeroInteger) &&
+              llvm::all_of(loop.getStep(), isOneInteger);
+  return fits ? loop : scf::ParallelOp();
+}
+
+/// Puts the body of `loop` in its place, with `IdOp`s for its counters.
+template <typename IdOp> static void replaceByIds(scf::ParallelOp loop) {
+  IRRewriter rewriter(loop);
+  SmallVector<Value> ids;
+  for (gpu::Dimension dimension :
+       {gpu::Dimension::x, gpu::Dimension::y, gpu::Dimension::z})
+    ids.push_back(IdOp::create(rewriter, loop.getLoc(), dimension));
+  rewriter.eraseOp(loop.getBody()->getTerminator());
+  rewriter.inlineBlockBefore(loop.getBody(), loop, ids);
+  rewriter.eraseOp(loop);
+}
+
+static LogicalResult convert(func::FuncOp function, OpBuilder &builder) {
+  auto geometry = function->getAttrOfType<GeometryAttr>(kGeometryAttr);
+  if (!geometry || !function.getBody().hasOneBlock())
+    return function.emitError() << "kernel '" << function.getName()
+                                << "' needs one block and a " << kGeometryAttr;
+  scf::ParallelOp blocks = findGridLoop(function.front());
+  scf::ParallelOp threads = blocks ? findGridLoop(*blocks.getBody()) : blocks;
+  if (!threads)
+    return function.emitError()
+           << "kernel '" << function.getName()
+           << "' needs a three-dimensional scf.parallel over its blocks, with "
+              "one over its threads inside";
+  replaceByIds<gpu::ThreadIdOp>(threads);
+  replaceByIds<gpu::BlockIdOp>(blocks);
+
+  auto kernel = gpu::GPUFuncOp::create(builder, function.getLoc(),
+                                       function.getName(),
+                                       function.getFunctionType());
+  kernel->setDiscardableAttrs(function->getDiscardableAttrDictionary());
+  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
+                  builder.getUnitAttr());
+  if (ArrayAttr attributes = function.getArgAttrsAttr())
+    kernel.setArgAttrsAttr(attributes);
+  kernel.setKnownBlockSizeAttr(builder.getDenseI32ArrayAttr(
+      llvm::to_vector_of<int32_t>(geometry.getBlock().asArrayRef())));
+  kernel.getBody().takeBody(function.getBody());
+
+  IRRewriter rewriter(kernel.front().getTerminator());
+  rewriter.replaceOpWithNewOp<gpu::ReturnOp>(kernel.front().getTerminator());
+  // The bounds of the two loops are the launch's business now.
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(kernel.front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+  return success();
+}
+
+namespace {
+struct ConvertLoopsToGpu
+    : halocline::impl::ConvertLoopsToGpuBase<ConvertLoopsToGpu> {
+  void runOnOperation() override {
+    auto kernels = getOperation().lookupSymbol<ModuleOp>(kKernelsModule);
+    if (!kernels)
+      return;
+    OpBuilder builder(kernels);
+    auto device =
+        gpu::GPUModuleOp::create(builder, kernels.getLoc(), kKernelsModule);
+    builder.setInsertionPointToEnd(device.getBody());
+    for (Operation &op : *kernels.getBody()) {
+      auto function = dyn_cast<func::FuncOp>(op);
+      if (!function)
+        op.emitOpError("must be lowered to loops first");
+      if (!function || failed(convert(function, builder)))
+        return signalPassFailure();
+    }
+    kernels.erase();
+  }
+};
+} // namespace

@@ -1,0 +1,248 @@
+// A compiled module as plain data: signatures, plans and code.
+
+#ifndef HALOCLINE_MODULE_MODULE_H
+#define HALOCLINE_MODULE_MODULE_H
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace halocline {
+
+/// Axes are numbered x = 0, y = 1, z = 2. Along each, index 0 is a field's
+/// first interior point, and its low halo has negative indices.
+inline constexpr int kNumAxes = 3;
+/// An extent or stride that is known only at run time.
+inline constexpr int64_t kDynamic = std::numeric_limits<int64_t>::min();
+/// An absent axis, group or index.
+inline constexpr int32_t kNone = -1;
+
+enum class ElementType : uint8_t { F32, F64, I32, I64, Bool };
+enum class RuleKind : uint8_t { None, Periodic, Value, Gradient, FoldU, FoldF };
+
+//===----------------------------------------------------------------------===//
+// Signatures
+//===----------------------------------------------------------------------===//
+
+/// One dimension of the array behind a field.
+struct ArrayDimension {
+  int32_t axis = 0;
+  /// Interior points, halos excluded.
+  int64_t extent = kDynamic;
+  /// In elements. A static stride does not bind where the padded extent is
+  /// below 2.
+  int64_t stride = kDynamic;
+  int64_t haloLow = 0;
+  int64_t haloHigh = 0;
+  /// 'c' centre, 'f' face or '-' not located.
+  char location = '-';
+  RuleKind ruleLow = RuleKind::None;
+  RuleKind ruleHigh = RuleKind::None;
+};
+
+/// One argument of an entry: a field or a number.
+struct Parameter {
+  std::string name;
+  ElementType type = ElementType::F64;
+  bool isField = false;
+  std::vector<ArrayDimension> dimensions;
+  /// Fields of one group have equal strides, and kernels may use any one's.
+  int32_t layoutGroup = kNone;
+  /// An earlier parameter that must be this very view. The plan uses that one.
+  int32_t sameAs = kNone;
+  bool written = false;
+};
+
+//===----------------------------------------------------------------------===//
+// Plans
+//===----------------------------------------------------------------------===//
+
+/// An index into Entry::exprs.
+using ExprId = int32_t;
+/// An index into Entry::parameters or, counting on from there, Entry::scratch.
+using BufferId = int32_t;
+
+/// One node of the plan's integer arithmetic. Operands precede their users,
+/// truth values are 0 and 1, and overflow is an argument error.
+struct Expr {
+  enum class Op : uint8_t {
+    Constant, ///< `value`.
+    Argument, ///< The integer parameter `a`.
+    Extent,   ///< The interior points of the field parameter `a` on axis `b`.
+    Counter,  ///< The counter of the enclosing loop at depth `a`, outermost 0.
+    Add,
+    Sub,
+    Mul,
+    FloorDiv,
+    Min,
+    Max,
+    Less,
+    LessEqual,
+    Equal,
+    And,
+    Or,
+    Select, ///< `a ? b : c`.
+  };
+  Op op = Op::Constant;
+  int32_t a = 0;
+  int32_t b = 0;
+  int32_t c = 0;
+  int64_t value = 0;
+};
+
+/// The indices `low <= i < high`; empty where `high <= low`.
+struct ExprRange {
+  ExprId low = 0;
+  ExprId high = 0;
+};
+
+/// Storage that the runtime owns. Its ranges depend on no loop counter. Its
+/// first axis has stride 1, and the other strides follow from the ranges and
+/// the element type alone, so that equal scratch shares address arithmetic.
+struct Scratch {
+  ElementType type = ElementType::F64;
+  /// Fastest first; empty for one number.
+  std::vector<int32_t> axes;
+  std::vector<ExprRange> ranges;
+};
+
+/// What a launch hands to its kernel.
+struct Operand {
+  enum class Kind : uint8_t {
+    Buffer,  ///< `index` is a BufferId.
+    Integer, ///< `index` is an ExprId.
+    Number,  ///< `index` is a number parameter, passed as its own type.
+  };
+  Kind kind = Kind::Buffer;
+  int32_t index = 0;
+  bool reads = false;
+  /// A kernel writes only inside the box that it is given.
+  bool writes = false;
+  /// On a box [low, high), reads stay in [low + reachLow, high + reachHigh).
+  std::array<int64_t, kNumAxes> reachLow = {};
+  std::array<int64_t, kNumAxes> reachHigh = {};
+  /// Axes on which neither of the above holds: any index may be touched.
+  std::array<bool, kNumAxes> anywhere = {};
+};
+
+struct Step;
+
+/// Runs a kernel on a box, unless the box is empty. An axis that the kernel
+/// lacks has the range [0, 1).
+struct Launch {
+  int32_t kernel = 0;
+  std::array<ExprRange, kNumAxes> box = {};
+  std::vector<Operand> operands;
+};
+
+/// Runs `body` with its counter at 0, 1, ... `count - 1`.
+struct Loop {
+  ExprId count = 0;
+  std::vector<Step> body;
+};
+
+/// Exchanges the storage behind two field parameters. Before a call ends, the
+/// runtime moves the contents back into the caller's own arrays.
+struct Swap {
+  BufferId first = 0;
+  BufferId second = 0;
+};
+
+/// Sets every byte of a scratch buffer to zero.
+struct Clear {
+  BufferId buffer = 0;
+};
+
+/// Refuses the call unless `condition` holds. Every check that a call would
+/// reach is evaluated before its first store.
+struct Require {
+  ExprId condition = 0;
+  /// The message is text[0], values[0], text[1], ... and text[0] starts with
+  /// the user's "file:line:column: ".
+  std::vector<std::string> text;
+  std::vector<ExprId> values;
+};
+
+struct Step {
+  std::variant<Launch, Loop, Swap, Clear, Require> action;
+};
+
+/// One function of the program.
+struct Entry {
+  std::string name;
+  /// "file:line:column" of the function, for messages about its arguments.
+  std::string source;
+  std::vector<Parameter> parameters;
+  std::vector<Expr> exprs;
+  std::vector<Scratch> scratch;
+  std::vector<Step> steps;
+  /// Scratch buffers of one number each, read when the steps are done.
+  std::vector<BufferId> results;
+};
+
+//===----------------------------------------------------------------------===//
+// Code
+//===----------------------------------------------------------------------===//
+
+/// Where one flat parameter of a kernel comes from. Each fills one 8-byte slot;
+/// a narrower number sits in the slot's low bytes, and a bool is one byte.
+struct KernelParameter {
+  enum class Kind : uint8_t {
+    Address,   ///< Of the operand's index (0, 0, 0), even if that is outside.
+    Stride,    ///< Of the operand along `axis`, in elements.
+    Low,       ///< The operand's first stored index along `axis`.
+    High,      ///< One past its last; above Low even for an empty array.
+    Value,     ///< The operand's integer or number.
+    BoxLow,    ///< Of the box that this call covers, along `axis`.
+    BoxHigh,   ///< One past its last index.
+    Workspace, ///< The calling CPU thread's own memory, aligned to 64 bytes.
+  };
+  Kind kind = Kind::Value;
+  int32_t operand = kNone;
+  int32_t axis = kNone;
+};
+
+/// A kernel is right on any part of its box that keeps `wholeAxes` whole, and
+/// parts may run at once. On the CPU, `symbol` is a
+/// `void(const uint64_t *slots)`. On a GPU it is a PTX entry that takes the
+/// slots as parameters.
+struct Kernel {
+  std::string symbol;
+  std::vector<KernelParameter> parameters;
+  /// All three axes, fastest first: on a GPU, those of the grid's x, y and z.
+  std::array<int32_t, kNumAxes> order = {0, 1, 2};
+  /// Indexed by axis.
+  std::array<bool, kNumAxes> wholeAxes = {};
+  /// In `order`. On a GPU, the points that one block covers (ignored on a whole
+  /// axis, which gets one block). On the CPU, the multiples to split a box at.
+  std::array<int64_t, kNumAxes> tile = {1, 1, 1};
+  /// Threads of a GPU block.
+  std::array<int64_t, kNumAxes> block = {1, 1, 1};
+  /// The workspace holds `workspace + workspacePerLevel * n` bytes, where n is
+  /// the box's longest extent along a whole axis.
+  int64_t workspace = 0;
+  int64_t workspacePerLevel = 0;
+  /// Roughly the operations a point of the box, to judge whether threads pay.
+  /// 0 marks a halo fill, whose work follows the box's surface.
+  int64_t cost = 1;
+};
+
+struct Module {
+  enum class Target : uint8_t { Cpu, Cuda };
+  Target target = Target::Cpu;
+  /// "sm_90", or LLVM's name for the CPU.
+  std::string architecture;
+  /// LLVM's names for the CPU features that the code needs, such as "avx2".
+  std::vector<std::string> features;
+  std::vector<Entry> entries;
+  std::vector<Kernel> kernels;
+  /// PTX text, or an ELF shared object.
+  std::string code;
+};
+
+} // namespace halocline
+
+#endif // HALOCLINE_MODULE_MODULE_H
