@@ -3,6 +3,7 @@ halocline_mlir_library(HaloclineCompiler
     Cache.cpp
     CheckKernelLegality.cpp
     CodeGen.cpp
+    Dialects.cpp
     ExpandRounding.cpp
     Isolation.cpp
     Linker.cpp
