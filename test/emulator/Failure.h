@@ -32,11 +32,11 @@ enum class Status : std::uint16_t {
   CaptureInvalidated = 901,
   CaptureMerge = 902,
   CaptureUnmatched = 903,
-  CaptureUnjoined = 904,
   CaptureIsolation = 905,
   CaptureImplicit = 906,
   CapturedEvent = 907,
   CaptureWrongThread = 908,
+  GraphUpdateFailed = 910,
 };
 
 /// Never leaves the library: each entry point turns it into its result.
@@ -46,7 +46,8 @@ struct Failure : std::runtime_error {
   Status status;
 };
 
-template <class... Parts> std::string concat(const Parts &...parts) {
+template <class... Parts>
+std::string concat(const Parts &...parts) {
   std::ostringstream text;
   (text << ... << parts);
   return text.str();

@@ -10,8 +10,8 @@ namespace {
 /// The running lanes that `lane` names in the instruction's member mask.
 Mask membersOf(Warp &warp, const Instruction &instruction, Mask mask,
                unsigned lane) {
-  return mask &
-         fromBits<Mask>(warp.row(instruction, instruction.operandCount - 1)[lane]);
+  return mask & fromBits<Mask>(
+                    warp.row(instruction, instruction.operandCount - 1)[lane]);
 }
 
 enum class Shuffle : std::uint8_t { Up, Down, Butterfly, Index };
@@ -79,9 +79,9 @@ void decodeShuffle(Statement &s) {
   s.require(mode >= 0 && s.take("sync") && s.take("b32") &&
             !s.operands.empty());
   Instruction &instruction = s.instruction;
-  instruction.run = std::array{
-      shuffle<Shuffle::Up>, shuffle<Shuffle::Down>, shuffle<Shuffle::Butterfly>,
-      shuffle<Shuffle::Index>}[mode];
+  instruction.run =
+      std::array{shuffle<Shuffle::Up>, shuffle<Shuffle::Down>,
+                 shuffle<Shuffle::Butterfly>, shuffle<Shuffle::Index>}[mode];
   instruction.flow = Flow::Collective;
   s.useValues(s.operands[0].kind == Operand::Kind::List ? 2 : 1, true);
   if (instruction.operandCount == 1)

@@ -66,7 +66,8 @@ void define(Statement &statement, Function function, unsigned implicit,
 
 /// Makes the statement mean `result = function(sources...)` in each lane. The
 /// lambda captures nothing; its parameters give the operands' number and types.
-template <class Function> void define(Statement &statement, Function function) {
+template <class Function>
+void define(Statement &statement, Function function) {
   detail::define(statement, function, 0, &Function::operator());
 }
 
@@ -99,7 +100,8 @@ void withInteger(Statement &statement, Type type, Body body) {
     withRegisterInteger(statement, type, body);
 }
 
-template <class Body> void withFloat(Type type, Body body) {
+template <class Body>
+void withFloat(Type type, Body body) {
   type.bits == 32 ? body(float{}) : body(double{});
 }
 

@@ -18,14 +18,16 @@ enum FloatClass : std::uint8_t {
 enum ExtremumMode : std::uint8_t { Largest = 1, KeepsNaN = 2 };
 
 /// Orders -0 below +0.
-template <class T> T extremum(T a, T b, unsigned mode) {
+template <class T>
+T extremum(T a, T b, unsigned mode) {
   if (std::isnan(a) || std::isnan(b))
     return std::isnan(a) == ((mode & KeepsNaN) != 0) ? a : b;
   bool below = a < b || (a == b && std::signbit(a));
   return below == ((mode & Largest) != 0) ? b : a;
 }
 
-template <class T> void decodeExtremum(Statement &s) {
+template <class T>
+void decodeExtremum(Statement &s) {
   constexpr bool single = sizeof(T) == 4;
   unsigned mode = (s.name == "max" ? Largest : 0) |
                   (single && s.take("NaN") ? KeepsNaN : 0);
@@ -37,11 +39,15 @@ template <class T> void decodeExtremum(Statement &s) {
     define(s, mode, [](T a, T b, unsigned m) { return extremum(a, b, m); });
 }
 
-template <class T> void decodeClassTest(Statement &s) {
-  constexpr std::array<unsigned, 6> classes = {
-      NotANumber,   Infinite,
-      Subnormal,    NormalOrZero,
-      Subnormal | NormalOrZero, Infinite | Subnormal | NormalOrZero};
+template <class T>
+void decodeClassTest(Statement &s) {
+  constexpr std::array<unsigned, 6> classes = {NotANumber,
+                                               Infinite,
+                                               Subnormal,
+                                               NormalOrZero,
+                                               Subnormal | NormalOrZero,
+                                               Infinite | Subnormal |
+                                                   NormalOrZero};
   int test = s.takeAny(
       {"notanumber", "infinite", "subnormal", "normal", "finite", "number"});
   s.require(test >= 0);
@@ -61,7 +67,8 @@ template <class T> void decodeClassTest(Statement &s) {
 
 /// Instructions that round. An approximate one gets the exact result, which is
 /// within its error bound.
-template <class T> void decodeRounded(Statement &s) {
+template <class T>
+void decodeRounded(Statement &s) {
   bool rounded = s.takeRounding();
   bool specified =
       rounded || (sizeof(T) == 4 && s.takeAny({"approx", "full"}) >= 0);

@@ -12,20 +12,24 @@ using U64 = std::uint64_t;
 __extension__ using I128 = __int128;
 __extension__ using U128 = unsigned __int128;
 
-template <class T> constexpr U32 bitsOf = 8 * sizeof(T);
+template <class T>
+constexpr U32 bitsOf = 8 * sizeof(T);
 
-template <class T> U64 zeroExtend(T value) {
+template <class T>
+U64 zeroExtend(T value) {
   return static_cast<std::make_unsigned_t<T>>(value);
 }
 
 U64 lowBits(U32 count) { return count >= 64 ? ~U64{0} : (U64{1} << count) - 1; }
 
-template <class T> U64 highProduct(T a, T b) {
+template <class T>
+U64 highProduct(T a, T b) {
   using Wide = std::conditional_t<std::is_signed_v<T>, I128, U128>;
   return static_cast<U64>((static_cast<Wide>(a) * b) >> bitsOf<T>);
 }
 
-template <class T> U64 extractField(T a, U32 position, U32 length) {
+template <class T>
+U64 extractField(T a, U32 position, U32 length) {
   position &= 0xFF;
   length &= 0xFF;
   if (length == 0)
@@ -87,7 +91,8 @@ bool decodeSum(Statement &s, Type type) {
   return true;
 }
 
-template <class T> void decodeProduct(Statement &s) {
+template <class T>
+void decodeProduct(Statement &s) {
   bool adds = s.name == "mad";
   if (s.take("lo")) {
     if (adds)
@@ -109,7 +114,8 @@ template <class T> void decodeProduct(Statement &s) {
 }
 
 /// A zero divisor gives an unspecified value on a GPU, and poison here.
-template <class T> void decodeArithmetic(Statement &s) {
+template <class T>
+void decodeArithmetic(Statement &s) {
   constexpr bool isSigned = std::is_signed_v<T>;
   if (s.name == "mul" || s.name == "mad")
     decodeProduct<T>(s);
@@ -143,7 +149,8 @@ template <class T> void decodeArithmetic(Statement &s) {
     s.require(false);
 }
 
-template <class T> void decodeShiftRight(Statement &s) {
+template <class T>
+void decodeShiftRight(Statement &s) {
   define(s, [](T a, U32 count) {
     if (!std::is_signed_v<T> && count >= bitsOf<T>)
       return U64{0};
@@ -211,7 +218,8 @@ bool decodeLogic(Statement &s) {
 }
 
 /// `szext` extends the low bits of a word; `bmsk` makes a run of ones.
-template <class T> void decodeWidthOperation(Statement &s) {
+template <class T>
+void decodeWidthOperation(Statement &s) {
   int clamps = s.takeAny({"wrap", "clamp"});
   s.require(clamps >= 0 && sizeof(T) == 4);
   if (s.name == "szext")

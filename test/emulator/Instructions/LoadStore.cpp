@@ -10,13 +10,15 @@
 namespace halocline::emulator {
 namespace {
 
-template <class T> T read(const std::uint8_t *bytes) {
+template <class T>
+T read(const std::uint8_t *bytes) {
   T value;
   std::memcpy(&value, bytes, sizeof value);
   return value;
 }
 
-template <class T> void write(std::uint8_t *bytes, T value) {
+template <class T>
+void write(std::uint8_t *bytes, T value) {
   std::memcpy(bytes, &value, sizeof value);
 }
 
@@ -73,7 +75,8 @@ enum class Update : std::uint8_t {
   CompareAndSwap,
 };
 
-template <class T> T updated(Update update, T old, T b, T c) {
+template <class T>
+T updated(Update update, T old, T b, T c) {
   switch (update) {
   case Update::Add:
     return fromBits<T>(toBits(old) + toBits(b));

@@ -64,12 +64,14 @@ void decodeAddressConversion(Statement &s) {
          [](U64 address, U64 shift) { return address + shift; });
 }
 
-template <class T> T saturate(Exact value) {
+template <class T>
+T saturate(Exact value) {
   return static_cast<T>(std::clamp<Exact>(value, std::numeric_limits<T>::min(),
                                           std::numeric_limits<T>::max()));
 }
 
-template <class From> void decodeFromInteger(Statement &s, Type to) {
+template <class From>
+void decodeFromInteger(Statement &s, Type to) {
   if (to.isFloat()) {
     s.require(s.takeRounding());
     withFloat(to, [&](auto zero) {
@@ -89,7 +91,8 @@ template <class From> void decodeFromInteger(Statement &s, Type to) {
   });
 }
 
-template <class From> void decodeFromFloat(Statement &s, Type to) {
+template <class From>
+void decodeFromFloat(Statement &s, Type to) {
   if (!to.isFloat()) {
     s.require(s.takeRounding(true));
     s.take("sat");

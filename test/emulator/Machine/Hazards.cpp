@@ -23,9 +23,10 @@ void RaceDetector::check(const History &earlier, const char *verb, bool shared,
   if (!shared && earlier.first < blockStart)
     fail(Status::LaunchFailed, "data race: another block ", verb,
          " the same bytes (line ", earlier.line, ")");
-  bool ordered = earlier.last < lastBarrier ||
-                 (earlier.warp == warp && (earlier.lane == lane ||
-                                           earlier.last < lastWarpBarrier[warp]));
+  bool ordered =
+      earlier.last < lastBarrier ||
+      (earlier.warp == warp &&
+       (earlier.lane == lane || earlier.last < lastWarpBarrier[warp]));
   if (!ordered)
     fail(Status::LaunchFailed, "data race: another thread of the block ", verb,
          " the same bytes (line ", earlier.line, ") with no barrier between");
@@ -39,14 +40,16 @@ void RaceDetector::record(std::uint64_t address, unsigned bytes, bool shared,
        index < (address + bytes) >> shift; ++index) {
     Cell &cell = cells[index];
     check(cell.writes, "wrote", shared, warp, lane);
-    History *history = &cell.reads;
-    if (instruction.access == Access::Write) {
+    Access access = instruction.access;
+    if (access == Access::Write || access == Access::Atomic)
       check(cell.reads, "read", shared, warp, lane);
+    if (access == Access::Write || access == Access::Read)
       check(cell.atomics, "updated", shared, warp, lane);
-      history = &cell.writes;
-    } else if (instruction.access == Access::Atomic) {
-      history = &cell.atomics;
-    }
+    if (access == Access::AtomicRead)
+      continue;
+    History *history = access == Access::Write    ? &cell.writes
+                       : access == Access::Atomic ? &cell.atomics
+                                                  : &cell.reads;
 
     if (history->last < lastBarrier) {
       history->warp = warp;

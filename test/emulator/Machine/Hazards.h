@@ -10,7 +10,8 @@
 namespace halocline::emulator {
 
 /// One zeroed `Cell` for every index, made a page at a time.
-template <class Cell> class Shadow {
+template <class Cell>
+class Shadow {
 public:
   Cell &operator[](std::uint64_t index) {
     std::uint64_t number = index / cellsPerPage;
@@ -47,8 +48,8 @@ private:
   Shadow<Cell> sectors;
 };
 
-/// Fails if two threads touch a byte, one of them with a plain store, and no
-/// barrier lies between. Blocks must run one after another.
+/// Fails if two threads touch a byte, one to write and not both atomically, and
+/// no barrier lies between. Blocks must run one after another.
 class RaceDetector {
 public:
   /// Every access is a multiple of `granule` bytes, and aligned to it.

@@ -59,7 +59,10 @@ public:
   Executor(const Launch &launch, Memory &memory, ExecutionOptions &options,
            ExecutionCounts &counts)
       : launch(launch), kernel(launch.kernel), options(options), counts(counts),
-        memoryUnit(launch, memory, options.detectRaces, counts),
+        memoryUnit(launch, memory,
+                   volume(launch.grid) <=
+                       options.raceThreads / volume(launch.block),
+                   counts),
         issued(kernel.opcodes.size()),
         warps((volume(launch.block) + warpSize - 1) / warpSize),
         threadIndices(warps.size()) {
@@ -181,8 +184,8 @@ private:
            "' at line ", instruction.line, " (",
            kernel.opcodes[instruction.opcode], "), block ", spell(blockIndex),
            ", thread ",
-           spell(position(warp.index * warpSize + warp.faultLane,
-                          launch.block)));
+           spell(
+               position(warp.index * warpSize + warp.faultLane, launch.block)));
     }
   }
 
@@ -231,8 +234,7 @@ private:
         Mask waiting = active == 0 ? 0 : transfer(warp, pc, active);
         addPath(warp, pc, waiting, true);
         // Lanes that must wait count when they come back.
-        issued[instruction.opcode] +=
-            threads - __builtin_popcount(waiting);
+        issued[instruction.opcode] += threads - __builtin_popcount(waiting);
         return;
       }
       issued[instruction.opcode] += threads;

@@ -25,7 +25,8 @@ struct Launch {
 struct ExecutionOptions {
   /// Draws the order of blocks, warps and lanes; without it they run in order.
   std::optional<std::mt19937_64> shuffle;
-  bool detectRaces = false;
+  /// Larger launches are not checked for races, which costs time and memory.
+  std::uint64_t raceThreads = 1 << 16;
 };
 
 struct ExecutionCounts {

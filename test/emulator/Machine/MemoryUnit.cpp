@@ -28,7 +28,8 @@ MemoryUnit::MemoryUnit(const Launch &launch, Memory &memory, bool detectRaces,
   for (const Variable &variable : launch.kernel.variables) {
     std::uint64_t size = variable.size;
     if (variable.space == Space::Local)
-      size *= std::uint64_t{launch.block[0]} * launch.block[1] * launch.block[2];
+      size *=
+          std::uint64_t{launch.block[0]} * launch.block[1] * launch.block[2];
     else if (size == 0)
       size = launch.dynamicSharedBytes;
     variables.emplace_back(Allocation::Kind::OnChip, size);

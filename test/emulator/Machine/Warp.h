@@ -33,12 +33,14 @@ struct Warp {
 
 inline bool hasLane(Mask mask, unsigned lane) { return (mask >> lane) & 1; }
 
-template <class Body> void forEachLane(Mask mask, Body body) {
+template <class Body>
+void forEachLane(Mask mask, Body body) {
   for (; mask != 0; mask &= mask - 1)
     body(static_cast<unsigned>(__builtin_ctz(mask)));
 }
 
-template <class T> T fromBits(std::uint64_t bits) {
+template <class T>
+T fromBits(std::uint64_t bits) {
   if constexpr (std::is_same_v<T, bool>) {
     return bits & 1;
   } else if constexpr (std::is_integral_v<T>) {
@@ -50,8 +52,10 @@ template <class T> T fromBits(std::uint64_t bits) {
   }
 }
 
-/// Extends a signed value, as a load or a conversion into a wider register does.
-template <class T> std::uint64_t toBits(T value) {
+/// Extends a signed value, as a load or a conversion into a wider register
+/// does.
+template <class T>
+std::uint64_t toBits(T value) {
   if constexpr (std::is_integral_v<T>) {
     return static_cast<std::uint64_t>(value);
   } else {

@@ -15,11 +15,10 @@ namespace halocline::emulator {
 namespace {
 
 constexpr std::uint64_t maxParameterBytes = 4096;
-constexpr std::uint64_t maxStaticSharedBytes = 48 << 10;
 constexpr std::uint64_t maxVariableBytes = 1 << variableShift;
-constexpr unsigned newestPtxVersion = 90;
 
-template <class T> using Names = std::unordered_map<std::string_view, T>;
+template <class T>
+using Names = std::unordered_map<std::string_view, T>;
 
 struct Declaration {
   std::string_view name;
@@ -64,9 +63,6 @@ private:
     char *dot = nullptr;
     program.version = 10 * std::strtoul(version.c_str(), &dot, 10);
     program.version += *dot ? std::strtoul(dot + 1, nullptr, 10) : 0;
-    if (program.version > newestPtxVersion)
-      fail(Status::UnsupportedPtxVersion, "PTX ", version,
-           " is newer than the driver");
     lexer.expect(".target");
     std::string target(lexer.next());
     if (target.rfind("sm_", 0) != 0)
@@ -178,11 +174,10 @@ private:
     addInstruction("ret", {}, Instruction());
     resolveLabels();
     rankBlocks(kernel);
-    if (kernel.bytesIn(Space::Shared) > maxStaticSharedBytes)
+    if (kernel.bytesIn(Space::Shared) > maxSharedBytes)
       fail(Status::InvalidPtx, "'", kernel.name, "' has ",
            kernel.bytesIn(Space::Shared),
-           " bytes of static shared memory; the limit is ",
-           maxStaticSharedBytes);
+           " bytes of static shared memory; the limit is ", maxSharedBytes);
     program.kernels.push_back(std::move(kernel));
   }
 

@@ -16,6 +16,7 @@ struct Instruction;
 struct Warp;
 
 constexpr unsigned warpSize = 32;
+constexpr std::uint64_t maxSharedBytes = 48 << 10;
 
 /// One bit for each lane of a warp.
 using Mask = std::uint32_t;

@@ -23,9 +23,9 @@ public:
     std::uint32_t earliest = visitNumber[block] = ++visits;
     std::vector<std::uint32_t> next = successors(block);
     for (std::uint32_t successor : next)
-      earliest = std::min(earliest, visitNumber[successor]
-                                        ? visitNumber[successor]
-                                        : visit(successor));
+      earliest =
+          std::min(earliest, visitNumber[successor] ? visitNumber[successor]
+                                                    : visit(successor));
     if (earliest != visitNumber[block])
       return earliest;
 

@@ -1,0 +1,195 @@
+// Loads PTX and launches its kernels.
+
+#include "Driver/Entries.h"
+#include "Ptx/Parser.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+
+namespace halocline::emulator {
+namespace {
+
+/// Leaves a copy for `ptxas`, named by its content.
+void keepText(std::string_view text) {
+  if (const char *folder = std::getenv("HALOCLINE_EMULATOR_PTX_DIR"))
+    std::ofstream(concat(folder, "/", std::hex,
+                         std::hash<std::string_view>()(text), ".ptx"))
+        << text;
+}
+
+void load(Handle *handle, const char *text) {
+  Driver &state = driver();
+  Module module;
+  module.context = state.current().handle;
+  if (!text)
+    fail(Status::InvalidValue, "the image is null");
+  auto place = [&](std::string_view, Space space,
+                   const std::vector<std::uint8_t> &bytes) {
+    Allocation &table = state.memory.allocate(space == Space::Constant
+                                                  ? Allocation::Kind::Constant
+                                                  : Allocation::Kind::Global,
+                                              bytes.size(), module.context);
+    std::memcpy(table.data(table.base, table.size), bytes.data(), table.size);
+    return module.tables.emplace_back(table.base);
+  };
+  try {
+    module.program = parsePtx(text, place);
+    // CUDA 12.x reads PTX 8.x, and 13.x reads 9.x.
+    int newest = (state.version / 1000 - 4) * 10 + state.version % 1000 / 10;
+    if (static_cast<int>(module.program.version) > newest)
+      fail(Status::UnsupportedPtxVersion, "the PTX is newer than the driver");
+    if (static_cast<int>(module.program.target) > state.capability)
+      fail(Status::InvalidPtx, "PTX for sm_", module.program.target,
+           " cannot run on sm_", state.capability);
+  } catch (const Failure &) {
+    for (std::uint64_t table : module.tables)
+      state.memory.free(table);
+    throw;
+  }
+  keepText(text);
+  out(handle) = state.modules.add(std::move(module));
+}
+
+void loadWithOptions(Handle *handle, const char *text, unsigned count,
+                     const int *options, void **values) {
+  constexpr int errorLog = 5, errorLogSize = 6;
+  try {
+    load(handle, text);
+  } catch (const Failure &failure) {
+    std::map<int, void *> given;
+    for (unsigned index = 0; index < count; ++index)
+      given[options[index]] = values[index];
+    if (given[errorLog])
+      std::snprintf(static_cast<char *>(given[errorLog]),
+                    reinterpret_cast<std::uintptr_t>(given[errorLogSize]), "%s",
+                    failure.what());
+    throw;
+  }
+}
+
+void unload(Handle handle) {
+  Driver &state = driver();
+  state.current();
+  const Module &module = *state.modules.get(handle);
+  state.drain(module.context);
+  for (std::uint64_t table : module.tables)
+    state.memory.free(table);
+  for (const auto &[name, function] : module.functions)
+    state.functions.remove(function);
+  state.modules.remove(handle);
+}
+
+void getFunction(Handle *function, Handle handle, const char *name) {
+  driver().current();
+  const auto &module = driver().modules.get(handle);
+  for (const Kernel &kernel : module->program.kernels) {
+    if (kernel.name == name) {
+      Handle &known = module->functions[name];
+      known = known ? known : driver().functions.add({module, &kernel});
+      out(function) = known;
+      return;
+    }
+  }
+  fail(Status::NotFound, "the module has no kernel '", name, "'");
+}
+
+/// The cases are those of `CUfunction_attribute`.
+void getAttribute(int *value, int attribute, Handle function) {
+  const Kernel &kernel = *driver().functions.get(function)->kernel;
+  if (attribute == 0)
+    out(value) = static_cast<int>(kernel.maxThreads);
+  else if (attribute == 1 || attribute == 3)
+    out(value) = static_cast<int>(
+        kernel.bytesIn(attribute == 1 ? Space::Shared : Space::Local));
+  else
+    fail(Status::InvalidValue, "function attribute ", attribute, " is unknown");
+}
+
+void checkShape(const Launch &launch) {
+  const Kernel &kernel = launch.kernel;
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    if (launch.grid[axis] == 0 || launch.grid[axis] > maxGrid[axis])
+      fail(Status::InvalidValue, "the grid has ", launch.grid[axis],
+           " blocks in ", "xyz"[axis], "; it must have 1 to ", maxGrid[axis]);
+    if (launch.block[axis] == 0 || launch.block[axis] > maxBlock[axis])
+      fail(Status::InvalidValue, "the block has ", launch.block[axis],
+           " threads in ", "xyz"[axis], "; it must have 1 to ", maxBlock[axis]);
+  }
+  unsigned threads = launch.block[0] * launch.block[1] * launch.block[2];
+  if (threads > kernel.maxThreads)
+    fail(Status::InvalidValue, "the block has ", threads, " threads; '",
+         kernel.name, "' allows ", kernel.maxThreads);
+  if (kernel.requiredBlock[0] != 0 && kernel.requiredBlock != launch.block)
+    fail(Status::InvalidValue, "the block differs from the .reqntid of '",
+         kernel.name, "'");
+  std::uint64_t shared =
+      kernel.bytesIn(Space::Shared) + launch.dynamicSharedBytes;
+  if (shared > maxSharedBytes)
+    fail(Status::InvalidValue, "the block needs ", shared,
+         " bytes of shared memory; the limit is ", maxSharedBytes);
+}
+
+/// Takes parameters from one pointer each, or else from the buffer in `extra`.
+std::vector<std::uint8_t> gatherParameters(const Kernel &kernel,
+                                           void **pointers, void **extra) {
+  std::vector<std::uint8_t> bytes(kernel.parameterBytes);
+  if (bytes.empty())
+    return bytes;
+  if ((pointers == nullptr) == (extra == nullptr))
+    fail(Status::InvalidValue, "parameters must be given in exactly one way");
+  if (pointers) {
+    for (const Parameter &parameter : kernel.parameters)
+      std::memcpy(&bytes[parameter.offset], *pointers++, parameter.size);
+    return bytes;
+  }
+  constexpr std::uintptr_t bufferKey = 1, sizeKey = 2;
+  std::map<std::uintptr_t, void *> given;
+  for (; *extra; extra += 2)
+    given[reinterpret_cast<std::uintptr_t>(extra[0])] = extra[1];
+  if (!given[bufferKey] || !given[sizeKey] ||
+      *static_cast<std::size_t *>(given[sizeKey]) != bytes.size())
+    fail(Status::InvalidValue, "'", kernel.name, "' takes a buffer of ",
+         bytes.size(), " bytes");
+  std::memcpy(bytes.data(), given[bufferKey], bytes.size());
+  return bytes;
+}
+
+void launchKernel(Handle handle, unsigned gridX, unsigned gridY, unsigned gridZ,
+                  unsigned blockX, unsigned blockY, unsigned blockZ,
+                  unsigned sharedBytes, Handle streamHandle, void **pointers,
+                  void **extra) {
+  Driver &state = driver();
+  Handle context = state.current().handle;
+  auto function = state.functions.get(handle);
+  auto stream = state.stream(streamHandle);
+  if (function->module->context != context || stream->context != context)
+    fail(Status::InvalidHandle,
+         "the kernel or the stream is not of the current context");
+  Launch launch = {*function->kernel,
+                   {gridX, gridY, gridZ},
+                   {blockX, blockY, blockZ},
+                   sharedBytes,
+                   gatherParameters(*function->kernel, pointers, extra),
+                   context};
+  checkShape(launch);
+  state.submit(stream, [&state, handle, function, launch = std::move(launch)] {
+    // A graph can outlive the module that it was captured from.
+    state.functions.get(handle);
+    execute(launch, state.memory, state.options, state.counts);
+  });
+}
+
+} // namespace
+
+void addModuleEntries(EntryTable &table) {
+  table.add<load>("cuModuleLoadData");
+  table.add<loadWithOptions>("cuModuleLoadDataEx");
+  table.add<unload>("cuModuleUnload");
+  table.add<getFunction>("cuModuleGetFunction");
+  table.add<getAttribute>("cuFuncGetAttribute");
+  table.add<launchKernel>("cuLaunchKernel");
+}
+
+} // namespace halocline::emulator

@@ -1,0 +1,277 @@
+// Streams, events, and the capture and replay of graphs.
+
+#include "Driver/Entries.h"
+
+namespace halocline::emulator {
+
+/// As on a GPU, the host is held back when it gets this far ahead.
+constexpr std::size_t queueDepth = 1024;
+constexpr Handle legacyHandle = 1, perThreadHandle = 2;
+
+[[noreturn]] static void spoil(Capture &capture, Status status,
+                               const char *reason) {
+  capture.invalidated = true;
+  fail(status, reason);
+}
+
+static Handle makeStream(Handle context, bool blocking) {
+  Stream stream;
+  stream.context = context;
+  stream.blocking = blocking;
+  return driver().streams.add(std::move(stream));
+}
+
+/// Work that waits for all that `stream` has been given up to `position`.
+static Work waitFor(std::shared_ptr<Stream> stream, std::uint64_t position) {
+  return [stream = std::move(stream), position] {
+    driver().run(*stream, position);
+  };
+}
+
+std::shared_ptr<Stream> Driver::stream(Handle handle) {
+  if (handle <= legacyHandle)
+    return streams.get(current().legacyStream);
+  if (handle == perThreadHandle) {
+    static thread_local std::map<Handle, Handle> byContext;
+    Handle &own = byContext[current().handle];
+    handle = own = own ? own : makeStream(current().handle, true);
+  }
+  return streams.get(handle);
+}
+
+void Driver::submit(const std::shared_ptr<Stream> &stream, Work work) {
+  if (Capture *capture = stream->capture.get()) {
+    if (capture->invalidated)
+      fail(Status::CaptureInvalidated, "an earlier error spoilt the capture");
+    capture->work.push_back(std::move(work));
+    return;
+  }
+  const auto &legacy = streams.get(contexts.get(stream->context)->legacyStream);
+  for (const auto &[handle, other] : streams.live) {
+    if (other == stream || other->context != stream->context ||
+        !other->blocking || !stream->blocking ||
+        (stream != legacy && other != legacy))
+      continue;
+    if (other->capture)
+      spoil(*other->capture, Status::CaptureImplicit,
+            "the legacy stream would wait for a stream that is capturing");
+    if (!other->queue.empty())
+      stream->queue.push_back(waitFor(other, other->submitted()));
+  }
+  stream->queue.push_back(std::move(work));
+  if (stream->queue.size() > queueDepth)
+    run(*stream, stream->submitted() - queueDepth);
+}
+
+void Driver::run(Stream &stream, std::uint64_t position) {
+  while (stream.started < position) {
+    Work work = std::move(stream.queue.front());
+    stream.queue.pop_front();
+    ++stream.started;
+    std::optional<Failure> &fault = contexts.get(stream.context)->fault;
+    try {
+      if (!fault)
+        work();
+    } catch (const Failure &failure) {
+      fault = failure;
+    }
+  }
+}
+
+static void reportFault(const Stream &stream) {
+  if (const auto &fault = driver().contexts.get(stream.context)->fault)
+    fail(fault->status, fault->what());
+}
+
+void Driver::wait(const std::shared_ptr<Stream> &stream) {
+  if (stream->capture)
+    spoil(*stream->capture, Status::CaptureUnsupported,
+          "the host cannot wait for a stream that is capturing");
+  submit(stream, [] {});
+  run(*stream, stream->submitted());
+  reportFault(*stream);
+}
+
+void Driver::drain(Handle context) {
+  for (const auto &[handle, stream] : streams.live)
+    if (context == 0 || stream->context == context)
+      run(*stream, stream->submitted());
+}
+
+static thread_local int threadCaptureMode = 0;
+constexpr int relaxedMode = 2;
+
+void Driver::refuseInCapture() {
+  for (const auto &[handle, stream] : streams.live)
+    if (stream->capture && !stream->capture->relaxed &&
+        threadCaptureMode != relaxedMode &&
+        stream->capture->thread == std::this_thread::get_id())
+      spoil(*stream->capture, Status::CaptureUnsupported,
+            "this call is not allowed while the thread captures a stream");
+}
+
+namespace {
+
+void createStream(Handle *stream, unsigned flags) {
+  out(stream) = makeStream(driver().current().handle, (flags & 1) == 0);
+}
+
+void destroyStream(Handle handle) {
+  Stream &stream = *driver().streams.get(handle);
+  driver().run(stream, stream.submitted());
+  driver().streams.remove(handle);
+}
+
+void getStreamContext(Handle stream, Handle *context) {
+  out(context) = driver().stream(stream)->context;
+}
+
+/// A query waits too: the work would otherwise never end.
+template <bool Query>
+void waitForStream(Handle stream) {
+  driver().wait(driver().stream(stream));
+}
+
+void createEvent(Handle *event, unsigned) {
+  Event made;
+  made.context = driver().current().handle;
+  out(event) = driver().events.add(std::move(made));
+}
+
+void destroyEvent(Handle event) { driver().events.remove(event); }
+
+void recordEvent(Handle handle, Handle streamHandle) {
+  Event &event = *driver().events.get(handle);
+  auto stream = driver().stream(streamHandle);
+  if (event.context != stream->context)
+    fail(Status::InvalidHandle, "the event and the stream differ in context");
+  driver().submit(stream, [] {});
+  event = {event.context, stream, stream->submitted(), stream->capture};
+}
+
+template <bool Query>
+void waitForEvent(Handle handle) {
+  Event &event = *driver().events.get(handle);
+  if (event.capture)
+    spoil(*event.capture, Status::CapturedEvent,
+          "the host cannot wait for a captured event");
+  if (event.stream) {
+    driver().run(*event.stream, event.position);
+    reportFault(*event.stream);
+  }
+}
+
+/// The emulator has no clock: every interval is a millisecond.
+void getElapsedTime(float *milliseconds, Handle start, Handle end) {
+  waitForEvent<true>(start);
+  waitForEvent<true>(end);
+  out(milliseconds) = 1;
+}
+
+void streamWaitEvent(Handle streamHandle, Handle eventHandle, unsigned) {
+  auto stream = driver().stream(streamHandle);
+  const Event &event = *driver().events.get(eventHandle);
+  if (event.capture && stream->capture && event.capture != stream->capture)
+    spoil(*stream->capture, Status::CaptureMerge, "two captures would merge");
+  if (event.capture)
+    stream->capture = event.capture;
+  else if (event.stream && stream->capture)
+    spoil(*stream->capture, Status::CaptureIsolation,
+          "a capture cannot wait for work outside it");
+  else if (event.stream)
+    driver().submit(stream, waitFor(event.stream, event.position));
+}
+
+void beginCapture(Handle handle, int mode) {
+  if (handle <= legacyHandle)
+    fail(Status::CaptureUnsupported, "the legacy stream cannot be captured");
+  auto stream = driver().stream(handle);
+  if (stream->capture)
+    fail(Status::IllegalState, "the stream is capturing already");
+  stream->capture = std::make_shared<Capture>(Capture{
+      handle, mode == relaxedMode, false, std::this_thread::get_id(), {}});
+}
+
+void endCapture(Handle handle, Handle *graph) {
+  std::shared_ptr<Capture> capture = driver().stream(handle)->capture;
+  out(graph) = 0;
+  if (!capture)
+    fail(Status::IllegalState, "the stream is not capturing");
+  if (capture->origin != handle)
+    fail(Status::CaptureUnmatched, "the capture began on another stream");
+  if (!capture->relaxed && capture->thread != std::this_thread::get_id())
+    fail(Status::CaptureWrongThread, "the capture began on another thread");
+  for (const auto &[key, stream] : driver().streams.live)
+    if (stream->capture == capture)
+      stream->capture = nullptr;
+  if (capture->invalidated)
+    fail(Status::CaptureInvalidated, "an earlier error spoilt the capture");
+  *graph = driver().graphs.add({std::move(capture->work)});
+}
+
+void isCapturing(Handle stream, int *status) {
+  const Capture *capture = driver().stream(stream)->capture.get();
+  out(status) = capture ? 1 + capture->invalidated : 0;
+}
+
+void exchangeCaptureMode(int *mode) { std::swap(out(mode), threadCaptureMode); }
+
+std::shared_ptr<const std::vector<Work>> snapshot(Handle graph) {
+  return std::make_shared<std::vector<Work>>(driver().graphs.get(graph)->work);
+}
+
+void instantiate(Handle *instance, Handle graph, std::uint64_t) {
+  driver().current();
+  out(instance) = driver().instances.add({snapshot(graph)});
+}
+
+void updateInstance(Handle handle, Handle graph, int *outcome) {
+  GraphInstance &instance = *driver().instances.get(handle);
+  auto work = snapshot(graph);
+  constexpr int topologyChanged = 2;
+  out(outcome) = work->size() == instance.work->size() ? 0 : topologyChanged;
+  if (*outcome != 0)
+    fail(Status::GraphUpdateFailed, "the graphs differ in their nodes");
+  instance.work = std::move(work);
+}
+
+void launchGraph(Handle instance, Handle handle) {
+  driver().current();
+  auto stream = driver().stream(handle);
+  if (stream->capture)
+    spoil(*stream->capture, Status::CaptureUnsupported,
+          "a graph cannot be launched into a stream that is capturing");
+  for (const Work &node : *driver().instances.get(instance)->work)
+    driver().submit(stream, node);
+}
+
+void destroyGraph(Handle graph) { driver().graphs.remove(graph); }
+void destroyInstance(Handle instance) { driver().instances.remove(instance); }
+
+} // namespace
+
+void addStreamEntries(EntryTable &table) {
+  table.add<createStream>("cuStreamCreate");
+  table.add<destroyStream>("cuStreamDestroy");
+  table.add<getStreamContext>("cuStreamGetCtx");
+  table.add<waitForStream<false>>("cuStreamSynchronize");
+  table.add<waitForStream<true>>("cuStreamQuery");
+  table.add<streamWaitEvent>("cuStreamWaitEvent");
+  table.add<createEvent>("cuEventCreate");
+  table.add<destroyEvent>("cuEventDestroy");
+  table.add<recordEvent>("cuEventRecord");
+  table.add<waitForEvent<false>>("cuEventSynchronize");
+  table.add<waitForEvent<true>>("cuEventQuery");
+  table.add<getElapsedTime>("cuEventElapsedTime");
+  table.add<beginCapture>("cuStreamBeginCapture");
+  table.add<endCapture>("cuStreamEndCapture");
+  table.add<isCapturing>("cuStreamIsCapturing");
+  table.add<exchangeCaptureMode>("cuThreadExchangeStreamCaptureMode");
+  table.add<instantiate>("cuGraphInstantiateWithFlags");
+  table.add<updateInstance>("cuGraphExecUpdate");
+  table.add<launchGraph>("cuGraphLaunch");
+  table.add<destroyGraph>("cuGraphDestroy");
+  table.add<destroyInstance>("cuGraphExecDestroy");
+}
+
+} // namespace halocline::emulator

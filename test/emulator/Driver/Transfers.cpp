@@ -1,0 +1,247 @@
+// Allocation, copies and fills.
+
+#include "Driver/Entries.h"
+
+#include <cstring>
+
+namespace halocline::emulator {
+namespace {
+
+using Address = std::uint64_t;
+using Kind = Allocation::Kind;
+
+void allocateKind(Address *address, std::size_t bytes, Kind kind) {
+  Driver &state = driver();
+  state.refuseInCapture();
+  out(address) =
+      state.memory.allocate(kind, bytes, state.current().handle).base;
+}
+
+void allocate(Address *address, std::size_t bytes) {
+  allocateKind(address, bytes, Kind::Device);
+}
+
+void allocatePinned(Address *address, std::size_t bytes) {
+  allocateKind(address, bytes, Kind::Pinned);
+}
+
+void allocatePinnedWithFlags(Address *address, std::size_t bytes, unsigned) {
+  allocatePinned(address, bytes);
+}
+
+/// Waits for the whole context first, as NVIDIA's driver does.
+template <Kind Expected>
+void release(Address address) {
+  Driver &state = driver();
+  state.refuseInCapture();
+  state.current();
+  if (address == 0)
+    return;
+  const Allocation *found = state.memory.find(address);
+  if (!found || found->base != address || found->kind != Expected)
+    fail(Status::InvalidValue, hex(address), " does not start an allocation");
+  state.drain(found->context);
+  state.memory.free(address);
+}
+
+void getInfo(std::size_t *free, std::size_t *total) {
+  driver().current();
+  out(free) = Memory::capacity - driver().memory.liveBytes();
+  out(total) = Memory::capacity;
+}
+
+const Allocation &allocationAt(Address address) {
+  const Allocation *found = driver().memory.find(address);
+  if (!found)
+    fail(Status::InvalidValue, hex(address), " is not the driver's memory");
+  return *found;
+}
+
+void getAddressRange(Address *base, std::size_t *size, Address address) {
+  driver().current();
+  const Allocation &found = allocationAt(address);
+  if (base)
+    *base = found.base;
+  if (size)
+    *size = found.size;
+}
+
+/// The cases are those of `CUpointer_attribute`. Without an allocation, each
+/// attribute is zero.
+void describe(void *result, int attribute, const Allocation *found,
+              Address address) {
+  auto put = [&](auto value) { std::memcpy(result, &value, sizeof value); };
+  bool pinned = found && found->kind == Kind::Pinned;
+  switch (attribute) {
+  case 1:
+    return put(found ? found->context : 0);
+  case 2:
+    return put(found ? 2 - pinned : 0);
+  case 3:
+    return put(found ? address : 0);
+  case 4:
+    return put(pinned ? address : 0);
+  case 8:
+    return put(0);
+  case 9:
+    return put(found ? driver().contexts.get(found->context)->device : -2);
+  case 11:
+    return put(found ? found->base : 0);
+  case 12:
+    return put(found ? found->size : 0);
+  default:
+    fail(Status::InvalidValue, "pointer attribute ", attribute, " is unknown");
+  }
+}
+
+void getPointerAttribute(void *result, int attribute, Address address) {
+  describe(result, attribute, &allocationAt(address), address);
+}
+
+void getPointerAttributes(unsigned count, const int *attributes, void **results,
+                          Address address) {
+  for (unsigned index = 0; index < count; ++index)
+    describe(results[index], attributes[index], driver().memory.find(address),
+             address);
+}
+
+/// Which memory an address of a copy must be in.
+enum Side : std::uint8_t { Host, Device, Either };
+
+/// Whether the range is the host's own pageable memory. Fails on a bad range.
+bool isPageable(Side side, Address address, std::size_t bytes) {
+  bool onDevice = Memory::isDeviceAddress(address);
+  if (address == 0 || (side == Host && onDevice))
+    fail(Status::InvalidValue, hex(address), " is not host memory");
+  if (side != Device && !onDevice && !driver().memory.find(address))
+    return true;
+  try {
+    driver().memory.require(address, bytes);
+  } catch (const Failure &failure) {
+    fail(Status::InvalidValue, failure.what());
+  }
+  return false;
+}
+
+std::uint8_t *bytesAt(Address address, std::size_t bytes) {
+  return driver().memory.require(address, bytes).data(address, bytes);
+}
+
+/// Pageable memory is read before the call returns, and written before too.
+template <Side To, Side From>
+void copyAsync(Address to, Address from, std::size_t bytes, Handle handle) {
+  Driver &state = driver();
+  state.current();
+  auto stream = state.stream(handle);
+  if (bytes == 0)
+    return;
+  bool toPageable = isPageable(To, to, bytes);
+  std::vector<std::uint8_t> staged;
+  if (isPageable(From, from, bytes)) {
+    const auto *source = reinterpret_cast<const std::uint8_t *>(from);
+    staged.assign(source, source + bytes);
+  } else if (to < from + bytes && from < to + bytes) {
+    fail(Status::InvalidValue, "the source and the destination overlap");
+  }
+  state.submit(stream, [=, staged = std::move(staged)] {
+    std::memcpy(toPageable ? reinterpret_cast<void *>(to) : bytesAt(to, bytes),
+                staged.empty() ? bytesAt(from, bytes) : staged.data(), bytes);
+  });
+  if (toPageable)
+    state.wait(stream);
+}
+
+/// Like NVIDIA's, this does not wait for a copy into device memory unless the
+/// source is pinned.
+template <Side To, Side From>
+void copy(Address to, Address from, std::size_t bytes) {
+  copyAsync<To, From>(to, from, bytes, 0);
+  if (!Memory::isDeviceAddress(to) ||
+      (!Memory::isDeviceAddress(from) && driver().memory.find(from)))
+    driver().wait(driver().stream(0));
+}
+
+/// One side of a `CUDA_MEMCPY2D`.
+struct Rows {
+  std::size_t firstByte, firstRow;
+  enum : std::int32_t { InHost = 1, InDevice = 2, InEither = 4 } type;
+  Address host, device, array;
+  std::size_t pitch;
+
+  Address at(std::size_t row, std::size_t width) const {
+    if (type != InHost && type != InDevice && type != InEither)
+      fail(Status::InvalidValue, "the memory type is unknown");
+    if (pitch < firstByte + width || pitch > maxPitch)
+      fail(Status::InvalidValue, "a pitch of ", pitch, " bytes is not between ",
+           firstByte + width, " and ", maxPitch);
+    Address address =
+        (type == InHost ? host : device) + (firstRow + row) * pitch + firstByte;
+    isPageable(type == InEither ? Either : static_cast<Side>(type - InHost),
+               address, width);
+    return address;
+  }
+};
+
+struct RowCopy {
+  Rows from, to;
+  std::size_t width, height;
+};
+
+void copyRowsAsync(const RowCopy *rows, Handle stream) {
+  for (std::size_t row = 0; row < rows->height; ++row)
+    copyAsync<Either, Either>(rows->to.at(row, rows->width),
+                              rows->from.at(row, rows->width), rows->width,
+                              stream);
+}
+
+template <class T>
+void fillAsync(Address address, T value, std::size_t count, Handle handle) {
+  driver().current();
+  auto stream = driver().stream(handle);
+  std::size_t bytes = count * sizeof(T);
+  if (bytes == 0)
+    return;
+  isPageable(Device, address, bytes);
+  if (address % sizeof(T) != 0)
+    fail(Status::InvalidValue, hex(address), " is misaligned");
+  driver().submit(stream, [=] {
+    if (sizeof(T) == 1 || value == 0)
+      driver().memory.require(address, bytes).fill(address, bytes, value);
+    else
+      std::fill_n(reinterpret_cast<T *>(bytesAt(address, bytes)), count, value);
+  });
+}
+
+template <class T>
+void fill(Address address, T value, std::size_t count) {
+  fillAsync(address, value, count, 0);
+}
+
+} // namespace
+
+void addMemoryEntries(EntryTable &table) {
+  table.add<allocate>("cuMemAlloc");
+  table.add<allocatePinned>("cuMemAllocHost");
+  table.add<allocatePinnedWithFlags>("cuMemHostAlloc");
+  table.add<release<Kind::Device>>("cuMemFree");
+  table.add<release<Kind::Pinned>>("cuMemFreeHost");
+  table.add<getInfo>("cuMemGetInfo");
+  table.add<getAddressRange>("cuMemGetAddressRange");
+  table.add<getPointerAttribute>("cuPointerGetAttribute");
+  table.add<getPointerAttributes>("cuPointerGetAttributes");
+  table.add<copy<Either, Either>>("cuMemcpy");
+  table.add<copy<Device, Host>>("cuMemcpyHtoD");
+  table.add<copy<Host, Device>>("cuMemcpyDtoH");
+  table.add<copy<Device, Device>>("cuMemcpyDtoD");
+  table.add<copyAsync<Either, Either>>("cuMemcpyAsync");
+  table.add<copyAsync<Device, Host>>("cuMemcpyHtoDAsync");
+  table.add<copyAsync<Host, Device>>("cuMemcpyDtoHAsync");
+  table.add<copyAsync<Device, Device>>("cuMemcpyDtoDAsync");
+  table.add<copyRowsAsync>("cuMemcpy2DAsync");
+  table.add<fill<std::uint8_t>>("cuMemsetD8");
+  table.add<fill<std::uint32_t>>("cuMemsetD32");
+  table.add<fillAsync<std::uint8_t>>("cuMemsetD8Async");
+  table.add<fillAsync<std::uint32_t>>("cuMemsetD32Async");
+}
+
+} // namespace halocline::emulator
