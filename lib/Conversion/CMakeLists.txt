@@ -1,7 +1,24 @@
 halocline_mlir_library(HaloclineConversion
   SOURCES
     KernelFunction.cpp
+    Loops/CpuColumns.cpp
+    Loops/CpuRows.cpp
+    Loops/CpuTile.cpp
+    Loops/GpuThreads.cpp
+    Loops/KernelFacts.cpp
+    Loops/PointEmitter.cpp
     LoopsToGpu.cpp
+    StencilToAffine.cpp
+    Vector/LaneShapes.cpp
+    Vector/LoopsToVector.cpp
+    Vector/Widener.cpp
+    Math/Accumulator.cpp
+    Math/Division.cpp
+    Math/ExpandMath.cpp
+    Math/ExpandReductions.cpp
+    Math/Exponentials.cpp
+    Math/Formula.cpp
+    Math/Trigonometry.cpp
   DEPENDS HaloclineDialect
 )
 halocline_tablegen(HaloclineConversion Passes.td Passes.h.inc

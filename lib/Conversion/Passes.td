@@ -5,6 +5,55 @@
 
 include "mlir/Pass/PassBase.td"
 
+def UnrollHalos : Pass<"stencil-unroll-halos", "::mlir::ModuleOp"> {
+  let summary = "Unroll the loops over the widths of halos";
+  let description = [{
+    Fully unrolls each `affine.for` that has the attribute `stencil.halo`: the
+    loops over the two ends of a row in a CPU fill. A GPU fill has none, since
+    it deals those cells to neighbouring lanes. Other loops are left alone.
+  }];
+}
+
+def ConvertStencilToAffine
+    : Pass<"convert-stencil-to-affine", "::mlir::ModuleOp"> {
+  let summary = "Give each kernel its loops, buffers and flat parameters";
+  let description = [{
+    Replaces each kernel of `module @kernels` by a function of pointers and
+    numbers, with a `stencil.geometry`. The code of a point is scalar, and the
+    same for both targets. On the CPU it stands in `affine.for` loops over cache
+    tiles and rows, with a one-dimensional `affine.parallel` innermost, and
+    stages and columns live in the workspace. On a GPU it stands in two
+    `affine.parallel` loops, over blocks and threads, and stages live in
+    registers. The pass carries out a schedule; it fuses nothing.
+  }];
+  let options = [
+    Option<"gpu", "gpu", "bool", "false", "Make the loops of a GPU kernel">
+  ];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::func::FuncDialect", "::mlir::gpu::GPUDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
+def ConvertLoopsToVector : Pass<"convert-loops-to-vector", "::mlir::ModuleOp"> {
+  let summary = "Run the iterations of parallel loops as the lanes of vectors";
+  let description = [{
+    Rewrites each one-dimensional `scf.parallel` as a loop over vectors with a
+    masked last step. Conditions that differ by lane become masks, and inner
+    loops carry vectors, so a sweep runs across columns. A loop that mostly
+    moves elements which are not neighbours stays scalar, and so does one that
+    holds an operation which may trap. No operation is reordered within a lane,
+    so the results keep their bits.
+  }];
+  let options = [
+    Option<"bits", "bits", "unsigned", "256", "The width of a vector register">
+  ];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::vector::VectorDialect"];
+}
+
 def ConvertLoopsToGpu : Pass<"convert-loops-to-gpu", "::mlir::ModuleOp"> {
   let summary = "Map the parallel loops of kernels to GPU blocks and threads";
   let description = [{
@@ -16,6 +65,40 @@ def ConvertLoopsToGpu : Pass<"convert-loops-to-gpu", "::mlir::ModuleOp"> {
     neither tiles loops nor looks for parallelism.
   }];
   let dependentDialects = ["::mlir::gpu::GPUDialect"];
+}
+
+def ExpandMath : Pass<"stencil-expand-math"> {
+  let summary = "Compute math functions from exactly rounded operations";
+  let description = [{
+    Replaces the transcendental functions, powers, `stencil.floordiv` and
+    `stencil.mod` by formulas that give the same bits on every target, on
+    scalars and vectors of f32 and f64. It also pins down what `arith` leaves
+    open or slow: conversions to integers saturate, shifts take any count, and
+    `minimumf` and `maximumf` become comparisons.
+
+    The formulas have no branch, with three exceptions: `sin`, `cos` and `tan`
+    skip the reduction of huge arguments unless a lane needs it, and float
+    remainders and integer powers loop. Operations that have an exact
+    instruction, such as `sqrt`, are kept. Run the pass once.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+      "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+      "::mlir::vector::VectorDialect"];
+}
+
+def ExpandReductions : Pass<"stencil-expand-reductions"> {
+  let summary = "Gather full reductions in registers, without rounding error";
+  let description = [{
+    Replaces `stencil.accumulate` and `stencil.total` in functions whose loops
+    are made. Each lane keeps a partial result, and the kernel adds these to
+    the shared words with atomics just before it returns. On a GPU a warp
+    first combines its lanes with shuffles, so every thread must reach the
+    return. Reductions along one axis are sweeps, and do not come here.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+      "::mlir::gpu::GPUDialect", "::mlir::math::MathDialect",
+      "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+      "::mlir::vector::VectorDialect"];
 }
 
 #endif // HALOCLINE_CONVERSION_PASSES_TD

@@ -1,0 +1,136 @@
+// The words that a full reduction gathers in: what is added, and the total.
+
+#include "Conversion/Math/Accumulator.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+#include <cmath>
+
+using namespace mlir;
+using halocline::stencil::Reduction;
+
+namespace halocline::formula {
+
+static constexpr int kDigitBits = 28;
+static constexpr int64_t kDigitMask = (int64_t{1} << kDigitBits) - 1;
+static constexpr int kLowestExponent = -1074;
+static constexpr int64_t kDigits = stencil::kAccumulatorWords - 2;
+static constexpr int64_t kPlusInfinity = kDigits, kMinusInfinity = kDigits + 1;
+static_assert(kDigits * kDigitBits > 1024 - kLowestExponent + 64,
+              "the digits must hold the carries of the largest sum");
+
+Value toIndex(Num x) {
+  ImplicitLocOpBuilder &builder = x.getBuilder();
+  return arith::IndexCastOp::create(builder, builder.getIndexType(),
+                                    x.getValue());
+}
+
+Num loadWord(Value words, Num word) {
+  return word.wrap(memref::LoadOp::create(word.getBuilder(), words,
+                                          ValueRange{toIndex(word)}));
+}
+
+void deposit(Num x, WordAdder add) {
+  auto [significand, exponent] = unpack(x);
+  Num position =
+      exponent - (x.getBias() + x.getFractionBits() + kLowestExponent);
+  Num word = position / kDigitBits;
+  Num shift = position - word * kDigitBits;
+  Num upper = significand >> (kDigitBits - shift);
+  Nums digits = {(significand << shift) & kDigitMask, upper & kDigitMask};
+  if (x.getWidth() == 64)
+    digits.push_back(upper >> kDigitBits);
+
+  Num finite = isFinite(x), negative = x < 0;
+  Nums infinities = {resize(~negative, 64), resize(~(x > 0), 64),
+                     word.integer(0)};
+  for (auto [n, digit] : llvm::enumerate(digits)) {
+    Num special = word.integer(n == 0 ? kPlusInfinity : kMinusInfinity);
+    add(select(finite, word + int64_t(n), special),
+        select(finite, select(negative, -digit, digit), infinities[n]));
+  }
+}
+
+static Num signBit(Num bits) {
+  return bits.integer(llvm::minIntN(bits.getWidth()));
+}
+
+Num extremeKey(Num x, Reduction kind) {
+  Num bits = x.isFloat() ? toBits(x) : x;
+  Num key = bits ^ signBit(bits);
+  if (x.isFloat())
+    key = select(bits < 0, ~bits, key);
+  if (kind == Reduction::Min)
+    key = ~key;
+  return resize(x.isFloat() ? select(isNan(x), -1, key) : key, 64);
+}
+
+/// Undoes `extremeKey`. The key 0 gives the reduction's identity.
+static Num extremeOf(Num word, Reduction kind, Type type) {
+  int width = int(type.getIntOrFloatBitWidth());
+  Num key = resize(word, std::max(width, 32));
+  if (kind == Reduction::Min)
+    key = ~key;
+  if (!isa<FloatType>(type))
+    return resize(key ^ signBit(key), width);
+  Num x = fromBits(select(key < 0, key ^ signBit(key), ~key));
+  return select(word == 0, kind == Reduction::Min ? HUGE_VAL : -HUGE_VAL, x);
+}
+
+static Num roundedSum(Value words, Num zero, Type type) {
+  ImplicitLocOpBuilder &builder = zero.getBuilder();
+  Num negative =
+      repeat(builder, kDigits, {zero}, [&](Num word, const Nums &carry) {
+        return Nums{signedShift(carry[0] + loadWord(words, word), kDigitBits)};
+      })[0] < 0;
+
+  // Carry through the size of the sum, and remember its highest digit, the two
+  // below that, and whether any lower one is set.
+  enum { Carry, Below, Lost, TopWord, Top, TopBelow, TopLost, Count };
+  Nums state = repeat(
+      builder, kDigits, Nums(Count, zero), [&](Num word, const Nums &old) {
+        Num amount = loadWord(words, word);
+        Num sum = old[Carry] + select(negative, -amount, amount);
+        Num digit = sum & kDigitMask;
+        Num set = digit != 0;
+        return Nums{signedShift(sum, kDigitBits),
+                    (digit << kDigitBits) | (old[Below] >> kDigitBits),
+                    old[Lost] | (old[Below] & kDigitMask),
+                    select(set, word, old[TopWord]),
+                    select(set, digit, old[Top]),
+                    select(set, old[Below], old[TopBelow]),
+                    select(set, old[Lost], old[TopLost])};
+      });
+
+  // Keep 62 bits, the last of them sticky, so that converting rounds right.
+  Num length = 64 - zero.wrap(math::CountLeadingZerosOp::create(
+                        builder, (state[Top] | 1).getValue()));
+  Num below = state[TopBelow] << (62 - 2 * kDigitBits);
+  Num inexact = (state[TopLost] | (below << (64 - length))) != 0;
+  Num leading =
+      (state[Top] << (62 - length)) | (below >> length) | resize(inexact, 64);
+  Num size = toFloat(leading, type);
+  Num exponent = state[TopWord] * kDigitBits + length + (kLowestExponent - 62);
+  exponent = atLeast(atMost(exponent, size.getBias()), 2 - 2 * size.getBias());
+  size = scale(size, resize(exponent, size.getWidth()));
+
+  Num up = loadWord(words, zero.integer(kPlusInfinity)) != 0;
+  Num down = loadWord(words, zero.integer(kMinusInfinity)) != 0;
+  return select(up, select(down, size.real(NAN), HUGE_VAL),
+                select(down, -HUGE_VAL, select(negative, -size, size)));
+}
+
+Num total(ImplicitLocOpBuilder &builder, Value words, Reduction kind,
+          Type type) {
+  Num zero(builder, arith::ConstantIntOp::create(builder, 0, 64));
+  if (kind != Reduction::Sum)
+    return extremeOf(loadWord(words, zero), kind, type);
+  if (isa<FloatType>(type))
+    return roundedSum(words, zero, type);
+  Num sum = loadWord(words, zero);
+  return type.isInteger(1) ? sum != 0
+                           : resize(sum, int(type.getIntOrFloatBitWidth()));
+}
+
+} // namespace halocline::formula
