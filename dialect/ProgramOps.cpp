@@ -123,7 +123,8 @@ LogicalResult FillHaloOp::verify() {
 
   for (Value datum : getData()) {
     auto argument = dyn_cast<BlockArgument>(datum);
-    if (argument ? !isa<func::FuncOp>(argument.getOwner()->getParentOp())
+    if (argument ? !isa<func::FuncOp, KernelOp>(
+                       argument.getOwner()->getParentOp())
                  : !datum.getDefiningOp<arith::ConstantOp>())
       return emitOpError() << "takes only constants and arguments as data";
   }

@@ -1,5 +1,9 @@
 halocline_mlir_library(HaloclineConversion
   SOURCES
+    Fills/FieldFill.cpp
+    Fills/LowerFill.cpp
+    Fills/RuleArithmetic.cpp
+    Fills/UnrollHalos.cpp
     KernelFunction.cpp
     Loops/CpuColumns.cpp
     Loops/CpuRows.cpp

@@ -35,3 +35,30 @@ def SchedulePass : Pass<"stencil-schedule", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::scf::SCFDialect"];
 }
+
+def DropFillsPass : Pass<"stencil-drop-fills", "::mlir::ModuleOp"> {
+  let summary = "Drops the fills that nothing has outdated";
+  let description = [{
+    A fill goes if, on every path to it, its field was filled with the same
+    data, and neither the field nor the data has been written since. That is
+    followed through swaps and round loops. A field's first fill always stays,
+    and so does every fill with a fold, since a second fold can change a cell.
+
+    It relies on `stencil-check` to have resolved `stencil.same_as`.
+  }];
+}
+
+def OutlineFillsPass : Pass<"stencil-outline-fills", "::mlir::ModuleOp"> {
+  let summary = "Turns each run of adjacent fills in a plan into one launch";
+  let description = [{
+    The fills move to a kernel, in whose arguments each filled field is followed
+    by its extents. The launch's box encloses all the fields and their halos.
+    Equal kernels are shared. A run ends where a field is filled again, where
+    one fill's field is another's data, and at the limit on kernel parameters.
+
+    The pass also refuses a wall or fold with too few interior points, a fold
+    over an x that is odd or not periodic, and data of the wrong size. It does
+    not move fills: that is the scheduler's job.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}

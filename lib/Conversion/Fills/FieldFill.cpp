@@ -1,0 +1,253 @@
+// Computes any one cell that a fill writes, from cells that it does not write.
+
+#include "Conversion/Fills/FieldFill.h"
+
+#include "Conversion/Fills/RuleArithmetic.h"
+#include "dialect/HaloRules.h"
+
+using namespace mlir;
+using namespace halocline;
+using namespace halocline::fills;
+using namespace halocline::stencil;
+
+static constexpr int kX = 0, kY = 1, kZ = 2;
+/// One AVX2 register. Rows are copied at the speed of memory with no more.
+static constexpr int64_t kVectorBytes = 32;
+
+FieldFill::FieldFill(FillHaloOp op, KernelFunction &function,
+                     ImplicitLocOpBuilder &builder)
+    : op(op), function(function), builder(builder) {
+  FieldType type = op.getField().getType();
+  SmallVector<int, 3> fastestFirst = type.getOrder();
+  for (int axis : kAxes) {
+    if (type.find(axis))
+      continue;
+    fastestFirst.push_back(axis);
+    extents[axis] = number(1);
+  }
+  llvm::copy(fastestFirst, order.begin());
+
+  auto field = cast<BlockArgument>(Value(op.getField()));
+  unsigned position = field.getArgNumber();
+  for (const Dimension &dimension : type.getDimensions()) {
+    Value given = field.getOwner()->getArgument(++position);
+    axes[dimension.axis] = dimension;
+    extents[dimension.axis] = dimension.extent == kUnknown
+                                  ? Term(builder, function.indexValue(given))
+                                  : number(dimension.extent);
+  }
+  turnsX = hasFold(axes[kY]) && type.find(kX);
+  seam = findSeam();
+}
+
+Term FieldFill::number(int64_t constant) const {
+  return {builder, function.constant(constant)};
+}
+
+Term FieldFill::hasPoints() const {
+  return number(0) < extents[kX].min(extents[kY]).min(extents[kZ]);
+}
+
+Span FieldFill::padded(int axis) const {
+  return {number(-axes[axis].halo[0]), extents[axis] + axes[axis].halo[1]};
+}
+
+bool FieldFill::writesEdge(int axis, int side) const {
+  // Without an x axis, the pivot row has no second half to overwrite.
+  if (side == 1 && hasFold(axes[axis]) && !turnsX)
+    return false;
+  return stencil::writesEdge(axes[axis], side);
+}
+
+Span FieldFill::untouched(int axis) const {
+  auto beyond = [&](int side) {
+    return axes[axis].halo[side] - filledWidth(axes[axis], side) -
+           (writesEdge(axis, side) ? 1 : 0);
+  };
+  return {number(-beyond(0)), extents[axis] + beyond(1)};
+}
+
+int64_t FieldFill::vectorLanes() const {
+  auto variesAlongRow = [&](Value datum) {
+    auto type = dyn_cast<FieldType>(datum.getType());
+    return type && type.find(order[0]);
+  };
+  if (axes[order[0]].stride != 1 || turnsX ||
+      llvm::any_of(op.getData(), variesAlongRow))
+    return 1;
+  Type element = op.getField().getType().getElementType();
+  return element.isInteger(1)
+             ? 1
+             : kVectorBytes * 8 / element.getIntOrFloatBitWidth();
+}
+
+/// `depth % extent` for `0 <= depth < width`, without a division or a branch.
+static Term remainder(Term depth, Term extent, int64_t width) {
+  for (int64_t times = llvm::bit_floor(uint64_t(width - 1)); times; times /= 2)
+    depth = depth.minUnsigned(depth - extent * times);
+  return depth;
+}
+
+Trace FieldFill::trace(int axis, Term index, Zone zone) const {
+  const Dimension &dimension = axes[axis];
+  Term never = truth(false);
+  Trace trace{index,          index, index, {never, never},
+              {never, never}, never, never};
+  if (zone == Zone::Untouched)
+    return trace;
+
+  Term count = extents[axis];
+  std::array<Term, 2> edge = {number(0), count - 1};
+  for (int side : kSides) {
+    int64_t width = filledWidth(dimension, side);
+    if (width == 0 || (zone != Zone::Anywhere &&
+                       zone != (side ? Zone::HighHalo : Zone::LowHalo)))
+      continue;
+    Term inHalo = zone != Zone::Anywhere ? truth(true)
+                  : side                 ? index >= count
+                                         : index < edge[0];
+    trace.written = trace.written | inHalo;
+    Term depth = side ? index - count : number(-1) - index;
+    if (mirrors(dimension, side)) {
+      depth = depth + (mirrorsOnPoint(dimension, side) ? 1 : 0);
+      trace.mirrored[side] = inHalo;
+      trace.source =
+          inHalo.choose(side ? edge[1] - depth : depth, trace.source);
+      continue;
+    }
+    depth = remainder(depth, count, width);
+    Term image = side ? depth : edge[1] - depth;
+    trace.wrapped = inHalo.choose(image, trace.wrapped);
+    trace.source = inHalo.choose(image, trace.source);
+  }
+
+  for (int side : kSides) {
+    if (!writesEdge(axis, side))
+      continue;
+    Term onEdge = index == edge[side];
+    trace.written = trace.written | onEdge;
+    if (dimension.rule[side] == Rule::Value)
+      trace.pinned[side] = trace.source == edge[side];
+    else
+      trace.onPivot = onEdge;
+  }
+  return trace;
+}
+
+Term FieldFill::isFolded(const Cell &cell) const {
+  if (!hasFold(axes[kY]))
+    return truth(false);
+  return cell[kY].mirrored[1] |
+         (cell[kY].onPivot & (cell[kX].source >= extents[kX] / 2));
+}
+
+/// The first half of the pivot row stays as it is.
+Term FieldFill::changes(const Cell &cell) const {
+  return cell[kX].written | cell[kZ].written | isFolded(cell) |
+         (cell[kY].written & !cell[kY].onPivot);
+}
+
+void FieldFill::copy(const Cell &cell, int64_t lanes) const {
+  Point target, point, source;
+  Term pinned = truth(false);
+  for (int axis : kAxes) {
+    target[axis] = cell[axis].target;
+    point[axis] = cell[axis].wrapped;
+    source[axis] = cell[axis].source;
+    pinned = pinned | cell[axis].pinned[0] | cell[axis].pinned[1];
+  }
+  Term folded = isFolded(cell);
+  if (turnsX && !folded.isNever()) {
+    Term x = cell[kX].source;
+    Term opposite = axes[kX].at == Stagger::Face
+                        ? (x == number(0)).choose(x, extents[kX] - x)
+                        : extents[kX] - 1 - x;
+    source[kX] = folded.choose(opposite, x);
+  }
+
+  Value field = op.getField();
+  RuleArithmetic rules(op, function, builder, lanes);
+  Value value = rules.loadUnless(pinned, source);
+  for (int axis : {kZ, kY, kX}) {
+    // A wall's data belong to the cell that its pass wrote, which is where the
+    // later passes lead back to.
+    Point place = point;
+    std::copy_n(source.begin(), axis, place.begin());
+    const Trace &trace = cell[axis];
+    auto applyWhere = [&](Term condition, auto compute) {
+      if (!condition.isNever())
+        value = condition.choose(compute(), value);
+    };
+    for (int side : kSides)
+      applyWhere(trace.pinned[side],
+                 [&] { return rules.wallValue(axis, side, place); });
+    for (int side : kSides) {
+      bool isFold = side == 1 && hasFold(axes[axis]);
+      applyWhere(isFold ? folded : trace.mirrored[side], [&] {
+        return rules.reflect(value, axis, side, place,
+                             trace.target - trace.source);
+      });
+    }
+  }
+  function.store(builder, rules.toStored(value), field,
+                 function.offset(builder, field, target));
+}
+
+void FieldFill::fill(const Cell &cell, int64_t lanes) const {
+  Term wanted = overwritesPivot() ? changes(cell) : truth(true);
+  if (seam) {
+    wanted = wanted & !((*seam)[kX].contains(cell[kX].target) &
+                        (*seam)[kY].contains(cell[kY].target));
+  }
+  wanted.then([&] { copy(cell, lanes); });
+}
+
+/// On x faces, the middle of the pivot row is its own image, so that column is
+/// the seam. If the grid is so small that halos in x or y read overwritten
+/// cells too, the whole field is.
+std::optional<Box> FieldFill::findSeam() const {
+  if (!overwritesPivot())
+    return std::nullopt;
+  bool selfImage = axes[kX].at == Stagger::Face;
+  int64_t lowReach = filledWidth(axes[kY], 0) ? pointsNeeded(axes[kY], 0) : 0;
+  bool lowMayReachPivot = lowReach >= pointsNeeded(axes[kY], 1);
+  if (!selfImage && !lowMayReachPivot)
+    return std::nullopt;
+
+  Term half = extents[kX] / 2;
+  Term whole = number(lowReach) >= extents[kY];
+  if (selfImage)
+    whole = whole | (number(llvm::max_element(axes[kX].halo)[0]) >= half);
+  Box box = {Span{half, half + (selfImage ? 1 : 0)},
+             Span{extents[kY] - 1, extents[kY]}, padded(kZ)};
+  for (int axis : {kX, kY})
+    box[axis] = {whole.choose(padded(axis).low, box[axis].low),
+                 whole.choose(padded(axis).high, box[axis].high)};
+  return box;
+}
+
+void FieldFill::fillSeam(const Box &box, Term worker, Term workers,
+                         function_ref<void()> barrier) const {
+  Term owned = hasPoints();
+  for (int axis : kAxes)
+    owned = owned & box[axis].contains((*seam)[axis].low);
+  owned.then([&] {
+    Term width = (*seam)[kX].size(), height = (*seam)[kY].size();
+    Term cells = width * height * (*seam)[kZ].size();
+    number(0).countTo(number(2), number(1), [&](Term phase) {
+      worker.countTo(cells, workers, [&](Term item) {
+        Term row = item / width, level = row / height;
+        std::array<Term, 3> step = {item - row * width, row - level * height,
+                                    level};
+        Cell cell;
+        for (int axis : kAxes)
+          cell[axis] = trace(axis, (*seam)[axis].low + step[axis]);
+        Term isSource =
+            cell[kY].onPivot & !(cell[kX].written | cell[kZ].written);
+        Term due = phase == isSource.choose(number(1), number(0));
+        (due & changes(cell)).then([&] { copy(cell, 1); });
+      });
+      barrier();
+    });
+  });
+}

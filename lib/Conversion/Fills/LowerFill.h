@@ -1,0 +1,21 @@
+// Lowers a kernel of halo fills to loops.
+
+#ifndef HALOCLINE_CONVERSION_FILLS_LOWERFILL_H
+#define HALOCLINE_CONVERSION_FILLS_LOWERFILL_H
+
+#include "dialect/Stencil.h"
+
+namespace halocline {
+
+/// Marks an `affine.for` over the width of a halo, for `stencil-unroll-halos`.
+inline constexpr llvm::StringLiteral kHaloLoopAttr = "stencil.halo";
+
+/// Whether `kernel` is one that `stencil-outline-fills` makes.
+bool isFillKernel(stencil::KernelOp kernel);
+
+/// Replaces the kernel by a function of flat parameters.
+mlir::LogicalResult lowerFillKernel(stencil::KernelOp kernel, bool forGpu);
+
+} // namespace halocline
+
+#endif // HALOCLINE_CONVERSION_FILLS_LOWERFILL_H

@@ -1,0 +1,223 @@
+// Turns each run of adjacent fills in a plan into one launch.
+
+#include "Transforms/Fills/FillChecks.h"
+#include "Transforms/Passes.h"
+
+#include "dialect/HaloRules.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Iterators.h"
+
+namespace halocline {
+#define GEN_PASS_DEF_OUTLINEFILLSPASS
+#include "Transforms/Passes.h.inc"
+} // namespace halocline
+
+using namespace mlir;
+using namespace halocline;
+using namespace halocline::stencil;
+
+/// Of the 512 eight-byte parameters that a kernel may have, the box takes 6.
+static constexpr size_t kParameterBudget = 500;
+
+static bool writesAnyCell(FillHaloOp fill) {
+  return llvm::any_of(fill.getField().getType().getDimensions(),
+                      [](const Dimension &dimension) {
+                        return writesAnything(dimension, 0) ||
+                               writesAnything(dimension, 1);
+                      });
+}
+
+/// At most: a field has an address, and a stride and two bounds on each axis.
+static size_t countParameters(FillHaloOp fill) {
+  size_t count = 0;
+  for (Type type : fill->getOperandTypes()) {
+    auto field = dyn_cast<FieldType>(type);
+    count += 1 + (field ? 3 * field.getDimensions().size() : 0);
+  }
+  return count;
+}
+
+namespace {
+/// Fills that may run at once.
+struct Run {
+  SmallVector<FillHaloOp> fills;
+  size_t parameters = 0;
+
+  bool admits(FillHaloOp next) const {
+    return parameters + countParameters(next) <= kParameterBudget &&
+           llvm::none_of(fills, [&](FillHaloOp fill) {
+             return llvm::is_contained(next->getOperands(), fill.getField()) ||
+                    llvm::is_contained(fill.getData(), next.getField());
+           });
+  }
+};
+
+class Outliner {
+public:
+  explicit Outliner(ModuleOp kernels) : symbols(kernels) {}
+  void outline(ArrayRef<FillHaloOp> fills);
+
+private:
+  StringAttr addKernel(KernelOp kernel);
+
+  SymbolTable symbols;
+  SmallVector<KernelOp> made;
+};
+} // namespace
+
+static SmallVector<Run> findRuns(Block &block) {
+  SmallVector<Run> runs;
+  bool open = false;
+  for (Operation &op : block) {
+    auto fill = dyn_cast<FillHaloOp>(op);
+    if (!fill) {
+      open &= isa<RequireOp, ScratchOp>(op) || isMemoryEffectFree(&op);
+      continue;
+    }
+    if (!open || !runs.back().admits(fill))
+      runs.emplace_back();
+    open = true;
+    runs.back().fills.push_back(fill);
+    runs.back().parameters += countParameters(fill);
+  }
+  return runs;
+}
+
+/// The smallest box round all the fields, halos included. A field counts as
+/// lying at index 0 of an axis that it lacks.
+static SmallVector<Value> enclose(ImplicitLocOpBuilder &builder,
+                                  ArrayRef<FillHaloOp> fills) {
+  auto number = [&](int64_t value) -> Value {
+    return arith::ConstantIntOp::create(builder, value, 64);
+  };
+  SmallVector<Value> box;
+  for (int axis : kAxes) {
+    int64_t low = 0;
+    Value high;
+    for (FillHaloOp fill : fills) {
+      Value end = number(1);
+      if (const Dimension *dimension = fill.getField().getType().find(axis)) {
+        low = std::min(low, -dimension->halo[0]);
+        end = builder.createOrFold<arith::AddIOp>(
+            interiorExtent(builder, fill.getField(), axis),
+            number(dimension->halo[1]));
+      }
+      high = high ? builder.createOrFold<arith::MaxSIOp>(high, end) : end;
+    }
+    box.append({number(low), high});
+  }
+  return box;
+}
+
+/// The loop order of the field with the most axes, then any other axes.
+static std::string chooseOrder(ArrayRef<FillHaloOp> fills) {
+  std::string names;
+  for (size_t rank = kAxes.size(); rank > 0; --rank) {
+    for (FillHaloOp fill : fills) {
+      SmallVector<int, 3> order = fill.getField().getType().getOrder();
+      for (int axis : order)
+        if (order.size() == rank && !llvm::is_contained(names, axisName(axis)))
+          names += axisName(axis);
+    }
+  }
+  return names;
+}
+
+/// A model fills the same kinds of field again and again: one kernel serves.
+StringAttr Outliner::addKernel(KernelOp kernel) {
+  for (KernelOp earlier : made) {
+    if (OperationEquivalence::isRegionEquivalentTo(
+            &earlier.getRegion(), &kernel.getRegion(),
+            OperationEquivalence::IgnoreLocations)) {
+      kernel.erase();
+      return earlier.getSymNameAttr();
+    }
+  }
+  made.push_back(kernel);
+  return symbols.insert(kernel);
+}
+
+void Outliner::outline(ArrayRef<FillHaloOp> fills) {
+  FillHaloOp last = fills.back();
+  MLIRContext *context = last.getContext();
+  ImplicitLocOpBuilder plan(fills.front()->getLoc(), last);
+  ImplicitLocOpBuilder builder(plan.getLoc(), context);
+  auto kernel =
+      KernelOp::create(builder, "fill_halos", chooseOrder(fills), AxisAttr());
+  Block *body = builder.createBlock(&kernel.getRegion());
+
+  SmallVector<Value> arguments;
+  SmallVector<Attribute> uses;
+  IRMapping inKernel;
+  auto pass = [&](Value value, bool written) {
+    bool isField = isa<FieldType>(value.getType());
+    arguments.push_back(value);
+    uses.push_back(UseAttr::get(context, isField, written, {}, {},
+                                isField ? plan.getStringAttr("xyz") : nullptr));
+    inKernel.map(value, body->addArgument(value.getType(), plan.getLoc()));
+  };
+  for (FillHaloOp fill : fills) {
+    pass(fill.getField(), /*written=*/true);
+    for (const Dimension &dimension : fill.getField().getType().getDimensions())
+      pass(interiorExtent(plan, fill.getField(), dimension.axis), false);
+    for (Value datum : fill.getData()) {
+      if (inKernel.contains(datum))
+        continue;
+      if (Operation *constant = datum.getDefiningOp())
+        builder.clone(*constant, inKernel);
+      else
+        pass(datum, /*written=*/false);
+    }
+    builder.clone(*fill, inKernel);
+  }
+  LaunchOp::create(plan, addKernel(kernel), enclose(plan, fills), arguments,
+                   plan.getArrayAttr(uses));
+  for (FillHaloOp fill : fills)
+    fill.erase();
+}
+
+namespace {
+struct OutlineFills : halocline::impl::OutlineFillsPassBase<OutlineFills> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    SmallVector<func::FuncOp> plans;
+    llvm::SetVector<Block *> blocks;
+    for (auto function : module.getOps<func::FuncOp>()) {
+      if (!function->hasAttr(kPlanAttr))
+        continue;
+      plans.push_back(function);
+      WalkResult walk = function.walk([&](FillHaloOp fill) {
+        if (failed(checkFill(fill)))
+          return WalkResult::interrupt();
+        if (writesAnyCell(fill))
+          blocks.insert(fill->getBlock());
+        else
+          fill.erase();
+        return WalkResult::advance();
+      });
+      if (walk.wasInterrupted())
+        return signalPassFailure();
+    }
+
+    if (!blocks.empty()) {
+      auto kernels = module.lookupSymbol<ModuleOp>(kKernelsModule);
+      if (!kernels) {
+        kernels = ModuleOp::create(module.getLoc(), kKernelsModule);
+        module.push_back(kernels);
+      }
+      Outliner outliner(kernels);
+      for (Block *block : blocks)
+        for (const Run &run : findRuns(*block))
+          outliner.outline(run.fills);
+    }
+
+    // A plan has no place for the floating-point constants that were data.
+    for (func::FuncOp plan : plans)
+      plan.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+        if (isPure(op) && isOpTriviallyDead(op))
+          op->erase();
+      });
+  }
+};
+} // namespace
