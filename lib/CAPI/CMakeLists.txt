@@ -1,7 +1,9 @@
 halocline_library(HaloclineRuntimeAPI OBJECT
-  SOURCES
+  SOURCES Calls.cpp Devices.cpp Modules.cpp Status.cpp
   DEPENDS HaloclineRuntime
 )
+target_compile_definitions(HaloclineRuntimeAPI PRIVATE
+                           HALOCLINE_VERSION="${PROJECT_VERSION}")
 
 # A shared library of the given halves. Its users see halocline.h and hc_*.
 function(add_api_library name)

@@ -1,3 +1,3 @@
 halocline_library(HaloclineModule
-  SOURCES
+  SOURCES Error.cpp Format.cpp Validate.cpp
 )

@@ -1,4 +1,25 @@
 halocline_library(HaloclineRuntime
   SOURCES
+    Arguments.cpp
+    Array.cpp
+    Call.cpp
+    CopyArray.cpp
+    Files.cpp
+    Frame.cpp
+    HostMemory.cpp
+    Overlap.cpp
+    Plan.cpp
+    Program.cpp
+    Rehearsal.cpp
+    ScratchLayout.cpp
+    Cpu/CpuCode.cpp
+    Cpu/CpuExecutor.cpp
+    Cpu/Partition.cpp
+    Cpu/Pool.cpp
+    Cuda/Context.cpp
+    Cuda/Copy.cpp
+    Cuda/CudaCode.cpp
+    Cuda/CudaExecutor.cpp
+    Cuda/Driver.cpp
   DEPENDS HaloclineModule Threads::Threads ${CMAKE_DL_LIBS}
 )

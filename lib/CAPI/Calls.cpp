@@ -1,0 +1,89 @@
+// The C interface to calls.
+
+#include "CAPI/Descriptors.h"
+#include "Runtime/Call.h"
+#include "Runtime/Cpu/Pool.h"
+
+using namespace halocline;
+using namespace halocline::capi;
+
+struct hc_call : Call {
+  using Call::Call;
+};
+
+hc_status hc_call_create(const hc_module *module, const char *entry,
+                         hc_call **call) {
+  return guarded([&] {
+    nonNull(call, "call");
+    *call = new hc_call(nonNull(module, "module")->program,
+                        nonNull(entry, "entry"));
+  });
+}
+
+void hc_call_release(hc_call *call) { delete call; }
+
+hc_status hc_call_set_array(hc_call *call, int32_t index,
+                            const hc_array *array) {
+  return guarded([&] {
+    Arguments &arguments = nonNull(call, "call")->arguments;
+    arguments.unbind(index);
+    arguments.setArray(index, readArray(array, "array"));
+  });
+}
+
+hc_status hc_call_set_float(hc_call *call, int32_t index, double value) {
+  return guarded(
+      [&] { nonNull(call, "call")->arguments.setFloat(index, value); });
+}
+
+hc_status hc_call_set_int(hc_call *call, int32_t index, int64_t value) {
+  return guarded(
+      [&] { nonNull(call, "call")->arguments.setInteger(index, value); });
+}
+
+hc_status hc_call_set_threads(hc_call *call, int32_t threads) {
+  return guarded([&] {
+    if (threads < 0 || threads > cpu::kMostThreads)
+      fail(Fault::Argument, {"the number of threads must be from 0 to ",
+                             cpu::kMostThreads, ", but is ", threads});
+    nonNull(call, "call")->options.threads = threads;
+  });
+}
+
+hc_status hc_call_set_device(hc_call *call, int32_t ordinal) {
+  return guarded([&] {
+    if (ordinal < kNone)
+      fail(Fault::Argument,
+           {"a device's ordinal must be -1 or more, but is ", ordinal});
+    nonNull(call, "call")->options.ordinal = ordinal;
+  });
+}
+
+hc_status hc_call_set_stream(hc_call *call, void *stream) {
+  return guarded([&] { nonNull(call, "call")->options.stream = stream; });
+}
+
+hc_status hc_call_set_interrupt(hc_call *call, int32_t (*interrupted)(void *),
+                                void *context) {
+  return guarded([&] {
+    Interrupt &interrupt = nonNull(call, "call")->interrupt;
+    interrupt.callback = interrupted;
+    interrupt.context = context;
+  });
+}
+
+hc_status hc_call_run(hc_call *call) {
+  return guarded([&] { nonNull(call, "call")->run(); });
+}
+
+hc_status hc_call_get_float(const hc_call *call, int32_t index, double *value) {
+  return guarded([&] {
+    *nonNull(value, "value") = nonNull(call, "call")->floatResult(index);
+  });
+}
+
+hc_status hc_call_get_int(const hc_call *call, int32_t index, int64_t *value) {
+  return guarded([&] {
+    *nonNull(value, "value") = nonNull(call, "call")->integerResult(index);
+  });
+}

@@ -1,0 +1,47 @@
+// Translates the C interface's descriptions of arrays, types and devices.
+
+#ifndef HALOCLINE_CAPI_DESCRIPTORS_H
+#define HALOCLINE_CAPI_DESCRIPTORS_H
+
+#include "CAPI/Handles.h"
+#include "Runtime/Array.h"
+
+namespace halocline::capi {
+
+inline int32_t typeCode(ElementType type) {
+  static_assert(HC_BOOL - HC_FLOAT32 == static_cast<int>(ElementType::Bool));
+  return HC_FLOAT32 + static_cast<int32_t>(type);
+}
+
+inline Device readDevice(int32_t device) {
+  if (device != HC_CPU && device != HC_CUDA)
+    fail(Fault::Argument,
+         {"the device must be HC_CPU or HC_CUDA, but is ", device});
+  return device == HC_CPU ? Device::Cpu : Device::Cuda;
+}
+
+inline Array readArray(const hc_array *pointer, const char *name) {
+  hc_array given = readStruct(nonNull(pointer, name), "hc_array");
+  if (given.type < HC_FLOAT32 || given.type > HC_BOOL)
+    fail(Fault::Argument, {"the type of an array must be one of HC_FLOAT32 to "
+                           "HC_BOOL, but is ",
+                           given.type});
+  if (given.rank < 0 || given.rank > kNumAxes)
+    fail(Fault::Argument,
+         {"the rank of an array must be from 0 to 3, but is ", given.rank});
+  Array array;
+  array.data = reinterpret_cast<uintptr_t>(given.data);
+  array.type = static_cast<ElementType>(given.type - HC_FLOAT32);
+  array.device = readDevice(given.device);
+  array.readOnly = given.read_only != 0;
+  array.rank = given.rank;
+  for (int i = 0; i < given.rank; ++i) {
+    array.extents[i] = given.extents[i];
+    array.strides[i] = given.strides[i];
+  }
+  return array;
+}
+
+} // namespace halocline::capi
+
+#endif // HALOCLINE_CAPI_DESCRIPTORS_H

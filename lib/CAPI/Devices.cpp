@@ -1,0 +1,101 @@
+// The C interface to devices and memory.
+
+#include "CAPI/Descriptors.h"
+#include "Runtime/CopyArray.h"
+#include "Runtime/Cuda/Context.h"
+#include "Runtime/HostMemory.h"
+
+#include <cstdio>
+
+using namespace halocline;
+using namespace halocline::capi;
+using namespace halocline::cuda;
+
+struct hc_memory {
+  HostMemory host;
+  Owned<CUdeviceptr> device;
+};
+
+hc_status hc_cuda_device_count(int32_t *count) {
+  return guarded([&] {
+    nonNull(count, "count");
+    *count = driver().deviceCount;
+  });
+}
+
+hc_status hc_cuda_target(int32_t ordinal, char target[16]) {
+  return guarded([&] {
+    nonNull(target, "target");
+    CUdevice device = deviceAt(ordinal == kNone ? 0 : ordinal);
+    if (CUcontext current; ordinal == kNone) {
+      driver().cuCtxGetCurrent(&current);
+      if (current)
+        driver().cuCtxGetDevice(&device);
+    }
+    std::snprintf(target, 16, "sm_%d", computeCapability(device));
+  });
+}
+
+hc_status hc_cuda_pointer_device(const void *pointer, int32_t *ordinal) {
+  return guarded([&] {
+    nonNull(ordinal, "ordinal");
+    std::optional<int> owner =
+        findOwner(reinterpret_cast<uintptr_t>(nonNull(pointer, "pointer")));
+    if (!owner)
+      fail(Fault::Argument, {"the pointer is not to CUDA memory"});
+    *ordinal = *owner;
+  });
+}
+
+hc_status hc_cuda_stream_wait(int32_t ordinal, void *waiter, void *stream) {
+  return guarded([&] {
+    if (waiter == stream)
+      return;
+    ContextScope producer(ordinal, static_cast<CUstream>(stream));
+    Owned<CUevent> event = createEvent(producer.context);
+    driver().cuEventRecord(event.get(), static_cast<CUstream>(stream));
+    driver().cuStreamWaitEvent(static_cast<CUstream>(waiter), event.get(), 0);
+  });
+}
+
+hc_status hc_cuda_synchronize(int32_t ordinal, void *stream) {
+  return guarded([&] {
+    ContextScope scope(ordinal, static_cast<CUstream>(stream));
+    driver().cuStreamSynchronize(static_cast<CUstream>(stream));
+  });
+}
+
+hc_status hc_memory_create(int32_t device, int32_t ordinal, size_t size,
+                           hc_memory **memory) {
+  return guarded([&] {
+    nonNull(memory, "memory");
+    auto created = std::make_unique<hc_memory>();
+    // Even an empty block has an address, which tells its device.
+    size = std::max<size_t>(size, 1);
+    if (readDevice(device) == Device::Cpu) {
+      created->host = HostMemory(size);
+    } else {
+      ContextScope scope(ordinal, nullptr);
+      created->device = allocate(scope.context, size);
+      driver().cuMemsetD8Async(created->device.get(), 0, size, nullptr);
+      // The first use may be on a stream that does not wait for this one.
+      driver().cuStreamSynchronize(nullptr);
+    }
+    *memory = created.release();
+  });
+}
+
+void *hc_memory_data(const hc_memory *memory) {
+  if (!memory)
+    return nullptr;
+  return reinterpret_cast<void *>(
+      memory->device.get() ? memory->device.get() : memory->host.address());
+}
+
+void hc_memory_release(hc_memory *memory) { delete memory; }
+
+hc_status hc_array_copy(const hc_array *to, const hc_array *from,
+                        void *stream) {
+  return guarded(
+      [&] { copyArray(readArray(to, "to"), readArray(from, "from"), stream); });
+}

@@ -1,0 +1,267 @@
+// Checks everything in a module that the runtime follows without looking.
+
+#include "Module/Error.h"
+#include "Module/Format.h"
+
+#include <algorithm>
+#include <set>
+
+using namespace halocline;
+
+/// Sums and small multiples of sizes below this cannot overflow.
+static constexpr int64_t kLargestSize = int64_t{1} << 56;
+static constexpr int64_t kLargestTile = int64_t{1} << 30;
+static constexpr size_t kMostGpuSlots = 4096 / 8;
+
+static void expect(bool holds, const char *fault) {
+  if (!holds)
+    fail(Fault::Module, {"the module is not valid: ", fault});
+}
+
+static bool within(int64_t value, int64_t low, int64_t high) {
+  return low <= value && value <= high;
+}
+
+template <typename List>
+static bool indexes(int64_t index, const List &list) {
+  return index >= 0 && static_cast<size_t>(index) < list.size();
+}
+
+static bool isAxis(int32_t axis) { return within(axis, 0, kNumAxes - 1); }
+
+static bool isName(const std::string &text) {
+  return !text.empty() && text.find('\0') == std::string::npos;
+}
+
+template <typename List>
+static bool areDistinctAxes(const List &axes) {
+  std::array<bool, kNumAxes> seen = {};
+  for (int32_t axis : axes) {
+    if (!isAxis(axis) || seen[axis])
+      return false;
+    seen[axis] = true;
+  }
+  return true;
+}
+
+static bool haveSameShape(const Parameter &a, const Parameter &b) {
+  return a.type == b.type &&
+         std::equal(a.dimensions.begin(), a.dimensions.end(),
+                    b.dimensions.begin(), b.dimensions.end(),
+                    [](const ArrayDimension &x, const ArrayDimension &y) {
+                      return x.axis == y.axis && x.haloLow == y.haloLow &&
+                             x.haloHigh == y.haloHigh;
+                    });
+}
+
+static void validateKernel(const Kernel &kernel, Module::Target target) {
+  using Kind = KernelParameter::Kind;
+  bool isGpu = target == Module::Target::Cuda;
+  expect(isName(kernel.symbol), "a kernel has no name");
+  expect(areDistinctAxes(kernel.order), "a kernel's order lacks an axis");
+  for (int i = 0; i < kNumAxes; ++i)
+    expect(within(kernel.tile[i], 1, kLargestTile) &&
+               within(kernel.block[i], 1, 1024),
+           "a kernel's tile or block is out of range");
+  expect(within(kernel.workspace, 0, kLargestSize) &&
+             within(kernel.workspacePerLevel, 0, kLargestSize) &&
+             kernel.cost >= 0,
+         "a kernel's workspace or cost is out of range");
+  expect(!isGpu || kernel.parameters.size() <= kMostGpuSlots,
+         "a GPU kernel's parameters exceed 4 KiB");
+  for (const KernelParameter &parameter : kernel.parameters) {
+    expect(parameter.kind <= (isGpu ? Kind::BoxHigh : Kind::Workspace),
+           "a kernel parameter is of no known kind");
+    expect(parameter.kind == Kind::Address || parameter.kind == Kind::Value ||
+               parameter.kind == Kind::Workspace || isAxis(parameter.axis),
+           "a kernel parameter names no axis");
+  }
+}
+
+namespace {
+
+class EntryValidator {
+public:
+  EntryValidator(const Module &module, const Entry &entry)
+      : module(module), entry(entry) {}
+
+  void validate() {
+    for (const Parameter &parameter : entry.parameters)
+      validateParameter(parameter);
+    for (const Expr &expr : entry.exprs)
+      levels.push_back(levelOf(expr));
+    for (const Scratch &scratch : entry.scratch) {
+      expect(scratch.type <= ElementType::Bool &&
+                 areDistinctAxes(scratch.axes) &&
+                 scratch.axes.size() == scratch.ranges.size(),
+             "a scratch buffer has a wrong type or wrong axes");
+      for (const ExprRange &range : scratch.ranges)
+        use(range);
+    }
+    validate(entry.steps);
+    for (BufferId result : entry.results)
+      expect(isScratch(result) &&
+                 entry.scratch[result - entry.parameters.size()].axes.empty(),
+             "a result is not a scratch number");
+  }
+
+  void operator()(const Launch &launch) {
+    expect(indexes(launch.kernel, module.kernels), "a launch names no kernel");
+    for (const ExprRange &range : launch.box)
+      use(range);
+    for (const Operand &operand : launch.operands)
+      validateOperand(operand);
+    for (const KernelParameter &parameter :
+         module.kernels[launch.kernel].parameters) {
+      if (parameter.kind > KernelParameter::Kind::Value)
+        continue;
+      expect(indexes(parameter.operand, launch.operands) &&
+                 (launch.operands[parameter.operand].kind ==
+                  Operand::Kind::Buffer) ==
+                     (parameter.kind != KernelParameter::Kind::Value),
+             "a launch's operands do not fit its kernel");
+    }
+  }
+
+  void operator()(const Loop &loop) {
+    use(loop.count);
+    ++depth;
+    validate(loop.body);
+    --depth;
+  }
+
+  void operator()(const Swap &swap) {
+    expect(isField(swap.first) && isField(swap.second) &&
+               haveSameShape(entry.parameters[swap.first],
+                             entry.parameters[swap.second]),
+           "a swap is not between two fields of one type");
+  }
+
+  void operator()(const Clear &clear) {
+    expect(isScratch(clear.buffer), "a clear names no scratch buffer");
+  }
+
+  void operator()(const Require &require) {
+    use(require.condition);
+    expect(within(require.text.size() - require.values.size(), 0, 1),
+           "a check's text and values do not alternate");
+    for (ExprId value : require.values)
+      use(value);
+  }
+
+private:
+  void validate(const std::vector<Step> &steps) {
+    for (const Step &step : steps)
+      std::visit(*this, step.action);
+  }
+
+  void validateParameter(const Parameter &parameter) {
+    expect(parameter.type <= ElementType::Bool, "a parameter has no type");
+    expect(parameter.isField || parameter.dimensions.empty(),
+           "a number has dimensions");
+    std::vector<int32_t> axes;
+    for (const ArrayDimension &dimension : parameter.dimensions) {
+      axes.push_back(dimension.axis);
+      expect((dimension.extent == kDynamic ||
+              within(dimension.extent, 0, kLargestSize)) &&
+                 (dimension.stride == kDynamic ||
+                  within(dimension.stride, -kLargestSize, kLargestSize)) &&
+                 within(dimension.haloLow, 0, kLargestTile) &&
+                 within(dimension.haloHigh, 0, kLargestTile),
+             "an extent, stride or halo is out of range");
+      expect(std::string_view("cf-").find(dimension.location) !=
+                     std::string_view::npos &&
+                 std::max(dimension.ruleLow, dimension.ruleHigh) <=
+                     RuleKind::FoldF,
+             "a location or rule is of no known kind");
+    }
+    expect(areDistinctAxes(axes), "a field's axes are not distinct");
+    expect(parameter.sameAs == kNone ||
+               (parameter.isField && isField(parameter.sameAs) &&
+                parameter.sameAs < &parameter - entry.parameters.data()),
+           "a field is the same as no earlier field");
+  }
+
+  void validateOperand(const Operand &operand) {
+    for (int axis = 0; axis < kNumAxes; ++axis)
+      expect(within(operand.reachLow[axis], -kLargestSize, kLargestSize) &&
+                 within(operand.reachHigh[axis], -kLargestSize, kLargestSize),
+             "an operand's reach is out of range");
+    if (operand.kind == Operand::Kind::Integer)
+      use(operand.index);
+    else if (operand.kind == Operand::Kind::Number)
+      expect(isNumber(operand.index), "an operand names no number");
+    else
+      expect(operand.kind == Operand::Kind::Buffer &&
+                 (isField(operand.index) || isScratch(operand.index)),
+             "an operand names no buffer");
+  }
+
+  /// How many loops must enclose a use of `expr`.
+  int64_t levelOf(const Expr &expr) {
+    switch (expr.op) {
+    case Expr::Op::Constant:
+      return 0;
+    case Expr::Op::Argument:
+      expect(isNumber(expr.a) &&
+                 entry.parameters[expr.a].type >= ElementType::I32,
+             "an expression names no integer argument");
+      return 0;
+    case Expr::Op::Extent:
+      expect(isField(expr.a) && isAxis(expr.b),
+             "an expression names no extent");
+      return 0;
+    case Expr::Op::Counter:
+      expect(expr.a >= 0, "an expression names no counter");
+      return int64_t{expr.a} + 1;
+    case Expr::Op::Select:
+      return std::max({levelOf(expr.a), levelOf(expr.b), levelOf(expr.c)});
+    default:
+      expect(expr.op < Expr::Op::Select, "an expression is of no known kind");
+      return std::max(levelOf(expr.a), levelOf(expr.b));
+    }
+  }
+
+  int64_t levelOf(ExprId id) {
+    expect(indexes(id, levels), "an expression is used before it is defined");
+    return levels[id];
+  }
+
+  void use(ExprId id) {
+    expect(levelOf(id) <= depth, "a counter is used outside its loop");
+  }
+  void use(const ExprRange &range) {
+    use(range.low);
+    use(range.high);
+  }
+
+  bool isField(int32_t id) const {
+    return indexes(id, entry.parameters) && entry.parameters[id].isField;
+  }
+  bool isNumber(int32_t id) const {
+    return indexes(id, entry.parameters) && !entry.parameters[id].isField;
+  }
+  bool isScratch(BufferId id) const {
+    return indexes(id - static_cast<int64_t>(entry.parameters.size()),
+                   entry.scratch);
+  }
+
+  const Module &module;
+  const Entry &entry;
+  std::vector<int64_t> levels;
+  int64_t depth = 0;
+};
+
+} // namespace
+
+void halocline::validateModule(const Module &module) {
+  expect(module.target <= Module::Target::Cuda, "its target is unknown");
+  for (const Kernel &kernel : module.kernels)
+    validateKernel(kernel, module.target);
+  std::set<std::string_view> names;
+  for (const Entry &entry : module.entries) {
+    expect(isName(entry.name) && names.insert(entry.name).second,
+           "an entry has no name of its own");
+    EntryValidator(module, entry).validate();
+  }
+}

@@ -1,0 +1,80 @@
+// A caller's strided array, and the geometry of its bytes.
+
+#ifndef HALOCLINE_RUNTIME_ARRAY_H
+#define HALOCLINE_RUNTIME_ARRAY_H
+
+#include "Module/Module.h"
+
+namespace halocline {
+
+using Device = Module::Target;
+/// One number for each axis or dimension.
+using Triple = std::array<int64_t, kNumAxes>;
+
+/// No array or scratch buffer spans more, so offsets never overflow.
+inline constexpr int64_t kMostBytes = int64_t{1} << 56;
+
+inline int64_t sizeOf(ElementType type) {
+  if (type == ElementType::Bool)
+    return 1;
+  return type == ElementType::F32 || type == ElementType::I32 ? 4 : 8;
+}
+const char *nameOf(ElementType type);
+
+/// For `count >= 0` and `divisor > 0`.
+inline int64_t ceilDiv(int64_t count, int64_t divisor) {
+  return count / divisor + (count % divisor != 0);
+}
+inline int64_t roundUp(int64_t count, int64_t multiple) {
+  return ceilDiv(count, multiple) * multiple;
+}
+
+/// Addresses are integers because they may lie on a device, or outside any
+/// object. Dimensions past `rank` have extent 1 and stride 0.
+struct Array {
+  uintptr_t data = 0;
+  ElementType type = ElementType::F64;
+  Device device = Device::Cpu;
+  bool readOnly = false;
+  int rank = 0;
+  Triple extents = {1, 1, 1};
+  /// In bytes.
+  Triple strides = {};
+
+  bool isEmpty() const { return !extents[0] || !extents[1] || !extents[2]; }
+  /// Whether the stride of `dimension` leads to any element.
+  bool moves(int dimension) const {
+    return extents[dimension] > 1 && !isEmpty();
+  }
+  /// The lowest byte, and one past the highest.
+  uintptr_t begin() const;
+  uintptr_t end() const;
+  /// Whether both have the same type, shape and strides.
+  bool isLike(const Array &other) const;
+  bool isSameView(const Array &other) const {
+    return isLike(other) && (data == other.data || isEmpty());
+  }
+  /// As "(4, 5)".
+  std::string shapeText() const;
+  std::string stridesText() const;
+};
+
+/// What keeps `array` from describing memory, as the end of a sentence about
+/// it, or null. The methods above need an array that passes.
+const char *findDefect(const Array &array);
+
+/// Reorders, reverses and joins the dimensions of two arrays of one shape in
+/// the same way, so that those of `guide` have few, ascending strides.
+void simplifyPair(Array &guide, Array &other);
+
+/// An array at `data` with the shape and the order of `model`, but no gaps.
+/// `model` has been the guide of `simplifyPair`.
+Array packedLike(const Array &model, uintptr_t data, Device device);
+
+/// These take host arrays of one type and shape that share no memory.
+void copyElements(Array to, Array from);
+void exchangeElements(Array first, Array second);
+
+} // namespace halocline
+
+#endif // HALOCLINE_RUNTIME_ARRAY_H

@@ -1,0 +1,161 @@
+// Walks a plan, and hands its steps to an executor.
+
+#include "Runtime/Call.h"
+
+#include "Runtime/Rehearsal.h"
+#include "Runtime/ScratchLayout.h"
+
+#include <cstring>
+
+using namespace halocline;
+
+Call::Call(std::shared_ptr<const Program> shared, std::string_view entry)
+    : program(std::move(shared)), frame(program->findPlan(entry)),
+      arguments(frame), executor(program->code->createExecutor(frame)),
+      results(frame.plan.entry.results.size()) {}
+
+void Call::run() {
+  if (isRunning)
+    refuseCall(frame.plan.entry, {"the call is running already"});
+  hasResults = false;
+  interrupt.startCall();
+  arguments.check();
+  if (arguments.sizesChanged)
+    workspace = rehearse(frame, interrupt);
+
+  struct Visit {
+    Call &call;
+    bool isComplete = false;
+    ~Visit() {
+      call.executor->leave();
+      call.isRunning = false;
+      // A failure may leave buffers swapped or without storage.
+      call.arguments.arraysChanged = call.arguments.sizesChanged = !isComplete;
+    }
+  } visit{*this};
+  isRunning = true;
+  prepare(executor->enter(options, arguments));
+
+  bool ranToEnd = runBlock(frame.plan.body);
+  undoSwaps();
+  for (size_t i = 0; ranToEnd && i < results.size(); ++i) {
+    const Buffer &buffer = frame.buffers[frame.plan.entry.results[i]];
+    executor->read(&results[i], buffer.origin, sizeOf(buffer.type));
+  }
+  executor->finish();
+  if (!ranToEnd)
+    fail(Fault::Interrupted, {"'", frame.plan.entry.name,
+                              "' was interrupted after a pass of a loop"});
+  hasResults = visit.isComplete = true;
+}
+
+void Call::prepare(bool mustReserve) {
+  if (!mustReserve && !arguments.arraysChanged && !arguments.sizesChanged)
+    return;
+  int64_t bytes = layOutScratch(frame, arguments, 0);
+  if (uintptr_t base = executor->reserve(bytes, workspace))
+    layOutScratch(frame, arguments, base);
+  ++frame.version;
+}
+
+bool Call::runBlock(const Block &block) {
+  const Block *body = block.loops.data();
+  for (const Step *step : block.actions) {
+    if (const auto *launch = std::get_if<Launch>(&step->action)) {
+      if (Box box = frame.boxOf(*launch); !box.isEmpty())
+        executor->launch(*launch, box);
+    } else if (const auto *swap = std::get_if<Swap>(&step->action)) {
+      std::swap(frame.buffers[swap->first], frame.buffers[swap->second]);
+    } else if (const auto *clear = std::get_if<Clear>(&step->action)) {
+      Array array = frame.buffers[clear->buffer].asArray(Device::Cpu);
+      executor->clear(array.data,
+                      static_cast<int64_t>(array.end() - array.data));
+    } else if (!runLoop(*body++,
+                        frame.value(std::get<Loop>(step->action).count))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool Call::runLoop(const Block &body, int64_t count) {
+  if (body.actions.empty() || count <= 0)
+    return true;
+  bool isOutermost = body.depth == 1;
+  int64_t pass = 0;
+  if (int64_t batch = body.period ? executor->passesToRecord(body, count) : 0) {
+    if (executor->beginRecording(body)) {
+      for (int64_t i = 0; i < batch; ++i)
+        runBlock(body);
+      executor->endRecording(body);
+    }
+    for (; count - pass >= batch; pass += batch) {
+      if (pass > 0 && interrupt.shouldStop(isOutermost))
+        return false;
+      executor->replay(body);
+    }
+  }
+  for (; pass < count; ++pass) {
+    if (pass > 0 && interrupt.shouldStop(isOutermost))
+      return false;
+    frame.evaluate(body, {pass, pass});
+    if (!runBlock(body))
+      return false;
+  }
+  return true;
+}
+
+void Call::undoSwaps() {
+  if (frame.plan.swaps.empty())
+    return;
+  for (BufferId id = 0; id < static_cast<BufferId>(frame.numbers.size());
+       ++id) {
+    Buffer &buffer = frame.buffers[id];
+    while (buffer.home != id) {
+      // This field lies in the array of `home`. Give that field its own back.
+      Buffer &owner = frame.buffers[buffer.home];
+      executor->exchange(arguments.array(buffer.home),
+                         arguments.array(owner.home));
+      std::swap(buffer, owner);
+    }
+  }
+}
+
+ElementType Call::resultType(int32_t index) const {
+  const Entry &entry = frame.plan.entry;
+  size_t first = entry.parameters.size();
+  if (index < 0 || index - first >= results.size())
+    refuseCall(entry, {"there is no result at index ", index, ": it has ",
+                       results.size(), ", counted from ", first});
+  if (!hasResults)
+    refuseCall(entry, {"there are no results until a run has succeeded"});
+  return frame.buffers[entry.results[index - first]].type;
+}
+
+template <typename T>
+T Call::result(int32_t index) const {
+  T value;
+  std::memcpy(&value, &results[index - frame.numbers.size()], sizeof value);
+  return value;
+}
+
+double Call::floatResult(int32_t index) const {
+  ElementType type = resultType(index);
+  if (type == ElementType::F32)
+    return result<float>(index);
+  if (type == ElementType::F64)
+    return result<double>(index);
+  return static_cast<double>(integerResult(index));
+}
+
+int64_t Call::integerResult(int32_t index) const {
+  ElementType type = resultType(index);
+  if (type == ElementType::I64)
+    return result<int64_t>(index);
+  if (type == ElementType::I32)
+    return result<int32_t>(index);
+  if (type == ElementType::Bool)
+    return result<uint8_t>(index) != 0;
+  refuseCall(frame.plan.entry, {"the result at index ", index, " is ",
+                                nameOf(type), ", not an integer"});
+}

@@ -1,0 +1,52 @@
+// One entry with its arguments and scratch, run as often as the caller likes.
+
+#ifndef HALOCLINE_RUNTIME_CALL_H
+#define HALOCLINE_RUNTIME_CALL_H
+
+#include "Runtime/Interrupt.h"
+#include "Runtime/Program.h"
+
+namespace halocline {
+
+class Call {
+public:
+  Call(std::shared_ptr<const Program> program, std::string_view entry);
+  Call(const Call &) = delete;
+  Call &operator=(const Call &) = delete;
+
+  /// Checks what has changed since the last run, then walks the plan.
+  void run();
+
+  /// `index` counts on from the arguments.
+  double floatResult(int32_t index) const;
+  int64_t integerResult(int32_t index) const;
+
+private:
+  void prepare(bool mustReserve);
+  /// These return false if the run was interrupted.
+  bool runBlock(const Block &block);
+  bool runLoop(const Block &body, int64_t count);
+  void undoSwaps();
+  ElementType resultType(int32_t index) const;
+  template <typename T>
+  T result(int32_t index) const;
+
+  std::shared_ptr<const Program> program;
+  Frame frame;
+
+public:
+  Arguments arguments;
+  CallOptions options;
+  Interrupt interrupt;
+
+private:
+  std::unique_ptr<Executor> executor;
+  int64_t workspace = 0;
+  std::vector<uint64_t> results;
+  bool hasResults = false;
+  bool isRunning = false;
+};
+
+} // namespace halocline
+
+#endif // HALOCLINE_RUNTIME_CALL_H

@@ -1,0 +1,95 @@
+// Hands a module's code to the dynamic loader through an anonymous file.
+
+#include "Runtime/Cpu/CpuCode.h"
+
+#include "Runtime/Cpu/CpuExecutor.h"
+#include "Runtime/Files.h"
+
+#include <algorithm>
+#include <dlfcn.h>
+#include <filesystem>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+using namespace halocline;
+using namespace halocline::cpu;
+
+static bool hasFeature(std::string_view name) {
+  // The built-in takes nothing but a literal.
+#define FEATURE(NAME) {NAME, __builtin_cpu_supports(NAME) != 0}
+  const std::pair<std::string_view, bool> features[] = {
+      FEATURE("sse3"),     FEATURE("ssse3"),    FEATURE("sse4.1"),
+      FEATURE("sse4.2"),   FEATURE("popcnt"),   FEATURE("avx"),
+      FEATURE("avx2"),     FEATURE("fma"),      FEATURE("f16c"),
+      FEATURE("bmi"),      FEATURE("bmi2"),     FEATURE("lzcnt"),
+      FEATURE("movbe"),    FEATURE("avx512f"),  FEATURE("avx512vl"),
+      FEATURE("avx512dq"), FEATURE("avx512bw"), FEATURE("avx512cd")};
+#undef FEATURE
+  return std::count(std::begin(features), std::end(features),
+                    std::pair(name, true)) != 0;
+}
+
+void cpu::checkFeatures(const Module &module) {
+  __builtin_cpu_init();
+  std::string missing;
+  for (const std::string &feature : module.features)
+    if (!hasFeature(feature))
+      missing += (missing.empty() ? "" : ", ") + feature;
+  if (!missing.empty())
+    fail(Fault::Module,
+         {"the module was compiled for the CPU '", module.architecture,
+          "' and needs features that this CPU lacks: ", missing,
+          "; compile it for this CPU, or for a level such as x86-64-v2"});
+}
+
+/// The loader takes a path that it has seen for the library that it found
+/// there, and descriptors are reused. So the path spells out the file's inode
+/// in steps that lead nowhere. It names the process by number, since a debugger
+/// opens it too.
+static std::string uniquePath(const File &file) {
+  struct stat status;
+  file.check(fstat(file.descriptor, &status));
+  std::error_code error;
+  std::string path = std::filesystem::canonical("/proc/self/fd", error);
+  if (error)
+    fail(Fault::Io, {"loading CPU code needs /proc: ", error.message()});
+  for (ino_t bits = status.st_ino; bits; bits >>= 1)
+    path += bits & 1 ? "/." : "//";
+  return concat({path, "/", file.descriptor});
+}
+
+struct CpuCode::Library {
+  explicit Library(const Module &module) {
+    checkFeatures(module);
+    if (module.kernels.empty())
+      return;
+    std::string failure = "cannot make a file for the module's code";
+    File file(memfd_create("halocline", MFD_CLOEXEC), failure);
+    file.write(module.code);
+    handle.reset(dlopen(uniquePath(file).c_str(), RTLD_NOW | RTLD_LOCAL));
+    if (!handle)
+      fail(Fault::Module, {"cannot load the module's code: ", dlerror()});
+    for (const Kernel &kernel : module.kernels) {
+      void *symbol = dlsym(handle.get(), kernel.symbol.c_str());
+      if (!symbol)
+        fail(Fault::Module,
+             {"the module's code lacks the kernel '", kernel.symbol, "'"});
+      functions.push_back(reinterpret_cast<KernelFunction>(symbol));
+    }
+  }
+
+  std::unique_ptr<void, int (*)(void *)> handle{nullptr, dlclose};
+  std::vector<KernelFunction> functions;
+};
+
+CpuCode::~CpuCode() { delete library.load(); }
+
+std::unique_ptr<Executor> CpuCode::createExecutor(const Frame &frame) {
+  Library *loaded = library.load();
+  if (!loaded) {
+    auto mine = std::make_unique<Library>(module);
+    if (library.compare_exchange_strong(loaded, mine.get()))
+      loaded = mine.release();
+  }
+  return createCpuExecutor(frame, loaded->functions.data());
+}

@@ -1,0 +1,108 @@
+// Breaks strided copies into the driver's linear and pitched ones.
+
+#include "Runtime/Cuda/Copy.h"
+
+#include <algorithm>
+
+using namespace halocline;
+using namespace halocline::cuda;
+
+static constexpr int64_t kMostPitch = INT32_MAX;
+/// An exchange goes in slices of about this size, to spare device memory.
+static constexpr int64_t kSliceBytes = int64_t{32} << 20;
+
+static CUDA_MEMCPY2D::Side sideOf(const Array &array, uintptr_t address) {
+  CUDA_MEMCPY2D::Side side;
+  side.pitch = array.strides[0];
+  if (array.device == Device::Cpu) {
+    side.memoryType = CU_MEMORYTYPE_HOST;
+    side.host = reinterpret_cast<void *>(address);
+  } else {
+    side.memoryType = CU_MEMORYTYPE_DEVICE;
+    side.device = address;
+  }
+  return side;
+}
+
+static void dropFirstDimension(Array &array) {
+  array.extents = {array.extents[1], array.extents[2], 1};
+  array.strides = {array.strides[1], array.strides[2], 0};
+}
+
+void cuda::queueCopy(Array to, Array from, CUstream stream) {
+  if (to.isEmpty())
+    return;
+  simplifyPair(to, from);
+  int64_t width = sizeOf(to.type);
+  if (to.strides[0] == width && from.strides[0] == width) {
+    width *= to.extents[0];
+    dropFirstDimension(to);
+    dropFirstDimension(from);
+  }
+  auto [shorter, longer] = std::minmax(to.strides[0], from.strides[0]);
+  int64_t height = shorter >= width && longer <= kMostPitch ? to.extents[0] : 1;
+
+  auto at = [](const Array &array, int64_t i, int64_t j, int64_t k) {
+    return array.data + i * array.strides[0] + j * array.strides[1] +
+           k * array.strides[2];
+  };
+  for (int64_t k = 0; k < to.extents[2]; ++k) {
+    for (int64_t j = 0; j < to.extents[1]; ++j) {
+      for (int64_t i = 0; i < to.extents[0]; i += height) {
+        if (height == 1) {
+          driver().cuMemcpyAsync(at(to, i, j, k), at(from, i, j, k), width,
+                                 stream);
+          continue;
+        }
+        CUDA_MEMCPY2D copy{
+            sideOf(from, at(from, i, j, k)), sideOf(to, at(to, i, j, k)),
+            static_cast<size_t>(width), static_cast<size_t>(height)};
+        driver().cuMemcpy2DAsync(&copy, stream);
+      }
+    }
+  }
+}
+
+namespace {
+/// How an exchange is cut along the slowest dimension of a simplified array.
+struct Slicing {
+  explicit Slicing(const Array &array)
+      : dimension(std::max(array.rank - 1, 0)), bytes(sizeOf(array.type)) {
+    for (int i = 0; i < dimension; ++i)
+      bytes *= array.extents[i];
+    extent =
+        std::clamp<int64_t>(kSliceBytes / bytes, 1, array.extents[dimension]);
+    bytes *= extent;
+  }
+  int dimension;
+  int64_t bytes;
+  int64_t extent;
+};
+} // namespace
+
+int64_t cuda::exchangeBytes(const Array &array) {
+  if (array.isEmpty())
+    return 0;
+  Array simple = array, copy = array;
+  simplifyPair(simple, copy);
+  return Slicing(simple).bytes;
+}
+
+void cuda::queueExchange(Array first, Array second, uintptr_t spare,
+                         CUstream stream) {
+  if (first.isEmpty())
+    return;
+  simplifyPair(first, second);
+  Slicing slicing(first);
+  int outer = slicing.dimension;
+  for (int64_t left = first.extents[outer]; left > 0; left -= slicing.extent) {
+    first.extents[outer] = second.extents[outer] =
+        std::min(left, slicing.extent);
+    Array held = packedLike(first, spare, Device::Cuda);
+    queueCopy(held, first, stream);
+    queueCopy(first, second, stream);
+    queueCopy(second, held, stream);
+    first.data += slicing.extent * first.strides[outer];
+    second.data += slicing.extent * second.strides[outer];
+  }
+}

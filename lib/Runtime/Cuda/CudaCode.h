@@ -1,0 +1,34 @@
+// Loads a module's PTX, once for each context that runs it.
+
+#ifndef HALOCLINE_RUNTIME_CUDA_CUDACODE_H
+#define HALOCLINE_RUNTIME_CUDA_CUDACODE_H
+
+#include "Runtime/Cuda/Context.h"
+#include "Runtime/Program.h"
+
+#include <map>
+#include <mutex>
+
+namespace halocline::cuda {
+
+class CudaCode : public Code {
+public:
+  explicit CudaCode(const Module &module) : module(module) {}
+  std::unique_ptr<Executor> createExecutor(const Frame &frame) override;
+
+  /// An entry for each kernel of the module.
+  const CUfunction *functionsIn(const ContextScope &scope);
+
+private:
+  struct Loaded {
+    Owned<CUmodule> module;
+    std::vector<CUfunction> functions;
+  };
+  const Module &module;
+  std::mutex mutex;
+  std::map<unsigned long long, Loaded> byContext;
+};
+
+} // namespace halocline::cuda
+
+#endif // HALOCLINE_RUNTIME_CUDA_CUDACODE_H

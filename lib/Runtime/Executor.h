@@ -1,0 +1,57 @@
+// What a device has to do for a plan to run on it.
+
+#ifndef HALOCLINE_RUNTIME_EXECUTOR_H
+#define HALOCLINE_RUNTIME_EXECUTOR_H
+
+#include "Runtime/Arguments.h"
+
+namespace halocline {
+
+struct CallOptions {
+  /// 0 leaves the choice to the environment.
+  int threads = 0;
+  int ordinal = kNone;
+  void *stream = nullptr;
+};
+
+/// An executor serves one call, and owns its scratch memory. Work may be done
+/// later than it is asked for, but it takes effect in that order.
+class Executor {
+public:
+  virtual ~Executor() = default;
+
+  /// Enters the device, and checks what only the device can know of the arrays.
+  /// `leave` follows even if this throws. True if scratch must be reserved
+  /// anew.
+  virtual bool enter(const CallOptions &options,
+                     const Arguments &arguments) = 0;
+  virtual void leave() noexcept = 0;
+
+  /// Returns a block of `scratch` bytes, aligned to 256, which replaces the one
+  /// before. Nothing that a run needs is allocated after this.
+  virtual uintptr_t reserve(int64_t scratch, int64_t workspace) = 0;
+
+  /// `box` is not empty. Operands are as the frame has them at this moment.
+  virtual void launch(const Launch &launch, const Box &box) = 0;
+  virtual void clear(uintptr_t address, int64_t bytes) = 0;
+  /// Exchanges the contents of two arrays that are alike.
+  virtual void exchange(const Array &first, const Array &second) = 0;
+  /// Copies to the host. The bytes are there when `finish` returns.
+  virtual void read(void *to, uintptr_t from, int64_t bytes) = 0;
+  /// Ends a run: all its work is then done, or queued on the caller's stream.
+  virtual void finish() = 0;
+
+  /// A device may record passes of a loop whose body has a period, and replay
+  /// them. This gives the passes of one recording, a multiple of the period, or
+  /// 0 to run a loop of `count` passes plainly.
+  virtual int64_t passesToRecord(const Block &, int64_t /*count*/) { return 0; }
+  /// False if there is a recording for the present frame already. Otherwise the
+  /// work that is asked for until `endRecording` is only recorded.
+  virtual bool beginRecording(const Block &) { return false; }
+  virtual void endRecording(const Block &) {}
+  virtual void replay(const Block &) {}
+};
+
+} // namespace halocline
+
+#endif // HALOCLINE_RUNTIME_EXECUTOR_H

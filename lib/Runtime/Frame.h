@@ -1,0 +1,73 @@
+// The state of one call: its numbers, its buffers and its expressions' values.
+
+#ifndef HALOCLINE_RUNTIME_FRAME_H
+#define HALOCLINE_RUNTIME_FRAME_H
+
+#include "Runtime/Array.h"
+#include "Runtime/Plan.h"
+
+namespace halocline {
+
+/// The indices `low <= i < high` along each axis.
+struct Box {
+  Triple low = {};
+  Triple high = {1, 1, 1};
+
+  int64_t extent(int axis) const { return high[axis] - low[axis]; }
+  bool isEmpty() const {
+    return high[0] <= low[0] || high[1] <= low[1] || high[2] <= low[2];
+  }
+};
+
+/// Storage as a kernel sees it. An axis that it lacks has stride 0.
+struct Buffer {
+  /// The address of index (0, 0, 0).
+  uintptr_t origin = 0;
+  /// In elements, by axis.
+  Triple strides = {};
+  /// The stored indices. It is never empty, so clamped reads stay inside.
+  Box box;
+  std::array<bool, kNumAxes> hasAxis = {};
+  ElementType type = ElementType::F64;
+  /// The buffer that had this storage when the call began; swaps move it.
+  BufferId home = 0;
+
+  Array asArray(Device device) const;
+};
+
+/// The values that an expression may have, from `low` to `high` inclusive.
+struct Interval {
+  int64_t low = 0;
+  int64_t high = 0;
+};
+
+struct Frame {
+  explicit Frame(const Plan &plan);
+
+  /// Evaluates the expressions of `block` with its counter anywhere in
+  /// `counter`. False if one might overflow or divide by zero.
+  bool evaluate(const Block &block, Interval counter);
+  /// The value of an expression that was evaluated for one pass.
+  int64_t value(ExprId id) const { return values[id].low; }
+  Box boxOf(const Launch &launch) const;
+  /// Fills the slots of the launch's kernel, except those of box and workspace.
+  void fillSlots(const Launch &launch, uint64_t *slots) const;
+
+  const Plan &plan;
+  /// By parameter: the slot of a number, with integers sign-extended.
+  std::vector<uint64_t> numbers;
+  /// By parameter: the interior points of a field along each axis.
+  std::vector<Triple> extents;
+  std::vector<Buffer> buffers;
+  std::vector<Interval> values;
+  /// Changes whenever an argument or the place of scratch does.
+  uint64_t version = 1;
+};
+
+/// Fills the slots of `kernel` that hold its box and its workspace.
+void placeSlots(const Kernel &kernel, const Box &box, uintptr_t workspace,
+                uint64_t *slots);
+
+} // namespace halocline
+
+#endif // HALOCLINE_RUNTIME_FRAME_H

@@ -1,0 +1,163 @@
+// Sorts an entry's expressions into the loops whose counters they follow.
+
+#include "Runtime/Plan.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+using namespace halocline;
+
+template <typename Visit>
+static void forEachOperand(const Expr &expr, Visit visit) {
+  if (expr.op < Expr::Op::Add)
+    return;
+  visit(expr.a);
+  visit(expr.b);
+  if (expr.op == Expr::Op::Select)
+    visit(expr.c);
+}
+
+/// The passes until the swaps among `steps` have undone themselves, or 0.
+static int findSwapPeriod(const std::vector<Step> &steps) {
+  constexpr int kLongestPeriod = 64;
+  std::map<BufferId, BufferId> moved;
+  for (const Step &step : steps)
+    if (const auto *swap = std::get_if<Swap>(&step.action))
+      std::swap(moved.emplace(swap->first, swap->first).first->second,
+                moved.emplace(swap->second, swap->second).first->second);
+  int period = 1;
+  for (auto [start, next] : moved) {
+    int cycle = 1;
+    for (; next != start && cycle <= kLongestPeriod; next = moved[next])
+      ++cycle;
+    period = std::lcm(period, cycle);
+    if (period > kLongestPeriod)
+      return 0;
+  }
+  return period;
+}
+
+namespace {
+
+class PlanBuilder {
+public:
+  explicit PlanBuilder(Plan &plan)
+      : plan(plan), owners(plan.entry.exprs.size(), kNone) {
+    for (const Expr &expr : plan.entry.exprs) {
+      int64_t level = expr.op == Expr::Op::Counter ? int64_t{expr.a} + 1 : 0;
+      forEachOperand(expr,
+                     [&](ExprId id) { level = std::max(level, levels[id]); });
+      levels.push_back(level);
+    }
+  }
+
+  void build(Block &block, const std::vector<Step> &steps) {
+    block.id = plan.blockCount++;
+    block.depth = static_cast<int>(open.size());
+    block.period = findSwapPeriod(steps);
+    open.push_back(&block);
+    if (block.depth == 0)
+      for (const Scratch &scratch : plan.entry.scratch)
+        for (const ExprRange &range : scratch.ranges)
+          use(range);
+    for (const Step &step : steps) {
+      if (!std::holds_alternative<Require>(step.action))
+        block.actions.push_back(&step);
+      std::visit(*this, step.action);
+    }
+    std::sort(block.exprs.begin(), block.exprs.end());
+    open.pop_back();
+  }
+
+  void operator()(const Launch &launch) {
+    for (const ExprRange &range : launch.box)
+      use(range);
+    for (const Operand &operand : launch.operands) {
+      if (operand.kind == Operand::Kind::Integer)
+        use(operand.index);
+      else if (operand.kind == Operand::Kind::Buffer && operand.writes &&
+               static_cast<size_t>(operand.index) < plan.written.size())
+        plan.written[operand.index] = true;
+    }
+    plan.mostSlots = std::max(
+        plan.mostSlots, plan.module.kernels[launch.kernel].parameters.size());
+  }
+
+  void operator()(const Loop &loop) {
+    use(loop.count);
+    open.back()->period = 0;
+    build(open.back()->loops.emplace_back(), loop.body);
+  }
+
+  void operator()(const Swap &swap) {
+    plan.swaps.push_back(swap);
+    plan.written[swap.first] = plan.written[swap.second] = true;
+  }
+
+  void operator()(const Clear &) {}
+
+  void operator()(const Require &require) {
+    open.back()->checks.push_back(&require);
+    claim(require.condition);
+    for (ExprId value : require.values)
+      claim(value);
+  }
+
+private:
+  /// Notes that an action depends on `id`.
+  void use(ExprId id) {
+    if (levels[id] > 0)
+      open.back()->period = 0;
+    claim(id);
+  }
+  void use(const ExprRange &range) {
+    use(range.low);
+    use(range.high);
+  }
+
+  /// Gives `root` and all it needs to the outermost blocks that can hold them.
+  void claim(ExprId root) {
+    for (pending.push_back(root); !pending.empty();) {
+      ExprId id = pending.back();
+      pending.pop_back();
+      Block &block = *open[levels[id]];
+      if (owners[id] == block.id)
+        continue;
+      owners[id] = block.id;
+      block.exprs.push_back(id);
+      forEachOperand(plan.entry.exprs[id],
+                     [&](ExprId operand) { pending.push_back(operand); });
+    }
+  }
+
+  Plan &plan;
+  std::vector<int64_t> levels;
+  std::vector<int> owners;
+  std::vector<ExprId> pending;
+  std::vector<Block *> open;
+};
+
+} // namespace
+
+Plan::Plan(const Module &module, const Entry &entry)
+    : module(module), entry(entry) {
+  std::map<int32_t, int32_t> leaders;
+  auto count = static_cast<int32_t>(entry.parameters.size());
+  for (int32_t i = 0; i < count; ++i) {
+    const Parameter &parameter = entry.parameters[i];
+    written.push_back(parameter.written);
+    layoutLeader.push_back(
+        parameter.layoutGroup == kNone
+            ? i
+            : leaders.emplace(parameter.layoutGroup, i).first->second);
+  }
+  PlanBuilder(*this).build(body, entry.steps);
+  for (int32_t i = count - 1; i >= 0; --i)
+    if (int32_t first = entry.parameters[i].sameAs;
+        first != kNone && written[i])
+      written[first] = true;
+  for (int32_t i = 0; i < count; ++i)
+    if (int32_t first = entry.parameters[i].sameAs; first != kNone)
+      written[i] = written[first];
+}

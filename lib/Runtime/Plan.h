@@ -1,0 +1,47 @@
+// Works out, once for each entry, what the runtime needs to walk its steps.
+
+#ifndef HALOCLINE_RUNTIME_PLAN_H
+#define HALOCLINE_RUNTIME_PLAN_H
+
+#include "Module/Module.h"
+
+namespace halocline {
+
+/// The body of an entry or of a loop.
+struct Block {
+  /// Distinct within the entry, and below Plan::blockCount.
+  int id = 0;
+  /// The loops round the steps.
+  int depth = 0;
+  /// What each pass must evaluate first, operands before their users.
+  std::vector<ExprId> exprs;
+  std::vector<const Require *> checks;
+  /// All the other steps.
+  std::vector<const Step *> actions;
+  /// The bodies of the loops among the actions, in order.
+  std::vector<Block> loops;
+  /// After this many passes the same launches come again, on the same storage.
+  /// 0 if they never do, if that takes very long, or if the block holds a loop.
+  int period = 0;
+};
+
+struct Plan {
+  /// `entry` is valid, and both outlive the plan.
+  Plan(const Module &module, const Entry &entry);
+
+  const Module &module;
+  const Entry &entry;
+  Block body;
+  int blockCount = 0;
+  std::vector<Swap> swaps;
+  /// By parameter: whether a step changes it, under any of its names.
+  std::vector<bool> written;
+  /// By parameter: the first of its layout group, or itself.
+  std::vector<int32_t> layoutLeader;
+  /// The most parameters that a kernel has.
+  size_t mostSlots = 0;
+};
+
+} // namespace halocline
+
+#endif // HALOCLINE_RUNTIME_PLAN_H

@@ -1,0 +1,84 @@
+// Chooses strides and offsets that keep scratch rows aligned, and keep buffers
+// out of one another's cache sets.
+
+#include "Runtime/ScratchLayout.h"
+
+#include <algorithm>
+#include <utility>
+
+using namespace halocline;
+
+/// What a warp fetches at once, and two of a CPU's cache lines.
+static constexpr int64_t kLineBytes = 128;
+static constexpr int64_t kPageBytes = 4096;
+
+[[noreturn]] static void refuseSize(const Frame &frame) {
+  fail(Fault::Memory, {"'", frame.plan.entry.name,
+                       "' needs more than 2^56 bytes of scratch memory"});
+}
+
+/// The bytes between rows or planes that hold `bytes`.
+static int64_t pitchOf(int64_t bytes) {
+  if (bytes < 4 * kLineBytes)
+    return bytes;
+  bytes = roundUp(bytes, kLineBytes);
+  return bytes % kPageBytes ? bytes : bytes + kLineBytes;
+}
+
+static Buffer shapeScratch(const Frame &frame, const Scratch &scratch) {
+  Buffer buffer;
+  buffer.type = scratch.type;
+  int64_t pitch = sizeOf(scratch.type);
+  for (size_t i = 0; i < scratch.axes.size(); ++i) {
+    int axis = scratch.axes[i];
+    int64_t low = frame.value(scratch.ranges[i].low);
+    int64_t high = frame.value(scratch.ranges[i].high);
+    low = std::clamp(low, -kMostBytes, kMostBytes);
+    high = std::clamp(high, low + 1, 2 * kMostBytes);
+    buffer.hasAxis[axis] = true;
+    buffer.box.low[axis] = low;
+    buffer.box.high[axis] = high;
+    buffer.strides[axis] = pitch / sizeOf(scratch.type);
+    if (__builtin_mul_overflow(pitch, high - low, &pitch) || pitch > kMostBytes)
+      refuseSize(frame);
+    pitch = pitchOf(pitch);
+  }
+  return buffer;
+}
+
+int64_t halocline::layOutScratch(Frame &frame, const Arguments &arguments,
+                                 uintptr_t base) {
+  const Entry &entry = frame.plan.entry;
+  auto firstScratch = static_cast<BufferId>(entry.parameters.size());
+  int64_t used = 0;
+  int64_t largeBuffers = 0;
+  for (BufferId id = 0; id < static_cast<BufferId>(frame.buffers.size());
+       ++id) {
+    Buffer &buffer = frame.buffers[id];
+    if (id >= firstScratch)
+      buffer = shapeScratch(frame, entry.scratch[id - firstScratch]);
+    else if (!arguments.array(id).isEmpty())
+      continue;
+    buffer.home = id;
+    buffer.origin = 0;
+    // An address in the middle of the space lets any stride point either way.
+    Array array = buffer.asArray(Device::Cpu);
+    uintptr_t first = std::exchange(array.data, uintptr_t{1} << 62);
+    if (findDefect(array))
+      refuseSize(frame);
+    auto bytes = static_cast<int64_t>(array.end() - array.begin());
+    uintptr_t lowest = first - (array.data - array.begin());
+
+    used = roundUp(used, kLineBytes);
+    if (bytes >= 16 * kPageBytes)
+      used = roundUp(used, kPageBytes) +
+             largeBuffers++ * 5 * kLineBytes % kPageBytes;
+    // Index 0 starts a line, as it does in a grid's fields.
+    used += static_cast<int64_t>(lowest % kLineBytes);
+    buffer.origin = base + used - lowest;
+    used += bytes;
+    if (used > kMostBytes)
+      refuseSize(frame);
+  }
+  return used;
+}
