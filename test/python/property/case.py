@@ -1,0 +1,100 @@
+"""A test case: a stencil's source text, and a description of its arguments."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+GUARD = 2
+
+
+@dataclass(frozen=True)
+class FieldSpec:
+    """`at`, `halo`, `extra`, `order` and `steps` have an entry for each of `axes`.
+
+    Rules are those of support.halo_reference, with a field's name for `Data`.
+    """
+
+    name: str
+    dtype: str
+    axes: str
+    at: str
+    halo: tuple
+    extra: tuple  # 1 where the interior has N + 1 points
+    order: tuple  # the dimensions from the slowest in memory to the fastest
+    steps: tuple
+    rules: dict = field(default_factory=dict)
+    same_as: str = ""  # the earlier field whose array this one shares
+
+    def interior(self, sizes):
+        return [
+            sizes["xyz".index(axis)] + extra
+            for axis, extra in zip(self.axes, self.extra, strict=True)
+        ]
+
+    def shape(self, sizes):
+        interior = self.interior(sizes)
+        return [n + sum(pair) for n, pair in zip(interior, self.halo, strict=True)]
+
+    def storage(self, sizes, random):
+        """Random values for the array, the gaps in it and the guard cells around it."""
+        shape = self.shape(sizes)
+        whole = [shape[d] * abs(self.steps[d]) + 2 * GUARD for d in self.order]
+        if self.dtype == "bool":
+            return np.asarray(random.random(whole) < 0.5)
+        if self.dtype.startswith("int"):
+            values = np.array(random.integers(-9, 10, whole), self.dtype)
+            rare = [np.iinfo(self.dtype).min, np.iinfo(self.dtype).max]
+        else:
+            values = np.array(random.normal(size=whole), self.dtype)
+            rare = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e-40, 1e30]
+        if random.random() < 0.15:
+            chosen = np.asarray(random.random(whole) < 0.05)
+            values[chosen] = random.choice(rare, chosen.sum())
+        return values
+
+    def view(self, storage):
+        """The field's array within its storage."""
+        inner = storage[(..., *[slice(GUARD, -GUARD)] * len(self.axes))]
+        inner = inner.transpose(np.argsort(self.order).tolist())
+        return inner[(..., *[slice(None, None, step) for step in self.steps])]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One call: the grid's size and the numbers `s`, `m` and `count`."""
+
+    sizes: tuple
+    s: float
+    m: int
+    count: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Case:
+    fields: tuple
+    body: str
+    runs: tuple = ()
+
+    @property
+    def source(self):
+        names = ", ".join(spec.name for spec in self.fields)
+        lines = [f"def program({names}, s, m, count):", *self.body.splitlines()]
+        return "\n    ".join(lines) + "\n"
+
+    def function(self, hc):
+        """The program, written against `hc`: Halocline, or the interpreter."""
+        scope = {"hc": hc}
+        exec(compile(self.source, "<program>", "exec"), scope)
+        return scope["program"]
+
+    def storages(self, run):
+        random = np.random.default_rng(run.seed)
+        return {
+            spec.name: spec.storage(run.sizes, random)
+            for spec in self.fields
+            if not spec.same_as
+        }
+
+    def __str__(self):
+        return "\n".join([*map(repr, self.fields), *map(repr, self.runs), self.source])

@@ -1,0 +1,135 @@
+"""Runs a case on each back end, and compares every byte with the interpreter's."""
+
+import contextlib
+import os
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+
+import halocline as hc
+from property.interpreter import Interpreter
+from property.values import Invalid
+from support import emulator
+
+BACKENDS = ("cpu", "unfused", "emulator")
+
+
+class Finding(NamedTuple):
+    """`kind` is what a smaller case must keep to count as the same fault."""
+
+    kind: str
+    backend: str
+    detail: str
+
+
+def make_rule(rule, fields):
+    if rule is None:
+        return None
+    kind, *data = rule
+    return getattr(hc, kind.title())(*(fields.get(entry, entry) for entry in data))
+
+
+def make_fields(case, storages, view):
+    fields = {}
+    for spec in case.fields:
+        fields[spec.name] = hc.Field(
+            view(storages[spec.same_as or spec.name], spec),
+            spec.halo or 0,
+            axes=spec.axes,
+            at=spec.at,
+            boundary={
+                axis: tuple(make_rule(rule, fields) for rule in pair)
+                for axis, pair in spec.rules.items()
+            },
+        )
+    return fields.values()
+
+
+def execute(stencil, case, run, backend):
+    """All storage after the call, with its result if any; and the error, if any."""
+    arrays, error, result = case.storages(run), None, None
+    if backend == "emulator":
+        arrays = {name: emulator.load().upload(each) for name, each in arrays.items()}
+        fields = make_fields(case, arrays, lambda array, spec: array.view(spec.view))
+    else:
+        fields = make_fields(case, arrays, lambda array, spec: spec.view(array))
+    try:
+        result = stencil(*fields, run.s, run.m, run.count)
+    except hc.Error as refusal:
+        error = refusal
+    if backend == "emulator":
+        if fault := emulator.load().reset():
+            raise RuntimeError(fault)
+        arrays = {name: array.numpy() for name, array in arrays.items()}
+    return with_result(arrays, result), error
+
+
+def with_result(arrays, result):
+    if result is None:
+        return arrays
+    return arrays | {"the result": np.asarray(np.asarray(result).item())}
+
+
+def difference(expected, actual):
+    """Describes the first differing bits. A NaN's sign and payload are free."""
+    if expected.keys() != actual.keys():
+        return f"expected {[*expected]}, found {[*actual]}"
+    for name, want in expected.items():
+        have, bits = actual[name], f"u{want.itemsize}"
+        if have.dtype != want.dtype:
+            return f"{name} is {have.dtype}, not {want.dtype}"
+        wrong = (want.view(bits) != have.view(bits)) & ((want == want) | (have == have))
+        if wrong.any():
+            at = np.unravel_index(np.argmax(wrong), wrong.shape)
+            return (
+                f"{wrong.sum()} of {wrong.size} cells of {name} differ; at storage index "
+                f"{tuple(map(int, at))}, {have[at]!r} should be {want[at]!r}"
+            )
+    return None
+
+
+def interpret(case, run):
+    arrays = case.storages(run)
+    try:
+        return with_result(arrays, Interpreter(case, run, arrays).execute())
+    except Invalid:
+        return None
+
+
+def check_backend(case, backend, expectations, tally):
+    stencil = hc.stencil(case.function(hc))
+    for run in case.runs:
+        actual, error = execute(stencil, case, run, backend)
+        expected = expectations[run]
+        if error and expected is not None:
+            return Finding("refused", backend, str(error))
+        if error:
+            tally["refused"] += 1
+            if found := difference(case.storages(run), actual):
+                return Finding("written though refused", backend, found)
+        elif expected is None:
+            # The interpreter is the more cautious; back ends must still agree.
+            tally["accepted"] += 1
+            expectations[run] = actual
+        elif found := difference(expected, actual):
+            return Finding("wrong", backend, found)
+        else:
+            tally["equal"] += 1
+    return None
+
+
+def check(case, tally, backends=BACKENDS):
+    """The first `Finding`, or None. `tally` counts the calls by their outcome."""
+    expectations = {run: interpret(case, run) for run in case.runs}
+    for backend in backends:
+        with contextlib.ExitStack() as stack:
+            if backend == "unfused":
+                stack.enter_context(mock.patch.dict(os.environ, HALOCLINE_FUSE="0"))
+            try:
+                finding = check_backend(case, backend, expectations, tally)
+            except RuntimeError as fault:
+                finding = Finding("fault", backend, str(fault))
+        if finding:
+            return finding
+    return None

@@ -1,0 +1,234 @@
+"""Draws a valid random case from a seed."""
+
+from dataclasses import replace
+from random import Random
+
+from property.case import Case, FieldSpec, Run
+from property.formulas import Formulas, Name, Place
+from property.interpreter import Interpreter
+from property.values import Invalid
+
+# A program must be valid on a grid of no special size, whatever else it runs on.
+ORDINARY = Run((10, 9, 8), s=0.3, m=1, count=3, seed=0)
+
+
+def is_valid(case, run=ORDINARY):
+    try:
+        Interpreter(case, run).execute()
+    except Invalid:
+        return False
+    return True
+
+
+class Generator:
+    def __init__(self, seed):
+        self.random = random = Random(seed)
+        self.axes = random.choice(5 * ["xyz"] + 2 * ["xy"] + ["x", "xz", "yz", "z"])
+        self.formulas = Formulas(random, [], self.axes, random.random() < 0.4)
+        self.chance, self.pick = self.formulas.chance, self.formulas.pick
+        self.width = random.choice([0, 1, 1, 2, 2, 3])
+        self.topology = {a: self.pick(periodic=3, bounded=3, open=2) for a in self.axes}
+        self.folds = self.axes.startswith("xy") and self.chance(0.08)
+        if self.folds:
+            self.topology |= {"x": "periodic", "y": "bounded"}
+        self.order = random.choice(["zyx", "zyx", "xyz", "xyz", "yxz", "zxy"])
+        self.dtype = self.pick(float64=3, float32=1)
+        self.fields, self.lines, self.variables = [], [], 0
+
+    def wall(self, axis, axes, dtype):
+        data = self.random.choice([0, 2, -1] if dtype[0] == "i" else [0.0, 0.7, -1.3])
+        others = [f for f in self.fields if set(f.axes) <= set(axes) - {axis}]
+        if others and self.chance(0.5):
+            data = self.random.choice(others).name
+        spacing = 1.0 if dtype[0] == "i" else 0.3
+        return self.random.choice(
+            3 * [("value", data), ("gradient", data, spacing)] + [None]
+        )
+
+    def field(self, name):
+        random = self.random
+        if self.fields and self.chance(0.4):
+            model = self.fields[-1]
+            shares = self.chance(0.08)
+            return replace(
+                model, name=name, same_as=model.same_as or shares * model.name
+            )
+        axes = self.axes
+        if self.chance(0.25) and any(len(f.axes) == len(axes) for f in self.fields):
+            axes = "".join(axis for axis in axes if self.chance(0.6))
+        if self.chance(0.1):
+            axes = "".join(random.sample(axes, len(axes)))
+        dtype = self.dtype
+        if self.chance(0.25):
+            dtype = self.pick(float32=1, float64=1, int32=1, int64=1, bool=1)
+        at = "".join(self.formulas.location() for _ in axes)
+        rules, extra = {}, []
+        for axis, location in zip(axes, at, strict=True):
+            kind = self.topology[axis]
+            longer = location == "f" or location == "-" and self.chance(0.05)
+            extra.append(int(longer and kind != "periodic"))
+            if kind == "periodic":
+                rules[axis] = ("periodic",), ("periodic",)
+            elif kind == "bounded" and dtype != "bool":
+                rules[axis] = self.wall(axis, axes, dtype), self.wall(axis, axes, dtype)
+        if self.folds and {"x", "y"} <= rules.keys():
+            pivot = random.choice("UF")
+            rules["y"] = rules["y"][0], ("fold", pivot, random.choice([1, -1]))
+            extra[axes.index("y")] *= pivot == "F"
+        halo = tuple(
+            (self.width, self.width)
+            if self.chance(0.85)
+            else (random.randint(0, 3), random.randint(0, 3))
+            for _ in axes
+        )
+        order = sorted(range(len(axes)), key=lambda d: self.order.index(axes[d]))
+        if self.chance(0.06):
+            random.shuffle(order)
+        steps = [random.choice([2, -1, -3]) if self.chance(0.04) else 1 for _ in axes]
+        layout = tuple(extra), tuple(order), tuple(steps)
+        return FieldSpec(name, dtype, axes, at, halo, *layout, rules)
+
+    def case(self, *more):
+        return Case(tuple(self.fields), "\n".join([*self.lines, *more]))
+
+    def attempt(self, draw, indent):
+        """Appends the first of a few drawn statements that keeps the program valid."""
+        filled = ", ".join(spec.name for spec in self.fields if spec.rules)
+        for _ in range(8):
+            drawn = draw()
+            for lines in drawn, [f"hc.fill_halo({filled})", *drawn]:
+                lines = ["    " * indent + line for line in lines]
+                if is_valid(self.case(*lines)):
+                    self.lines += lines
+                    return True
+        return False
+
+    def place(self, at):
+        return Place(at, dict.fromkeys("xyz", (self.width, self.width)))
+
+    def depth(self):
+        return self.random.choice([0, 1, 1, 2, 2, 2, 3])
+
+    def range(self):
+        if self.chance(0.3):
+            return self.random.choice([self.formulas.bound(), "-1", "hc.end"])
+        low = self.random.choice(["0", "0", "1", "1", "-1", "m", self.formulas.bound()])
+        high = self.random.choice(
+            ["hc.end", "hc.end - 1", "hc.end + 1", "hc.end - m", "3"]
+        )
+        return f"({low}, {high})"
+
+    def store(self):
+        spec = self.random.choice(self.fields)
+        place = self.place(dict(zip(spec.axes, spec.at, strict=True)))
+        kind, lines = spec.dtype[0], []
+        if self.chance(0.4) and spec.axes:
+            lines.append(self.variable(kind, place))
+        sign = "+=" if kind != "b" and self.chance(0.15) else "="
+        if lines:
+            name = lines[0].split()[0]
+            subscript = self.formulas.offsets(place, [*spec.axes])[0]
+            rest = self.formulas.operand(kind, place, self.depth() - 1)
+            join = "^" if kind == "b" else "-"
+            value = f"{name}{subscript} {join} {name} {join} {rest}"
+        else:
+            value = self.formulas.operand(kind, place, self.depth())
+        indent = ""
+        while spec.axes and self.chance(0.25):
+            axes = self.random.sample(
+                spec.axes, 1 + (len(spec.axes) > 1 and self.chance(0.3))
+            )
+            ranges = ", ".join(f"{axis}={self.range()}" for axis in axes)
+            lines.append(f"{indent}with hc.region({ranges}):")
+            indent += "    "
+        return [*lines, f"{indent}{spec.name}[...] {sign} {value}"]
+
+    def variable(self, kind, place):
+        self.variables += 1
+        name = f"t{self.variables}"
+        room = dict.fromkeys("xyz", (max(0, self.width - 1),) * 2)
+        value = self.formulas.expression(kind, place._replace(room=room), self.depth())
+        self.pending = Name(name, kind, place.at)
+        return f"{name} = {value}[...]"
+
+    def fill(self):
+        chosen = self.random.choices(self.fields, k=self.random.randint(1, 3))
+        return [f"hc.fill_halo({', '.join(spec.name for spec in chosen)})"]
+
+    def swap(self):
+        first = self.random.randrange(len(self.fields))
+        return [f"hc.swap({self.fields[first - 1].name}, {self.fields[first].name})"]
+
+    def result(self):
+        kind = self.random.choice(self.fields).dtype[0]
+        value = self.formulas.reduction(
+            kind, self.place({}), self.depth() - 1, whole=True
+        )
+        return [f"return {value}"]
+
+    def block(self, indent, length):
+        names, known = self.formulas.names, len(self.formulas.names)
+        for _ in range(length):
+            form = self.pick(store=10, fill=1.5, swap=2, loop=1.8 * (indent < 2))
+            if form == "loop":
+                self.loop(indent)
+            elif self.attempt(getattr(self, form), indent) and self.variables:
+                defined = f"{self.pending.text} = "
+                if self.pending not in names and any(
+                    defined in x for x in self.lines[-4:]
+                ):
+                    names.append(self.pending)
+                    self.pending = Name("unused", "f", {})
+        del names[known:]
+
+    def loop(self, indent):
+        counters = self.formulas.counters
+        count = self.random.choice(["count", "count", "2", "count - 1", *counters])
+        counters.append(f"n{indent}")
+        self.lines.append("    " * indent + f"for n{indent} in hc.loop({count}):")
+        start = len(self.lines)
+        self.block(indent + 1, self.random.randint(1, 3))
+        if len(self.lines) == start:
+            self.lines.pop()
+        counters.pop()
+
+    def run(self, sizes):
+        random = self.random
+        sizes = [
+            size + size % 2 * (self.folds and axis == 0)
+            for axis, size in enumerate(sizes)
+        ]
+        return Run(
+            tuple(sizes),
+            s=round(random.uniform(-2, 2), 3),
+            m=random.choice([0, 1, 1, 2]),
+            count=random.choice([0, 1, 2, 3, 3, 4]),
+            seed=random.getrandbits(32),
+        )
+
+    def runs(self):
+        """An ordinary grid, a tiny one, and one that spans vectors, tiles and blocks."""
+        random = self.random
+        large = [random.randint(4, 8), random.randint(4, 20), random.randint(17, 75)]
+        random.shuffle(large)
+        return (
+            self.run(random.randint(4, 11) for _ in "xyz"),
+            self.run(random.choice([0, 1, 1, 2, 2, 3, 3, 5]) for _ in "xyz"),
+            self.run(large),
+        )
+
+    def draw(self):
+        for name in "abcde"[: self.random.randint(1, 5)]:
+            spec = self.field(name)
+            self.fields.append(spec)
+            at = dict(zip(spec.axes, spec.at, strict=True))
+            self.formulas.names.append(Name(name, spec.dtype[0], at))
+        while not self.lines:
+            self.block(0, self.random.randint(1, 4))
+        if self.chance(0.15):
+            self.attempt(self.result, 0)
+        return replace(self.case(), runs=self.runs())
+
+
+def draw(seed):
+    return Generator(seed).draw()
