@@ -46,7 +46,13 @@ enum {
 };
 
 /* Element types. A bool is one byte. */
-enum { HC_FLOAT32 = 1, HC_FLOAT64 = 2, HC_INT32 = 3, HC_INT64 = 4, HC_BOOL = 5 };
+enum {
+  HC_FLOAT32 = 1,
+  HC_FLOAT64 = 2,
+  HC_INT32 = 3,
+  HC_INT64 = 4,
+  HC_BOOL = 5
+};
 
 /* Where memory lives and code runs. */
 enum { HC_CPU = 0, HC_CUDA = 1 };
@@ -145,6 +151,15 @@ HC_API hc_status hc_call_get_float(const hc_call *call, int32_t index,
                                    double *value);
 HC_API hc_status hc_call_get_int(const hc_call *call, int32_t index,
                                  int64_t *value);
+
+/* A module that is linked into the program: `stencil-opt --emit=object` defines
+ * one, and the generated wrappers use it. */
+typedef struct hc_embedded hc_embedded;
+
+/* The calling thread's own call of an entry. The library keeps it, with its
+ * settings and scratch memory, until the thread ends: do not release it. */
+HC_API hc_status hc_embedded_call(hc_embedded *embedded, const char *entry,
+                                  hc_call **call);
 
 /* ---- Devices and memory ---- */
 

@@ -1,14 +1,25 @@
 halocline_mlir_library(HaloclineCompiler
   SOURCES
+    AddSlotEntries.cpp
     Cache.cpp
     CheckKernelLegality.cpp
     CodeGen.cpp
+    Compile.cpp
+    DescribeModule.cpp
+    DescribePlan.cpp
+    Diagnostics.cpp
     Dialects.cpp
+    Emit/Fortran.cpp
+    Emit/Header.cpp
+    Emit/Names.cpp
+    Emit/Report.cpp
     ExpandRounding.cpp
     Isolation.cpp
     Linker.cpp
     LowerKernelsToLLVM.cpp
     Options.cpp
+    Parser.cpp
+    Pipeline.cpp
   DEPENDS HaloclineConversion HaloclineModule HaloclineTransforms
 )
 halocline_tablegen(HaloclineCompiler Passes.td Passes.h.inc

@@ -5,8 +5,10 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -135,4 +137,31 @@ Expected<std::string> halocline::generateCode(mlir::Operation *kernels,
   if (link)
     return linkSharedObject(code);
   return code;
+}
+
+std::string halocline::embedInObject(StringRef symbol, StringRef module) {
+  std::unique_ptr<TargetMachine> machine =
+      createMachine(cantFail(Target::parse("x86-64")));
+  LLVMContext context;
+  llvm::Module object("halocline", context);
+  object.setTargetTriple(machine->getTargetTriple());
+  object.setDataLayout(machine->createDataLayout());
+
+  Constant *contents =
+      ConstantDataArray::getString(context, module, /*AddNull=*/false);
+  auto *bytes =
+      new GlobalVariable(object, contents->getType(), /*isConstant=*/true,
+                         GlobalValue::PrivateLinkage, contents);
+  Constant *embedded = ConstantStruct::getAnon(
+      {bytes, ConstantInt::get(Type::getInt64Ty(context), module.size()),
+       Constant::getNullValue(bytes->getType())});
+  auto *state =
+      new GlobalVariable(object, embedded->getType(), /*isConstant=*/false,
+                         GlobalValue::PrivateLinkage, embedded);
+  // Fortran can declare a function that C defines, but not a variable.
+  Function *getter =
+      Function::Create(FunctionType::get(state->getType(), /*isVarArg=*/false),
+                       GlobalValue::ExternalLinkage, symbol, object);
+  ReturnInst::Create(context, state, BasicBlock::Create(context, "", getter));
+  return emit(object, *machine, CodeGenFileType::ObjectFile);
 }

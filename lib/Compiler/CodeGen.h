@@ -24,6 +24,10 @@ enum class CodeForm {
 llvm::Expected<std::string> generateCode(mlir::Operation *kernels,
                                          const Target &target, CodeForm form);
 
+/// An x86-64 object file whose one function, `symbol`, returns the
+/// `hc_embedded` of a saved module. Call it within runIsolated.
+std::string embedInObject(llvm::StringRef symbol, llvm::StringRef module);
+
 } // namespace halocline
 
 #endif // HALOCLINE_COMPILER_CODEGEN_H

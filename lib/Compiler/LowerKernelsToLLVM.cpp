@@ -1,6 +1,7 @@
 // Converts kernels to the LLVM and NVVM dialects with MLIR's own patterns.
 #include "Compiler/Passes.h"
 
+#include "dialect/Stencil.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
@@ -102,6 +103,32 @@ static void allowNegativeOffsets(Operation *op) {
                              LLVM::IntegerOverflowFlags::nsw);
 }
 
+/// The module's description holds these by now, and LLVM has no use for them.
+static void dropKernelAttributes(Operation *kernels) {
+  for (auto function : kernels->getRegion(0).getOps<FunctionOpInterface>()) {
+    function->removeAttr(halocline::stencil::kGeometryAttr);
+    SmallVector<DictionaryAttr> arguments;
+    function.getAllArgAttrs(arguments);
+    for (DictionaryAttr &attributes : arguments) {
+      NamedAttrList kept(attributes);
+      kept.erase(halocline::stencil::kParamAttr);
+      attributes = kept.getDictionary(kernels->getContext());
+    }
+    function.setAllArgAttrs(arguments);
+  }
+}
+
+/// Reductions are read only after their kernel has ended, so their atomics need
+/// none of the fences that MLIR asks for.
+static void relaxAtomic(Operation *op) {
+  auto atomic = dyn_cast<LLVM::AtomicRMWOp>(op);
+  if (!atomic)
+    return;
+  atomic.setOrdering(LLVM::AtomicOrdering::monotonic);
+  if (op->getParentOfType<gpu::GPUModuleOp>())
+    atomic.setSyncscope("device");
+}
+
 static LogicalResult checkLaunchBounds(Operation *kernels) {
   for (auto function : kernels->getRegion(0).getOps<gpu::GPUFuncOp>())
     if (function.isKernel() && !function.getKnownBlockSize())
@@ -120,6 +147,7 @@ struct LowerKernelsToLLVM
 
   void runOnOperation() override {
     Operation *kernels = getOperation();
+    dropKernelAttributes(kernels);
     if (failed(checkLaunchBounds(kernels)) ||
         failed(expandCompoundOps(kernels)) ||
         failed(flattenControlFlow(kernels)) || failed(convert(kernels)))
@@ -127,6 +155,7 @@ struct LowerKernelsToLLVM
     SmallVector<UnrealizedConversionCastOp> casts;
     kernels->walk([&](Operation *op) {
       allowNegativeOffsets(op);
+      relaxAtomic(op);
       if (auto cast = dyn_cast<UnrealizedConversionCastOp>(op))
         casts.push_back(cast);
     });

@@ -60,7 +60,9 @@ Expected<Target> Target::parse(StringRef name) {
   return cpuTarget(name, offered);
 }
 
-Expected<Target> Target::forDevice(unsigned computeCapability) {
+Expected<Target> Target::forDevice(StringRef device) {
+  unsigned computeCapability = 0;
+  device.substr(strlen("sm_")).getAsInteger(10, computeCapability);
   for (unsigned gpu : reverse(knownGpus))
     if (gpu <= computeCapability)
       return gpuTarget(gpu);

@@ -16,8 +16,8 @@ struct Target {
   /// "znver3" or "x86-64-v3", and "sm_XX".
   static llvm::Expected<Target> parse(llvm::StringRef name);
 
-  /// The newest known GPU that is not above `computeCapability` (90 for 9.0).
-  static llvm::Expected<Target> forDevice(unsigned computeCapability);
+  /// The newest known GPU that is not above `device`, such as "sm_95".
+  static llvm::Expected<Target> forDevice(llvm::StringRef device);
 
   bool isGpu() const { return computeCapability != 0; }
   bool hasFeature(llvm::StringRef feature) const;

@@ -2,6 +2,7 @@
 #ifndef HALOCLINE_COMPILER_PASSES_H
 #define HALOCLINE_COMPILER_PASSES_H
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
 namespace halocline {

@@ -47,4 +47,14 @@ def LowerKernelsToLLVM : Pass<"lower-kernels-to-llvm"> {
                            "mlir::NVVM::NVVMDialect"];
 }
 
+def AddSlotEntries : Pass<"add-slot-entries", "::mlir::ModuleOp"> {
+  let summary = "Give every CPU kernel the one signature that the runtime calls";
+  let description = [{
+    Each public `llvm.func` becomes internal, and its name passes to a function
+    that takes a pointer to 8-byte slots, loads one parameter from each and
+    calls it. The call is not inlined, so the kernel's pointers stay `noalias`.
+  }];
+  let dependentDialects = ["mlir::LLVM::LLVMDialect"];
+}
+
 #endif // HALOCLINE_COMPILER_PASSES_TD

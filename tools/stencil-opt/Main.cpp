@@ -1,24 +1,126 @@
-// stencil-opt: runs passes as mlir-opt does.
+// stencil-opt: runs passes as mlir-opt does or, with --emit, compiles.
+#include "Compiler/Compile.h"
 #include "Compiler/Dialects.h"
 #include "Compiler/Passes.h"
+#include "Compiler/Pipeline.h"
 #include "Conversion/Passes.h"
 #include "Transforms/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
 
-using namespace mlir;
+using namespace llvm;
 using namespace halocline;
 
-int main(int argc, char **argv) {
-  DialectRegistry registry;
-  registerDialects(registry);
-  halocline::registerTransformsPasses();
-  halocline::registerConversionPasses();
+static cl::OptionCategory compiling("Compiling");
+
+static cl::opt<Form> emitFlag(
+    "emit", cl::desc("Compile the program to"), cl::cat(compiling),
+    cl::values(
+        clEnumValN(Form::Ptx, "ptx", "PTX"),
+        clEnumValN(Form::LLVM, "llvm", "optimised LLVM IR"),
+        clEnumValN(Form::Assembly, "asm", "the target's assembly"),
+        clEnumValN(Form::Module, "module", "a file for hc_module_load"),
+        clEnumValN(Form::Object, "object", "a module to link into a program"),
+        clEnumValN(Form::Header, "header", "C wrappers for the object"),
+        clEnumValN(Form::Fortran, "fortran", "Fortran wrappers for the object"),
+        clEnumValN(Form::Report, "report",
+                   "its kernels, launches, bytes moved and scratch")));
+
+static cl::opt<std::string> targetFlag(
+    "target", cl::cat(compiling), cl::value_desc("processor"),
+    cl::desc("With --emit: cpu (this machine), a CPU such as x86-64-v3 or a "
+             "GPU such as sm_90. The default is cpu, or sm_90 for PTX"));
+
+static cl::opt<bool> fuseFlag("fuse", cl::Hidden, cl::init(true),
+                              cl::desc("With --emit: fuse statements"));
+
+static void registerPasses() {
+  registerTransformsPasses();
+  registerConversionPasses();
   registerCompilerPasses();
-  registerCanonicalizerPass();
-  registerCSEPass();
-  registerLoopInvariantCodeMotionPass();
-  registerPass([] { return createLowerAffinePass(); });
-  return asMainReturnCode(MlirOptMain(argc, argv, "Halocline", registry));
+  registerPipelines();
+  mlir::registerCanonicalizerPass();
+  mlir::registerCSEPass();
+  mlir::registerLoopInvariantCodeMotionPass();
+  mlir::registerPass([] { return mlir::createLowerAffinePass(); });
+}
+
+/// Passes named beside --emit would be ignored.
+static Error refusePassFlags() {
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  mlir::PassManager passes(&context, mlir::ModuleOp::getOperationName(),
+                           mlir::PassManager::Nesting::Implicit);
+  if (succeeded(
+          mlir::MlirOptMainConfig::createFromCLOptions().setupPassPipeline(
+              passes)) &&
+      passes.empty())
+    return Error::success();
+  return createStringError("--emit runs the whole pipeline, and takes no pass");
+}
+
+/// Replaces a file at once or not at all, but writes through a link or device.
+static Error writeFile(StringRef path, StringRef contents) {
+  sys::fs::file_type type = sys::fs::get_file_type(path, /*Follow=*/false);
+  if (path != "-" && (type == sys::fs::file_type::regular_file ||
+                      type == sys::fs::file_type::status_error))
+    return writeToOutput(path, [&](raw_ostream &out) {
+      out << contents;
+      return Error::success();
+    });
+  std::error_code code;
+  raw_fd_ostream out(path, code);
+  if (!code) {
+    out << contents;
+    out.flush();
+    code = out.error();
+    out.clear_error();
+  }
+  return code ? createFileError(path, code) : Error::success();
+}
+
+static Error compileFile(StringRef input, StringRef output) {
+  if (Error error = refusePassFlags())
+    return error;
+  Form form = emitFlag;
+  StringRef usual = form == Form::Ptx ? "sm_90" : "cpu";
+  Expected<Target> target =
+      Target::parse(targetFlag.getNumOccurrences() ? targetFlag : usual);
+  if (!target)
+    return target.takeError();
+  std::string trouble;
+  std::unique_ptr<MemoryBuffer> text = mlir::openInputFile(input, &trouble);
+  if (!text)
+    return createStringError(trouble);
+
+  Source source{text->getBuffer(), text->getBufferIdentifier(),
+                /*maySchedule=*/true};
+  Expected<std::string> compiled = compile(source, {*target, fuseFlag}, form);
+  if (!compiled)
+    return compiled.takeError();
+  return writeFile(output, *compiled);
+}
+
+int main(int argc, char **argv) {
+  mlir::DialectRegistry registry;
+  registerDialects(registry);
+  registerPasses();
+  cl::SetVersionPrinter(
+      [](raw_ostream &out) { out << "Halocline " HALOCLINE_VERSION "\n"; });
+  auto [input, output] = mlir::registerAndParseCLIOptions(
+      argc, argv, "Halocline's stencil compiler\n", registry);
+
+  ExitOnError exitOnError("error: ");
+  if (emitFlag.getNumOccurrences()) {
+    exitOnError(compileFile(input, output));
+    return 0;
+  }
+  if (targetFlag.getNumOccurrences())
+    exitOnError(createStringError("--target needs --emit"));
+  return mlir::asMainReturnCode(
+      mlir::MlirOptMain(argc, argv, input, output, registry));
 }

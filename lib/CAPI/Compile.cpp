@@ -1,0 +1,73 @@
+// The compiler's half of the C interface.
+
+#include "CAPI/Handles.h"
+
+#include "Compiler/Compile.h"
+#include "Module/Format.h"
+#include "llvm/ADT/StringSwitch.h"
+
+#include <cstdlib>
+#include <optional>
+
+using namespace halocline;
+using namespace halocline::capi;
+
+template <typename T>
+static T valueOr(Fault fault, llvm::Expected<T> expected) {
+  if (!expected)
+    fail(fault, {llvm::toString(expected.takeError())});
+  return std::move(*expected);
+}
+
+static Target findTarget(llvm::StringRef name) {
+  if (name != "cuda")
+    return valueOr(Fault::Argument, Target::parse(name));
+  char device[16];
+  if (hc_cuda_target(-1, device) != HC_OK)
+    fail(Fault::Device, {hc_last_error()});
+  return valueOr(Fault::Device, Target::forDevice(device));
+}
+
+static std::string compileText(const char *text,
+                               const hc_compile_options *given, Form form) {
+  hc_compile_options options = {};
+  if (given)
+    options = readStruct(given, "hc_compile_options");
+  Source source{nonNull(text, "text"),
+                options.source_name ? options.source_name : "<text>"};
+  // The project's own tests compare fused programs with unfused ones.
+  bool fuse = !std::getenv("HALOCLINE_TEST_NO_FUSION");
+  Target target = findTarget(options.target ? options.target : "cpu");
+  return valueOr(Fault::Compile, compileCached(source, {target, fuse}, form));
+}
+
+hc_status hc_compile(const char *text, const hc_compile_options *options,
+                     hc_module **module) {
+  return guarded([&] {
+    nonNull(module, "module");
+    *module =
+        createHandle(readModule(compileText(text, options, Form::Module)));
+  });
+}
+
+hc_status hc_emit(const char *text, const hc_compile_options *options,
+                  const char *form, char **output) {
+  return guarded([&] {
+    nonNull(output, "output");
+    auto known = llvm::StringSwitch<std::optional<Form>>(nonNull(form, "form"))
+                     .Case("ptx", Form::Ptx)
+                     .Case("llvm", Form::LLVM)
+                     .Case("asm", Form::Assembly)
+                     .Case("report", Form::Report)
+                     .Default(std::nullopt);
+    if (!known)
+      fail(Fault::Argument,
+           {"unknown form '", form, "': expected ptx, llvm, asm or report"});
+    std::string emitted = compileText(text, options, *known);
+    char *copy = new char[emitted.size() + 1];
+    std::memcpy(copy, emitted.c_str(), emitted.size() + 1);
+    *output = copy;
+  });
+}
+
+void hc_text_release(char *text) { delete[] text; }

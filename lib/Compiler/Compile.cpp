@@ -1,0 +1,104 @@
+// Takes a program through the stages that its output needs.
+#include "Compiler/Compile.h"
+
+#include "Compiler/Cache.h"
+#include "Compiler/CodeGen.h"
+#include "Compiler/Describe.h"
+#include "Compiler/Diagnostics.h"
+#include "Compiler/Emit/Emit.h"
+#include "Compiler/Isolation.h"
+#include "Compiler/Parser.h"
+#include "Compiler/Pipeline.h"
+#include "Module/Format.h"
+#include "mlir/IR/Verifier.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace halocline;
+using llvm::Expected;
+
+using Stage = void(OpPassManager &, const Options &);
+
+static LogicalResult run(Stage addStage, ModuleOp program,
+                         const Options &options) {
+  PassManager passes(program.getContext());
+  passes.enableVerifier(false);
+  addStage(passes, options);
+  // LLVM is built without assertions, so no stage may be given invalid IR.
+  return success(succeeded(passes.run(program)) && succeeded(verify(program)));
+}
+
+static CodeForm codeFormOf(Form form) {
+  if (form == Form::LLVM)
+    return CodeForm::LLVM;
+  return form == Form::Ptx || form == Form::Assembly ? CodeForm::Assembly
+                                                     : CodeForm::Loadable;
+}
+
+static Expected<std::string> translate(const Source &source,
+                                       const Options &options, Form form) {
+  // A pool of threads would not survive a fork of the host.
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  ErrorCollector errors(context);
+  OwningOpRef<ModuleOp> program = parse(source, context);
+  if (!program || failed(run(addScheduleStage, *program, options)) ||
+      failed(run(addLoopStage, *program, options)))
+    return errors.take();
+
+  FailureOr<Module> module = describeModule(*program, options.target);
+  if (failed(module))
+    return errors.take();
+  validateModule(*module);
+  if (form == Form::Report)
+    return writeReport(*module);
+  if (form == Form::Header)
+    return writeHeader(*module);
+  if (form == Form::Fortran)
+    return writeFortran(*module);
+
+  if (failed(run(addLLVMStage, *program, options)))
+    return errors.take();
+  OwningOpRef<ModuleOp> nothing = ModuleOp::create(program->getLoc());
+  Operation *kernels = findKernels(*program);
+  Expected<std::string> code = generateCode(kernels ? kernels : *nothing,
+                                            options.target, codeFormOf(form));
+  if (!code || codeFormOf(form) != CodeForm::Loadable)
+    return code;
+
+  module->code = std::move(*code);
+  std::string saved = writeModule(*module);
+  if (form == Form::Object)
+    return embedInObject(embeddedSymbol(*module), saved);
+  return saved;
+}
+
+Expected<std::string> halocline::compile(const Source &source,
+                                         const Options &options, Form form) {
+  if (form == Form::Ptx && !options.target.isGpu())
+    return llvm::createStringError("PTX needs a GPU's target, such as sm_90, "
+                                   "and '" +
+                                   options.target.processor + "' is a CPU");
+  // MLIR and LLVM recurse along chains of attributes and of values, and a chain
+  // is no longer than its text.
+  size_t stackMiB = std::min<size_t>(64 + source.text.size() / 2048, 4096);
+  std::string output;
+  if (llvm::Error error = runIsolated(stackMiB << 20, [&] {
+        return translate(source, options, form).moveInto(output);
+      }))
+    return std::move(error);
+  return output;
+}
+
+Expected<std::string> halocline::compileCached(const Source &source,
+                                               const Options &options,
+                                               Form form) {
+  CacheEntry entry({source.text, source.name, llvm::utostr(source.maySchedule),
+                    options.fingerprint(),
+                    llvm::itostr(static_cast<int>(form))});
+  if (std::optional<std::string> kept = entry.read())
+    return std::move(*kept);
+  Expected<std::string> output = compile(source, options, form);
+  if (output)
+    entry.write(*output);
+  return output;
+}

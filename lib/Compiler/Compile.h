@@ -1,0 +1,41 @@
+// The compiler's one entry: from the text of a program to any of its forms.
+#ifndef HALOCLINE_COMPILER_COMPILE_H
+#define HALOCLINE_COMPILER_COMPILE_H
+
+#include "Compiler/Options.h"
+
+namespace halocline {
+
+struct Source {
+  llvm::StringRef text;
+  /// The file name for text that has no locations of its own.
+  llvm::StringRef name;
+  /// Whether the text may hold plans and kernels, which are taken on trust.
+  bool maySchedule = false;
+};
+
+enum class Form {
+  Ptx,
+  LLVM,
+  Assembly,
+  /// The bytes of a saved module.
+  Module,
+  /// A saved module inside an object file, for the two kinds of wrapper.
+  Object,
+  Header,
+  Fortran,
+  Report
+};
+
+/// Compiles without printing, and without ending the process. An error's
+/// message starts with the user's "file:line:column: " where there is one.
+llvm::Expected<std::string> compile(const Source &source,
+                                    const Options &options, Form form);
+
+/// As `compile`, through the disk cache.
+llvm::Expected<std::string> compileCached(const Source &source,
+                                          const Options &options, Form form);
+
+} // namespace halocline
+
+#endif // HALOCLINE_COMPILER_COMPILE_H

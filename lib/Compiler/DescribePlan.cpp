@@ -1,0 +1,346 @@
+// Turns a plan's signature and operations into an Entry.
+#include "Compiler/Describe.h"
+
+#include "Compiler/Diagnostics.h"
+#include "dialect/Stencil.h"
+
+using namespace mlir;
+using namespace halocline;
+using halocline::stencil::FieldType;
+
+static ElementType elementTypeOf(Type type) {
+  if (isa<FloatType>(type))
+    return type.isF32() ? ElementType::F32 : ElementType::F64;
+  if (type.isInteger(1))
+    return ElementType::Bool;
+  return type.isInteger(32) ? ElementType::I32 : ElementType::I64;
+}
+
+static ArrayDimension describeDimension(const stencil::Dimension &dimension) {
+  static_assert(kDynamic == stencil::kUnknown);
+  return {dimension.axis,
+          dimension.extent,
+          dimension.stride,
+          dimension.halo[0],
+          dimension.halo[1],
+          static_cast<char>(dimension.at),
+          static_cast<RuleKind>(dimension.rule[0]),
+          static_cast<RuleKind>(dimension.rule[1])};
+}
+
+/// The node for an operation whose operands are those of the node, in order.
+static std::optional<Expr::Op> arithmeticOf(Operation *op) {
+  using Op = Expr::Op;
+  if (op->getNumResults() != 1)
+    return std::nullopt;
+  if (op->getResult(0).getType().isInteger(1)) {
+    if (isa<arith::AndIOp>(op))
+      return Op::And;
+    if (isa<arith::OrIOp>(op))
+      return Op::Or;
+    return isa<arith::SelectOp>(op) ? std::optional(Op::Select) : std::nullopt;
+  }
+  if (!op->getResult(0).getType().isInteger(64))
+    return std::nullopt;
+  return TypeSwitch<Operation *, std::optional<Op>>(op)
+      .Case([](arith::AddIOp) { return Op::Add; })
+      .Case([](arith::SubIOp) { return Op::Sub; })
+      .Case([](arith::MulIOp) { return Op::Mul; })
+      .Case([](arith::FloorDivSIOp) { return Op::FloorDiv; })
+      .Case([](arith::MinSIOp) { return Op::Min; })
+      .Case([](arith::MaxSIOp) { return Op::Max; })
+      .Case([](arith::SelectOp) { return Op::Select; })
+      .Default([](Operation *) { return std::nullopt; });
+}
+
+namespace {
+
+/// Visits a plan once, in order. A helper that meets something which no plan
+/// may hold reports it and returns a dummy, and the visit then stops.
+class PlanReader {
+public:
+  PlanReader(func::FuncOp plan, const llvm::StringMap<int32_t> &kernels)
+      : plan(plan), kernels(kernels) {}
+
+  FailureOr<Entry> read() {
+    entry.name = plan.getName();
+    entry.source = describeLocation(plan.getLoc());
+    current = plan;
+    if (!plan.getBody().hasOneBlock())
+      return plan.emitError() << "a plan needs a body of one block";
+    for (BlockArgument argument : plan.getArguments())
+      readParameter(argument);
+    entry.steps = readBlock(plan.front());
+    if (refused)
+      return failure();
+    return std::move(entry);
+  }
+
+private:
+  void refuse(const Twine &reason) {
+    if (!std::exchange(refused, true))
+      current->emitOpError(reason);
+  }
+
+  void readParameter(BlockArgument argument) {
+    auto index = static_cast<int32_t>(argument.getArgNumber());
+    Parameter &parameter = entry.parameters.emplace_back();
+    parameter.name = stencil::nameOf(argument);
+    auto field = dyn_cast<FieldType>(argument.getType());
+    Type element = field ? field.getElementType() : argument.getType();
+    if (!stencil::isElementType(element))
+      return refuse("takes an argument that is neither a field nor a number");
+    parameter.type = elementTypeOf(element);
+    if (!field)
+      return;
+    buffers[argument] = index;
+    parameter.isField = true;
+    for (const stencil::Dimension &dimension : field.getDimensions())
+      parameter.dimensions.push_back(describeDimension(dimension));
+    if (!field.getLayout().empty())
+      parameter.layoutGroup =
+          layouts.try_emplace(field.getLayout(), layouts.size()).first->second;
+    if (auto same =
+            plan.getArgAttrOfType<IntegerAttr>(index, stencil::kSameAsAttr))
+      parameter.sameAs = static_cast<int32_t>(same.getValue().getSExtValue());
+  }
+
+  /// Equal nodes are shared, so the runtime evaluates each once.
+  ExprId node(Expr::Op op, int32_t a = 0, int32_t b = 0, int32_t c = 0,
+              int64_t value = 0) {
+    auto [place, isNew] = nodes.try_emplace({op, a, b, c, value},
+                                            static_cast<ExprId>(nodes.size()));
+    if (isNew)
+      entry.exprs.push_back({op, a, b, c, value});
+    return place->second;
+  }
+
+  ExprId constant(int64_t value) {
+    return node(Expr::Op::Constant, 0, 0, 0, value);
+  }
+
+  bool isParameter(Value value) {
+    return isa<BlockArgument>(value) && value.getParentBlock() == &plan.front();
+  }
+
+  static int32_t placeOf(Value parameter) {
+    return static_cast<int32_t>(cast<BlockArgument>(parameter).getArgNumber());
+  }
+
+  ExprId integer(Value value) {
+    if (auto known = integers.find(value); known != integers.end())
+      return known->second;
+    if (isParameter(value) && isa<IntegerType>(value.getType()))
+      return node(Expr::Op::Argument, placeOf(value));
+    refuse("uses a number that a plan cannot compute");
+    return 0;
+  }
+
+  BufferId buffer(Value field) {
+    if (auto known = buffers.find(field); known != buffers.end())
+      return known->second;
+    refuse("uses a field that is neither an argument nor scratch");
+    return 0;
+  }
+
+  BufferId writtenBuffer(Value field) {
+    if (isParameter(field))
+      entry.parameters[placeOf(field)].written = true;
+    return buffer(field);
+  }
+
+  ExprId comparison(arith::CmpIOp op) {
+    using Predicate = arith::CmpIPredicate;
+    ExprId left = integer(op.getLhs()), right = integer(op.getRhs());
+    switch (op.getPredicate()) {
+    case Predicate::slt:
+      return node(Expr::Op::Less, left, right);
+    case Predicate::sle:
+      return node(Expr::Op::LessEqual, left, right);
+    case Predicate::sgt:
+      return node(Expr::Op::Less, right, left);
+    case Predicate::sge:
+      return node(Expr::Op::LessEqual, right, left);
+    case Predicate::eq:
+      return node(Expr::Op::Equal, left, right);
+    case Predicate::ne:
+      return node(Expr::Op::Equal, node(Expr::Op::Equal, left, right),
+                  constant(0));
+    default:
+      refuse("compares without sign, which a plan cannot");
+      return 0;
+    }
+  }
+
+  ExprId extent(stencil::ExtentOp op) {
+    int axis = static_cast<int>(op.getAxis());
+    if (!isParameter(op.getField()))
+      refuse("needs an argument of the plan");
+    int64_t fixed = op.getField().getType().find(axis)->extent;
+    return fixed == stencil::kUnknown
+               ? node(Expr::Op::Extent, buffer(op.getField()), axis)
+               : constant(fixed);
+  }
+
+  /// The value of `op`, if it is part of a plan's integer arithmetic.
+  std::optional<ExprId> evaluate(Operation *op) {
+    if (std::optional<Expr::Op> kind = arithmeticOf(op)) {
+      std::array<ExprId, 3> operands = {};
+      for (auto [id, operand] : llvm::zip(operands, op->getOperands()))
+        id = integer(operand);
+      return node(*kind, operands[0], operands[1], operands[2]);
+    }
+    if (auto compare = dyn_cast<arith::CmpIOp>(op))
+      return comparison(compare);
+    if (auto size = dyn_cast<stencil::ExtentOp>(op))
+      return extent(size);
+    if (isa<arith::ExtSIOp, arith::ExtUIOp>(op)) {
+      // A truth value is 0 or 1 already, and an integer is sign-extended.
+      bool isTruth = op->getOperand(0).getType().isInteger(1);
+      if (isTruth == isa<arith::ExtUIOp>(op))
+        return integer(op->getOperand(0));
+    }
+    IntegerAttr number;
+    if (matchPattern(op, m_Constant(&number)) &&
+        stencil::isElementType(number.getType()))
+      return constant(number.getType().isInteger(1)
+                          ? !number.getValue().isZero()
+                          : number.getInt());
+    return std::nullopt;
+  }
+
+  void readScratch(stencil::ScratchOp op) {
+    buffers[op] =
+        static_cast<BufferId>(entry.parameters.size() + entry.scratch.size());
+    Scratch &scratch = entry.scratch.emplace_back();
+    scratch.type = elementTypeOf(op.getType().getElementType());
+    for (auto [i, dimension] : llvm::enumerate(op.getType().getDimensions())) {
+      scratch.axes.push_back(dimension.axis);
+      scratch.ranges.push_back(
+          {integer(op.getBounds()[2 * i]), integer(op.getBounds()[2 * i + 1])});
+    }
+  }
+
+  Operand readOperand(Value value, stencil::UseAttr use) {
+    Operand operand;
+    if (!isa<FieldType>(value.getType())) {
+      bool isNumber = isParameter(value);
+      operand.kind = isNumber ? Operand::Kind::Number : Operand::Kind::Integer;
+      operand.index = isNumber ? placeOf(value) : integer(value);
+      return operand;
+    }
+    operand.reads = use.getReads();
+    operand.writes = use.getWrites();
+    operand.index = operand.writes ? writtenBuffer(value) : buffer(value);
+    auto copyReach = [](DenseI64ArrayAttr from, auto &to) {
+      if (from)
+        llvm::copy(from.asArrayRef().take_front(kNumAxes), to.begin());
+    };
+    copyReach(use.getLow(), operand.reachLow);
+    copyReach(use.getHigh(), operand.reachHigh);
+    if (StringAttr axes = use.getAnywhere())
+      for (int axis : stencil::kAxes)
+        operand.anywhere[axis] =
+            axes.getValue().contains(stencil::axisName(axis));
+    return operand;
+  }
+
+  Launch readLaunch(stencil::LaunchOp op) {
+    Launch launch;
+    if (!kernels.contains(op.getKernel()))
+      refuse("names no kernel of the module @kernels");
+    launch.kernel = kernels.lookup(op.getKernel());
+    for (int axis : stencil::kAxes)
+      launch.box[axis] = {integer(op.getBox()[2 * axis]),
+                          integer(op.getBox()[2 * axis + 1])};
+    for (auto [value, use] : llvm::zip_equal(
+             op.getArguments(), op.getUses().getAsRange<stencil::UseAttr>()))
+      launch.operands.push_back(readOperand(value, use));
+    return launch;
+  }
+
+  Require readRequire(stencil::RequireOp op) {
+    Require require;
+    require.condition = integer(op.getCondition());
+    for (StringRef piece : op.getText().getAsValueRange<StringAttr>())
+      require.text.push_back(piece.str());
+    require.text.front().insert(0, messagePrefix(op.getLoc()));
+    for (Value value : op.getValues())
+      require.values.push_back(integer(value));
+    return require;
+  }
+
+  Loop readLoop(scf::ForOp op) {
+    if (!matchPattern(op.getLowerBound(), m_Zero()) ||
+        !matchPattern(op.getStep(), m_One()) || op.getNumResults() != 0)
+      refuse("must count from 0 in steps of 1, and carry nothing");
+    Loop loop;
+    loop.count = integer(op.getUpperBound());
+    integers[op.getInductionVar()] = node(Expr::Op::Counter, depth++);
+    loop.body = readBlock(*op.getBody());
+    --depth;
+    return loop;
+  }
+
+  void readResults(func::ReturnOp op) {
+    for (Value value : op.getOperands()) {
+      auto result = value.getDefiningOp<stencil::ResultOp>();
+      if (!result)
+        return refuse("must return values of stencil.result");
+      entry.results.push_back(buffer(result.getField()));
+    }
+  }
+
+  std::vector<Step> readBlock(Block &block) {
+    std::vector<Step> steps;
+    for (Operation &op : block) {
+      if (refused)
+        break;
+      current = &op;
+      if (std::optional<ExprId> value = evaluate(&op)) {
+        integers[op.getResult(0)] = *value;
+        continue;
+      }
+      TypeSwitch<Operation *>(&op)
+          .Case([&](stencil::ScratchOp op) { readScratch(op); })
+          .Case(
+              [&](stencil::LaunchOp op) { steps.push_back({readLaunch(op)}); })
+          .Case([&](stencil::RequireOp op) {
+            steps.push_back({readRequire(op)});
+          })
+          .Case([&](stencil::ClearOp op) {
+            steps.push_back({Clear{buffer(op.getField())}});
+          })
+          .Case([&](stencil::SwapOp op) {
+            if (op.getFirst() != op.getSecond())
+              steps.push_back({Swap{writtenBuffer(op.getFirst()),
+                                    writtenBuffer(op.getSecond())}});
+          })
+          .Case([&](scf::ForOp op) { steps.push_back({readLoop(op)}); })
+          .Case([&](func::ReturnOp op) { readResults(op); })
+          .Case<stencil::ResultOp, scf::YieldOp, arith::ConstantOp>([](auto) {})
+          .Default([&](Operation *) { refuse("cannot stand in a plan"); });
+    }
+    return steps;
+  }
+
+  func::FuncOp plan;
+  const llvm::StringMap<int32_t> &kernels;
+  Entry entry;
+  Operation *current = nullptr;
+  bool refused = false;
+  int32_t depth = 0;
+  DenseMap<Value, ExprId> integers;
+  DenseMap<Value, BufferId> buffers;
+  llvm::StringMap<int32_t> layouts;
+  std::map<std::tuple<Expr::Op, int32_t, int32_t, int32_t, int64_t>, ExprId>
+      nodes;
+};
+
+} // namespace
+
+FailureOr<Entry>
+halocline::describePlan(func::FuncOp plan,
+                        const llvm::StringMap<int32_t> &kernels) {
+  return PlanReader(plan, kernels).read();
+}

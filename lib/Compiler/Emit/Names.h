@@ -1,0 +1,41 @@
+// Makes identifiers for C and Fortran out of any names.
+#ifndef HALOCLINE_COMPILER_EMIT_NAMES_H
+#define HALOCLINE_COMPILER_EMIT_NAMES_H
+
+#include "Module/Module.h"
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace halocline {
+
+/// Hands out identifiers that differ from each other even if case is ignored.
+/// They start with a letter, hold only ASCII letters, digits and underscores,
+/// leave room for a suffix within Fortran's 63 characters, and never start
+/// with the library's "hc_".
+class Scope {
+public:
+  void reserve(llvm::ArrayRef<llvm::StringRef> identifiers);
+
+  /// An identifier as like `name` as it can be: "state.u" gives "state_u", and
+  /// a Greek eta "u03b7". It is also taken with `suffix` appended.
+  std::string declare(llvm::StringRef name, llvm::StringRef suffix = "");
+
+private:
+  llvm::StringSet<> taken;
+};
+
+/// The element type of an entry's result.
+inline ElementType resultType(const Entry &entry, size_t result) {
+  return entry.scratch[entry.results[result] - entry.parameters.size()].type;
+}
+
+inline bool isFloat(ElementType type) {
+  return type == ElementType::F32 || type == ElementType::F64;
+}
+
+/// What a wrapper's comment says of a field, such as "1+nx+1 by 64".
+std::string describeField(const Parameter &field);
+
+} // namespace halocline
+
+#endif // HALOCLINE_COMPILER_EMIT_NAMES_H

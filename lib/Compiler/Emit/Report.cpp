@@ -1,0 +1,257 @@
+// Writes the report on a module's plans.
+#include "Compiler/Emit/Emit.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <bitset>
+#include <set>
+
+using namespace llvm;
+using namespace halocline;
+
+using Axes = std::bitset<kNumAxes>;
+
+/// Nodes are shared, so the text of a whole expression may be exponential.
+static constexpr size_t kLongestExpression = 100;
+
+static std::string axisLetter(int32_t axis) { return {"xyz"[axis]}; }
+
+static int64_t bytesOf(ElementType type) {
+  constexpr int64_t bytes[] = {4, 8, 4, 8, 1};
+  return bytes[static_cast<int>(type)];
+}
+
+namespace {
+
+class EntryReport {
+public:
+  EntryReport(const Module &module, const Entry &entry)
+      : module(module), entry(entry) {
+    for (const Expr &expr : entry.exprs) {
+      std::string text = spell(expr);
+      texts.push_back(text.size() > kLongestExpression ? "..." : text);
+    }
+  }
+
+  void write(raw_ostream &out) {
+    int64_t launches = listSteps(entry.steps, 4);
+    size_t rank = 0;
+    for (const Parameter &parameter : entry.parameters)
+      rank = std::max(rank, parameter.dimensions.size());
+    int64_t moved = 0;
+    for (int64_t bytes : movedByRank)
+      moved = bytes ? bytes : moved;
+    int64_t kept = 0;
+    for (const Scratch &scratch : entry.scratch)
+      if (rank > 0 && scratch.axes.size() >= rank && !isAccumulator(scratch))
+        kept += bytesOf(scratch.type);
+
+    out << "entry: " << entry.name << "\n  kernels: " << kernels.size()
+        << "\n  launches: " << launches
+        << "\n  launches per loop pass: " << mostInLoop
+        << "\n  bytes moved per point: " << moved
+        << "\n  scratch buffers: " << entry.scratch.size()
+        << "\n  scratch bytes per point: " << kept << "\n  plan:\n";
+    for (auto [index, scratch] : enumerate(entry.scratch)) {
+      out << formatv("    scratch{0} holds {1}-byte elements", index,
+                     bytesOf(scratch.type));
+      ListSeparator comma;
+      out << (scratch.axes.empty() ? "" : " over ");
+      for (auto [axis, range] : zip_equal(scratch.axes, scratch.ranges))
+        out << comma << spell(axis, range);
+      out << '\n';
+    }
+    out << listing;
+  }
+
+private:
+  std::string grouped(ExprId id) const {
+    Expr::Op op = entry.exprs[id].op;
+    bool bare = op <= Expr::Op::Counter || op == Expr::Op::Min ||
+                op == Expr::Op::Max || op == Expr::Op::Select;
+    return bare ? texts[id] : "(" + texts[id] + ")";
+  }
+
+  std::string spell(const Expr &expr) const {
+    auto infix = [&](const std::string &sign) {
+      return grouped(expr.a) + " " + sign + " " + grouped(expr.b);
+    };
+    switch (expr.op) {
+    case Expr::Op::Constant:
+      return itostr(expr.value);
+    case Expr::Op::Argument:
+      return entry.parameters[expr.a].name;
+    case Expr::Op::Extent:
+      return entry.parameters[expr.a].name + ".n" + axisLetter(expr.b);
+    case Expr::Op::Counter:
+      return "pass" + itostr(expr.a);
+    case Expr::Op::Add:
+      return infix("+");
+    case Expr::Op::Sub:
+      return infix("-");
+    case Expr::Op::Mul:
+      return infix("*");
+    case Expr::Op::FloorDiv:
+      return infix("//");
+    case Expr::Op::Less:
+      return infix("<");
+    case Expr::Op::LessEqual:
+      return infix("<=");
+    case Expr::Op::Equal:
+      return infix("==");
+    case Expr::Op::And:
+      return infix("&");
+    case Expr::Op::Or:
+      return infix("|");
+    case Expr::Op::Min:
+      return formatv("min({0}, {1})", texts[expr.a], texts[expr.b]);
+    case Expr::Op::Max:
+      return formatv("max({0}, {1})", texts[expr.a], texts[expr.b]);
+    case Expr::Op::Select:
+      return formatv("where({0}, {1}, {2})", texts[expr.a], texts[expr.b],
+                     texts[expr.c]);
+    }
+    llvm_unreachable("every operation has a case");
+  }
+
+  std::string spell(int32_t axis, ExprRange range) const {
+    return axisLetter(axis) + " [" + texts[range.low] + ", " +
+           texts[range.high] + ")";
+  }
+
+  /// The length of `range`, if it is the same in every call and seen to be so.
+  std::optional<int64_t> fixedLength(ExprRange range) const {
+    auto split = [&](ExprId id) {
+      uint64_t offset = 0;
+      while (true) {
+        const Expr &expr = entry.exprs[id];
+        if (expr.op == Expr::Op::Constant)
+          return std::pair(kNone, offset + expr.value);
+        if ((expr.op != Expr::Op::Add && expr.op != Expr::Op::Sub) ||
+            entry.exprs[expr.b].op != Expr::Op::Constant)
+          return std::pair(id, offset);
+        uint64_t term = entry.exprs[expr.b].value;
+        offset += expr.op == Expr::Op::Add ? term : -term;
+        id = expr.a;
+      }
+    };
+    auto [lowBase, low] = split(range.low);
+    auto [highBase, high] = split(range.high);
+    if (lowBase != highBase)
+      return std::nullopt;
+    return static_cast<int64_t>(high - low);
+  }
+
+  bool isAccumulator(const Scratch &scratch) const {
+    return cleared.count(&scratch);
+  }
+
+  const Scratch *scratchOf(BufferId id) const {
+    auto first = static_cast<BufferId>(entry.parameters.size());
+    return id < first ? nullptr : &entry.scratch[id - first];
+  }
+
+  std::string nameOf(BufferId id) const {
+    const Scratch *scratch = scratchOf(id);
+    return scratch ? "scratch" + itostr(scratch - entry.scratch.data())
+                   : entry.parameters[id].name;
+  }
+
+  /// An element's size, if the buffer has one for each point of `box`.
+  int64_t bytesPerPoint(BufferId id, Axes box) const {
+    if (const Scratch *scratch = scratchOf(id)) {
+      for (int32_t axis : scratch->axes)
+        box.reset(axis);
+      return box.any() || isAccumulator(*scratch) ? 0 : bytesOf(scratch->type);
+    }
+    for (const ArrayDimension &dimension : entry.parameters[id].dimensions)
+      box.reset(dimension.axis);
+    return box.any() ? 0 : bytesOf(entry.parameters[id].type);
+  }
+
+  void listLaunch(const Launch &launch, unsigned margin) {
+    kernels.insert(launch.kernel);
+    const Kernel &kernel = module.kernels[launch.kernel];
+    Axes wide;
+    SmallVector<std::string> box, reads, writes;
+    for (int32_t axis = 0; axis < kNumAxes; ++axis) {
+      ExprRange range = launch.box[axis];
+      wide[axis] = fixedLength(range).value_or(2) > 1;
+      if (wide[axis] || texts[range.low] != "0")
+        box.push_back(spell(axis, range));
+    }
+    int64_t bytes = 0;
+    for (const Operand &operand : launch.operands) {
+      if (operand.kind != Operand::Kind::Buffer)
+        continue;
+      if (operand.reads)
+        reads.push_back(nameOf(operand.index));
+      if (operand.writes)
+        writes.push_back(nameOf(operand.index));
+      bytes +=
+          (operand.reads + operand.writes) * bytesPerPoint(operand.index, wide);
+    }
+
+    plan.indent(margin) << "launch " << kernel.symbol;
+    if (kernel.cost == 0) {
+      plan << ", which fills the halos of " << join(writes, ", ") << '\n';
+      return;
+    }
+    movedByRank[wide.count()] += bytes;
+    plan << ", which moves " << bytes << " bytes per point\n";
+    auto listPart = [&](StringRef verb, ArrayRef<std::string> items) {
+      if (!items.empty())
+        plan.indent(margin + 2) << verb << ' ' << join(items, ", ") << '\n';
+    };
+    listPart("over", box);
+    listPart("reads", reads);
+    listPart("writes", writes);
+  }
+
+  /// Returns the launches, with those of each loop counted once.
+  int64_t listSteps(const std::vector<Step> &steps, unsigned margin) {
+    int64_t launches = 0;
+    for (const Step &step : steps) {
+      if (const auto *launch = std::get_if<Launch>(&step.action)) {
+        listLaunch(*launch, margin);
+        ++launches;
+      } else if (const auto *loop = std::get_if<Loop>(&step.action)) {
+        plan.indent(margin) << "repeat " << texts[loop->count] << " times\n";
+        int64_t inLoop = listSteps(loop->body, margin + 2);
+        mostInLoop = std::max(mostInLoop, inLoop);
+        launches += inLoop;
+      } else if (const auto *swap = std::get_if<Swap>(&step.action)) {
+        plan.indent(margin) << "swap " << nameOf(swap->first) << " and "
+                            << nameOf(swap->second) << '\n';
+      } else if (const auto *clear = std::get_if<Clear>(&step.action)) {
+        cleared.insert(scratchOf(clear->buffer));
+        plan.indent(margin) << "clear " << nameOf(clear->buffer) << '\n';
+      }
+    }
+    return launches;
+  }
+
+  const Module &module;
+  const Entry &entry;
+  /// By ExprId.
+  std::vector<std::string> texts;
+  std::set<int32_t> kernels;
+  std::set<const Scratch *> cleared;
+  /// Indexed by the number of axes along which a box is more than one point.
+  std::array<int64_t, kNumAxes + 1> movedByRank = {};
+  int64_t mostInLoop = 0;
+  std::string listing;
+  raw_string_ostream plan{listing};
+};
+
+} // namespace
+
+std::string halocline::writeReport(const Module &module) {
+  std::string report;
+  raw_string_ostream out(report);
+  out << "target: " << module.architecture << '\n';
+  for (const Entry &entry : module.entries)
+    EntryReport(module, entry).write(out);
+  return report;
+}

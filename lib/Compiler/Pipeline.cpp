@@ -1,0 +1,88 @@
+// The order of the passes.
+#include "Compiler/Pipeline.h"
+
+#include "Compiler/Passes.h"
+#include "Conversion/Passes.h"
+#include "Transforms/Passes.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace halocline;
+
+/// What the passes that tell only CPUs from GPUs call the target.
+static std::string familyOf(const Target &target) {
+  return target.isGpu() ? "gpu" : "cpu";
+}
+
+void halocline::addScheduleStage(OpPassManager &passes,
+                                 const Options &options) {
+  passes.addPass(createCheckPass());
+  passes.addPass(createDropFillsPass());
+  passes.addPass(createSchedulePass({familyOf(options.target), options.fuse}));
+  passes.addPass(createOutlineFillsPass());
+}
+
+void halocline::addLoopStage(OpPassManager &passes, const Options &options) {
+  const Target &target = options.target;
+  passes.addPass(createConvertStencilToAffine({target.isGpu()}));
+  passes.addPass(createUnrollHalos());
+  passes.nest<ModuleOp>().addPass(createLowerAffinePass());
+  if (target.isGpu())
+    passes.addPass(createConvertLoopsToGpu());
+  else
+    passes.addPass(createConvertLoopsToVector({target.vectorBits()}));
+  passes.addPass(createExpandMath());
+  passes.addPass(createExpandReductions());
+}
+
+void halocline::addLLVMStage(OpPassManager &passes, const Options &options) {
+  const Target &target = options.target;
+  OpPassManager &kernels =
+      passes.nest(target.isGpu() ? "gpu.module" : "builtin.module");
+  if (!target.isGpu() && !target.hasFeature("sse4.1"))
+    kernels.addPass(createExpandRounding());
+  kernels.addPass(createCheckKernelLegality(
+      {/*hasFma=*/target.isGpu() || target.hasFeature("fma")}));
+  kernels.addPass(createLowerKernelsToLLVM());
+  if (!target.isGpu())
+    kernels.addPass(createAddSlotEntries());
+}
+
+static void registerPipeline(StringRef flag, StringRef summary,
+                             StringRef defaultTarget) {
+  struct Flags : PassPipelineOptions<Flags> {
+    Option<std::string> target{*this, "target",
+                               llvm::cl::desc("The processor to compile for")};
+    Option<bool> fuse{*this, "fuse", llvm::cl::desc("Fuse statements"),
+                      llvm::cl::init(true)};
+  };
+  auto build = [=](OpPassManager &passes, StringRef text,
+                   function_ref<LogicalResult(const Twine &)> refuse) {
+    Flags flags;
+    if (failed(flags.parseFromString(text)))
+      return failure();
+    StringRef name = flags.target.empty() ? defaultTarget : flags.target;
+    llvm::Expected<Target> target = Target::parse(name);
+    if (!target)
+      return refuse(toString(target.takeError()));
+    if (target->isGpu() != cantFail(Target::parse(defaultTarget)).isGpu())
+      return refuse("--" + flag + " does not compile for '" + name + "'");
+    Options options{*target, flags.fuse};
+    addScheduleStage(passes, options);
+    addLoopStage(passes, options);
+    addLLVMStage(passes, options);
+    return success();
+  };
+  registerPassPipeline(flag, summary, build,
+                       [](auto describe) { describe(Flags()); });
+}
+
+void halocline::registerPipelines() {
+  registerPipeline("stencil-to-cpu",
+                   "Lower programs to plans and vectorised LLVM kernels",
+                   "cpu");
+  registerPipeline("stencil-to-nvvm",
+                   "Lower programs to plans and NVVM kernels", "sm_90");
+}
