@@ -31,6 +31,26 @@ void printElements(OpAsmPrinter &printer, Operation *op, TypeRange temps) {
                         [&](Type temp) { printElement(printer, op, temp); });
 }
 
+ParseResult parseOffsets(OpAsmParser &parser, DenseI64ArrayAttr &offsets) {
+  if (failed(parser.parseOptionalLSquare()))
+    return success();
+  SmallVector<int64_t, 3> numbers;
+  auto parseNumber = [&] {
+    return parser.parseInteger(numbers.emplace_back());
+  };
+  if (failed(parser.parseOptionalRSquare()) &&
+      (parser.parseCommaSeparatedList(parseNumber) || parser.parseRSquare()))
+    return failure();
+  offsets = parser.getBuilder().getDenseI64ArrayAttr(numbers);
+  return success();
+}
+
+void printOffsets(OpAsmPrinter &printer, Operation *,
+                  DenseI64ArrayAttr offsets) {
+  if (offsets)
+    printer.printStrippedAttrOrType(offsets);
+}
+
 /// Prints each field type once, at the top of the file.
 struct FieldAliases : OpAsmDialectInterface {
   using OpAsmDialectInterface::OpAsmDialectInterface;
@@ -77,6 +97,14 @@ bool halocline::stencil::isElementType(Type type) {
 }
 
 Type halocline::stencil::tempOf(Type element) { return TempType::get(element); }
+
+AxisSet halocline::stencil::splitAxes(Operation *op) {
+  AxisSet axes;
+  if (auto names = op->getAttrOfType<StringAttr>(kSplitAttr))
+    for (int axis : kAxes)
+      axes[axis] = names.getValue().contains(axisName(axis));
+  return axes;
+}
 
 std::string halocline::stencil::nameOf(Value argument) {
   auto parameter = dyn_cast<BlockArgument>(argument);

@@ -24,6 +24,11 @@ inline constexpr llvm::StringLiteral kPlanAttr = "stencil.plan";
 inline constexpr llvm::StringLiteral kNameAttr = "stencil.name";
 /// On an argument: the earlier argument that is the same view.
 inline constexpr llvm::StringLiteral kSameAsAttr = "stencil.same_as";
+/// On a function that runs on many ranks: the axes that they share out. On a
+/// `fill_halo` in its plan: the same, for the field.
+inline constexpr llvm::StringLiteral kSplitAttr = "stencil.split";
+/// On an argument of such a function: every rank holds the whole field.
+inline constexpr llvm::StringLiteral kWholeAttr = "stencil.whole";
 /// On each argument of a lowered kernel: a ParamAttr.
 inline constexpr llvm::StringLiteral kParamAttr = "stencil.param";
 /// On a lowered kernel: a GeometryAttr.
@@ -36,6 +41,8 @@ inline constexpr int64_t kAccumulatorWords = 80;
 bool isElementType(mlir::Type type);
 /// The temp type of `element`. It is not checked, so parsers may use it.
 mlir::Type tempOf(mlir::Type element);
+/// The axes that the `stencil.split` of `op` names; none if it has none.
+AxisSet splitAxes(mlir::Operation *op);
 /// What messages call an argument: its `stencil.name`, else "argument N".
 std::string nameOf(mlir::Value argument);
 

@@ -2,3 +2,4 @@
 
 include "ProgramOps.td"
 include "ScheduleOps.td"
+include "ExchangeOps.td"

@@ -1,0 +1,76 @@
+// The operations of a plan that runs on many ranks.
+
+#ifndef HALOCLINE_EXCHANGE_OPS_TD
+#define HALOCLINE_EXCHANGE_OPS_TD
+
+include "StencilBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Stencil_ShareOp : Stencil_Op<"share", [Pure]> {
+  let summary = "Plan: gives the indices that this rank owns along an axis";
+  let description = [{
+    The first and the last rank own the halos too: their outer bounds lie far
+    beyond any field.
+  }];
+  let arguments = (ins Stencil_Axis:$axis);
+  let results = (outs I64:$low, I64:$high);
+  let assemblyFormat = "$axis attr-dict";
+}
+
+def Stencil_ExchangeStartOp
+    : Stencil_Op<"exchange_start", [AttrSizedOperandSegments]> {
+  let summary = "Plan: packs and sends the cells that other ranks hold copies of";
+  let description = [{
+    After the next `exchange_wait`, each rank's copies equal their owners' cells
+    as they are now. For the fields in `filled`, so do the periodic and folded
+    halos of the split axes. One exchange is under way at a time.
+
+    The kernels `pack` and `unpack` take the runtime's message buffer, its table
+    of pieces, and then this operation's operands.
+  }];
+  let arguments = (ins StrAttr:$pack, StrAttr:$unpack,
+      Variadic<Stencil_Field>:$filled, Variadic<Stencil_Field>:$copied,
+      Variadic<AnyTypeOf<[Stencil_Element, Stencil_Field]>>:$signs);
+  let assemblyFormat = [{
+    $pack $unpack
+    oilist(`filled` `(` $filled `:` type($filled) `)`
+           | `copied` `(` $copied `:` type($copied) `)`
+           | `signs` `(` $signs `:` type($signs) `)`)
+    attr-dict
+  }];
+}
+
+def Stencil_ExchangeWaitOp : Stencil_Op<"exchange_wait"> {
+  let summary = "Plan: receives and unpacks the exchange that is under way";
+  let assemblyFormat = "attr-dict";
+}
+
+def Stencil_CombineOp : Stencil_Op<"combine"> {
+  let summary = "Plan: merges the accumulators of all ranks, on every rank";
+  let description = [{
+    Ranks gathered different points along the axes in `over`. Along any other
+    axis they gathered the same ones, and only the first rank counts.
+  }];
+  let arguments = (ins Stencil_Reduction:$kind,
+      Arg<Stencil_Field, "", [MemRead, MemWrite]>:$field, StrAttr:$over);
+  let assemblyFormat =
+      "$kind $field `over` $over attr-dict `:` qualified(type($field))";
+}
+
+def Stencil_TransferOp : Stencil_Op<"transfer"> {
+  let summary = "Kernel: copies a field's pieces to a message buffer, or back";
+  let description = [{
+    The kernel's first two arguments are the buffer and the table of pieces. The
+    box counts the cells of a piece along x, and the pieces along y. Pieces that
+    cross a fold are multiplied by `sign` as they are packed.
+  }];
+  let arguments = (ins Stencil_Field:$field, UnitAttr:$unpack,
+                       Optional<AnyTypeOf<[Stencil_Element, Stencil_Field]>>:$sign);
+  let assemblyFormat = [{
+    (`unpack` $unpack^)? $field (`sign` `(` $sign^ `:` type($sign) `)`)? attr-dict
+    `:` qualified(type($field))
+  }];
+}
+
+#endif // HALOCLINE_EXCHANGE_OPS_TD
