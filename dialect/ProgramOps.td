@@ -105,7 +105,8 @@ def Stencil_AccessOp : Stencil_Op<"access", [Pure, TempOf<"result", "temp">]> {
   let arguments = (ins Stencil_Temp:$temp,
                        OptionalAttr<DenseI64ArrayAttr>:$offsets);
   let results = (outs Stencil_Element:$result);
-  let assemblyFormat = "$temp (`` $offsets^)? attr-dict `:` type($result)";
+  let assemblyFormat =
+      "$temp `` custom<Offsets>($offsets) attr-dict `:` type($result)";
   let hasVerifier = 1;
   let extraClassDeclaration = [{ Offset getOffset(); }];
 }

@@ -57,7 +57,8 @@ static LogicalResult convert(func::FuncOp function, OpBuilder &builder) {
   auto kernel = gpu::GPUFuncOp::create(builder, function.getLoc(),
                                        function.getName(),
                                        function.getFunctionType());
-  kernel->setDiscardableAttrs(function->getDiscardableAttrDictionary());
+  for (NamedAttribute attribute : function->getDiscardableAttrs())
+    kernel->setAttr(attribute.getName(), attribute.getValue());
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                   builder.getUnitAttr());
   if (ArrayAttr attributes = function.getArgAttrsAttr())

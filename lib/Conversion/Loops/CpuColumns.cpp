@@ -1,0 +1,205 @@
+// Runs a CPU kernel that has a sequential axis on strips of columns.
+
+#include "Conversion/Loops/CpuTile.h"
+#include "Conversion/Loops/Nests.h"
+
+using namespace mlir;
+using namespace halocline;
+using namespace halocline::stencil;
+
+/// The columns of a strip that is swept level by level: long enough for the
+/// prefetcher, and short enough for its column buffers to stay in the cache.
+static constexpr int64_t kWideStrip = 256;
+/// The columns of a strip whose carries stay in registers.
+static constexpr int64_t kNarrowStrip = 16;
+
+namespace {
+class ColumnNest {
+public:
+  explicit ColumnNest(KernelLowering &lowering)
+      : lowering(lowering), facts(lowering.facts), builder(lowering.builder),
+        body(*facts.getKernel().getBody()), lane(facts.getParallelAxis(0)),
+        tile(lowering) {}
+
+  void emit();
+
+private:
+  bool prefersLevels() const;
+  void allocate(Value value, Type element, int64_t &bytes);
+  void allocateRows(int64_t &bytes);
+  void forEachColumn(Point point,
+                     function_ref<void(PointEmitter &, Value)> emitColumn);
+  void emitSegment(ArrayRef<Operation *> ops, SweepOp next, const Point &point);
+  void emitByLevels(const Point &point);
+
+  KernelLowering &lowering;
+  const KernelFacts &facts;
+  ImplicitLocOpBuilder &builder;
+  Block &body;
+  int lane;
+  CpuTile tile;
+  int64_t width = 1;
+  int64_t bytesPerLevel = 0;
+  /// The buffer of each column, and the row of each number that outlives a
+  /// loop. A sweep's carries live in the rows of its results.
+  DenseMap<Value, Value> buffers;
+};
+} // namespace
+
+/// Whether to finish each level of a strip before the next. That streams
+/// through memory and overlaps the columns' recurrences, at the price of
+/// keeping the carries in memory. It does not pay where the columns are
+/// themselves contiguous, or for a mere reduction.
+bool ColumnNest::prefersLevels() const {
+  if (lane == kNoAxis)
+    return false;
+  bool writes = false;
+  int64_t votes = 0;
+  body.walk([&](Operation *op) {
+    if (!isa<ReadOp, WriteOp>(op) || !isa<SweepOp>(op->getParentOp()))
+      return;
+    writes |= isa<WriteOp>(op);
+    Value field = op->getOperand(isa<WriteOp>(op) ? 1 : 0);
+    if (const Dimension *across = cast<FieldType>(field.getType()).find(lane))
+      votes += across->stride == 1 ? 1 : -1;
+  });
+  return writes && votes >= 0;
+}
+
+void ColumnNest::allocate(Value value, Type element, int64_t &bytes) {
+  buffers[value] = viewWorkspace(lowering, element, bytes);
+  // The extra line keeps the buffers in different cache sets.
+  bytes += llvm::alignTo(width * storageBytes(element), kCacheLine) +
+           (width == kWideStrip ? kCacheLine : 0);
+}
+
+void ColumnNest::allocateRows(int64_t &bytes) {
+  DenseMap<Operation *, unsigned> segmentOf;
+  unsigned segment = 0;
+  for (Operation &op : body) {
+    segmentOf[&op] = segment;
+    segment += isa<SweepOp>(op);
+  }
+  for (Operation &op : body) {
+    if (facts.isInvariant(&op) || isa<ColumnOp>(op))
+      continue;
+    for (Value result : op.getResults()) {
+      bool outlives = llvm::any_of(result.getUsers(), [&](Operation *user) {
+        return user->getBlock() != &body || segmentOf[user] != segmentOf[&op];
+      });
+      if (outlives || isa<SweepOp>(op))
+        allocate(result, result.getType(), bytes);
+    }
+  }
+}
+
+/// `emitColumn` also takes the column's position in the strip.
+void ColumnNest::forEachColumn(
+    Point point, function_ref<void(PointEmitter &, Value)> emitColumn) {
+  OpBuilder::InsertionGuard guard(builder);
+  Value position = lowering.function.constant(0);
+  if (lane != kNoAxis) {
+    point[lane] = tile.openLanes(lane);
+    position = arith::SubIOp::create(builder, point[lane], tile.getStart(lane));
+  }
+  PointHooks hooks;
+  hooks.laneAxis = lane;
+  hooks.saved = [&](Value value) {
+    return loadElement(builder, buffers.at(value), position);
+  };
+  hooks.column = [&](Value column, Value level) {
+    Type element = cast<FieldType>(column.getType()).getElementType();
+    Value height = arith::SubIOp::create(
+        builder, level, lowering.function.boxLow(facts.getSequentialAxis()));
+    Value start = arith::MulIOp::create(
+        builder, height,
+        lowering.function.constant(bytesPerLevel / storageBytes(element)));
+    return Place{buffers.at(column),
+                 arith::AddIOp::create(builder, start, position)};
+  };
+  PointEmitter emitter(lowering, point, hooks);
+  emitColumn(emitter, position);
+}
+
+/// Emits the code between two sweeps, and starts the carries of the `next`.
+void ColumnNest::emitSegment(ArrayRef<Operation *> ops, SweepOp next,
+                             const Point &point) {
+  if (ops.empty() && (!next || next.getInits().empty()))
+    return;
+  forEachColumn(point, [&](PointEmitter &emitter, Value position) {
+    for (Operation *op : ops) {
+      emitter.emit(*op);
+      for (Value result : op->getResults())
+        if (Value buffer = buffers.lookup(result))
+          storeElement(builder, emitter.lookup(result), buffer, position);
+    }
+    if (next)
+      for (auto [init, carry] :
+           llvm::zip_equal(next.getInits(), next.getResults()))
+        storeElement(builder, emitter.lookup(init), buffers.at(carry),
+                     position);
+  });
+}
+
+void ColumnNest::emitByLevels(const Point &point) {
+  SmallVector<Operation *> segment;
+  for (Operation &op : body) {
+    auto sweep = dyn_cast<SweepOp>(op);
+    if (!sweep) {
+      if (!facts.isInvariant(&op) && !isa<ColumnOp>(op))
+        segment.push_back(&op);
+      continue;
+    }
+    emitSegment(std::exchange(segment, {}), sweep, point);
+    auto emitLevel = [&](PointEmitter &emitter, Value position) {
+      for (auto [argument, carry] :
+           llvm::zip_equal(sweep.getBody()->getArguments(), sweep.getResults()))
+        emitter.define(argument, emitter.lookup(carry));
+      SmallVector<Value> next = emitter.emitBlock(*sweep.getBody());
+      for (auto [number, carry] : llvm::zip_equal(next, sweep.getResults()))
+        storeElement(builder, number, buffers.at(carry), position);
+    };
+    PointEmitter(lowering, point)
+        .emitLevels(sweep, {}, [&](Value level, ValueRange) {
+          Point atLevel = point;
+          atLevel[facts.getSequentialAxis()] = level;
+          forEachColumn(atLevel, emitLevel);
+          return SmallVector<Value>();
+        });
+  }
+  emitSegment(segment, {}, point);
+}
+
+void ColumnNest::emit() {
+  bool byLevels = prefersLevels();
+  if (lane != kNoAxis)
+    width = byLevels ? kWideStrip : kNarrowStrip;
+  Geometry geometry;
+  if (byLevels)
+    allocateRows(geometry.workspace);
+  int64_t bytes = geometry.workspace;
+  for (ColumnOp column : body.getOps<ColumnOp>())
+    allocate(column, column.getType().getElementType(), bytes);
+  bytesPerLevel = geometry.workspacePerLevel = bytes - geometry.workspace;
+
+  geometry.order.assign(facts.getParallelAxes());
+  geometry.order.push_back(facts.getSequentialAxis());
+  geometry.whole.set(facts.getSequentialAxis());
+  geometry.tile[0] = std::min<int64_t>(width, 64);
+  geometry.cost = std::max<int64_t>(1, KernelFacts::getCost(facts.getKernel()));
+  lowering.function.setGeometry(geometry);
+
+  Point point;
+  if (int row = facts.getParallelAxis(1); row != kNoAxis)
+    point[row] = tile.openLoop(row);
+  if (bytes > 0 || byLevels)
+    tile.split(lane, width);
+  if (byLevels)
+    return emitByLevels(point);
+  forEachColumn(point,
+                [&](PointEmitter &emitter, Value) { emitter.emitBlock(body); });
+}
+
+void halocline::emitCpuColumns(KernelLowering &lowering) {
+  ColumnNest(lowering).emit();
+}

@@ -1,0 +1,48 @@
+// The affine loops over one tile of a CPU kernel's box, and its workspace.
+
+#ifndef HALOCLINE_CONVERSION_LOOPS_CPUTILE_H
+#define HALOCLINE_CONVERSION_LOOPS_CPUTILE_H
+
+#include "Conversion/Loops/PointEmitter.h"
+
+namespace halocline {
+
+inline constexpr int64_t kCacheLine = 64;
+
+/// The bytes that memory takes for one `element`.
+int64_t storageBytes(mlir::Type element);
+/// The workspace from byte `start` on, as a flat memref that holds `element`s.
+mlir::Value viewWorkspace(KernelLowering &lowering, mlir::Type element,
+                          int64_t start);
+
+/// A part of the box. Each method that opens a loop leaves the builder inside
+/// it; given kNoAxis, it opens nothing and returns null.
+class CpuTile {
+public:
+  /// Starts as the whole box.
+  explicit CpuTile(KernelLowering &lowering) : lowering(lowering) {}
+
+  /// Opens a loop over pieces of at most `size` points along `axis`, and
+  /// becomes the current piece.
+  void split(int axis, int64_t size);
+  /// The first index along `axis`.
+  mlir::Value getStart(int axis);
+  /// Opens a loop in order, which begins `early` points before the tile.
+  mlir::Value openLoop(int axis, int64_t early = 0);
+  /// Opens a loop for `convert-loops-to-vector`, from the tile's start plus
+  /// `low` to its end plus `high`.
+  mlir::Value openLanes(int axis, int64_t low = 0, int64_t high = 0);
+
+private:
+  /// The end along `axis` plus `extra`, as the least result of a map.
+  mlir::AffineMap getEnd(int axis, int64_t extra,
+                         llvm::SmallVectorImpl<mlir::Value> &operands);
+
+  KernelLowering &lowering;
+  Point starts;
+  stencil::Offset sizes = {};
+};
+
+} // namespace halocline
+
+#endif // HALOCLINE_CONVERSION_LOOPS_CPUTILE_H

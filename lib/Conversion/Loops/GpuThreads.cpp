@@ -1,0 +1,291 @@
+// Deals a kernel's points to GPU threads, which share samples in registers.
+
+#include "Conversion/Loops/Nests.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace halocline;
+using namespace halocline::stencil;
+
+static constexpr int64_t kWarp = 32;
+/// The points that a marching thread visits. Longer marches spread the cost of
+/// filling the queues, and shorter ones leave more blocks to run at once.
+static constexpr int64_t kMarchLength = 16;
+/// A stage this costly is worth a shuffle, and the lanes that warps overlap by.
+static constexpr int64_t kShuffleCost = 40;
+static constexpr int64_t kMostOverlap = 4;
+
+namespace {
+/// A thread shares a sample along each axis in its own way: with neighbouring
+/// lanes by shuffles along the first, between its unrolled points along the
+/// second, and from one step to the next along the one that it marches on.
+class ThreadNest {
+public:
+  explicit ThreadNest(KernelLowering &lowering);
+  void emit();
+
+private:
+  void chooseShuffles();
+  void chooseCarries();
+  Geometry getGeometry() const;
+  std::optional<Sample> getLender(const Sample &sample) const;
+  Value shuffle(Value number, int64_t distance);
+  PointEmitter makeEmitter(const Point &point);
+  void emitPoints(PointEmitter &emitter, const Point &point);
+  void emitMarch(Point point);
+
+  KernelLowering &lowering;
+  const KernelFacts &facts;
+  KernelFunction &function;
+  ImplicitLocOpBuilder &builder;
+  Block &body;
+  int laneAxis;
+  int unrollAxis = kNoAxis;
+  int marchAxis = kNoAxis;
+  int64_t unroll = 1;
+
+  /// The stages that each lane evaluates at its own index alone.
+  DenseSet<unsigned> shuffled;
+  /// The lanes at the two ends of a warp that only lend, as offsets.
+  int64_t lendLow = 0, lendHigh = 0;
+  /// The samples that the step before has taken, one point further on.
+  SmallVector<Sample> carried;
+
+  /// Where there are shuffles: the thread's lane, the lanes that run, and
+  /// whether this one has a point of its own.
+  Value laneId, laneCount, ownsPoint;
+};
+} // namespace
+
+ThreadNest::ThreadNest(KernelLowering &lowering)
+    : lowering(lowering), facts(lowering.facts), function(lowering.function),
+      builder(lowering.builder), body(*facts.getKernel().getBody()),
+      laneAxis(facts.getParallelAxis(0)) {
+  KernelOp kernel = facts.getKernel();
+  if (kernel.getSequential() || facts.getParallelAxes().size() < 2)
+    return;
+  if (kernel.getMarch())
+    marchAxis = facts.getParallelAxes().back();
+  if (facts.getParallelAxis(1) != marchAxis) {
+    unrollAxis = facts.getParallelAxis(1);
+    unroll = static_cast<int64_t>(kernel.getUnroll());
+  }
+}
+
+void ThreadNest::chooseShuffles() {
+  if (laneAxis == kNoAxis)
+    return;
+  for (auto [number, source] : llvm::enumerate(facts.getSources())) {
+    int64_t low = source.reach.low[laneAxis];
+    int64_t high = source.reach.high[laneAxis];
+    if (!isa<StageOp>(source.op) || low == high ||
+        KernelFacts::getCost(source.op) < kShuffleCost)
+      continue;
+    low = std::min(low, lendLow);
+    high = std::max(high, lendHigh);
+    if (high - low > kMostOverlap)
+      continue;
+    shuffled.insert(number);
+    lendLow = low;
+    lendHigh = high;
+  }
+}
+
+/// What the lane that holds `sample` calls it, if that is another lane.
+std::optional<Sample> ThreadNest::getLender(const Sample &sample) const {
+  if (!shuffled.contains(sample.first) || sample.second[laneAxis] == 0)
+    return std::nullopt;
+  Sample own = sample;
+  own.second[laneAxis] = 0;
+  return own;
+}
+
+void ThreadNest::chooseCarries() {
+  ArrayRef<Source> sources = facts.getSources();
+  std::vector<std::set<Offset>> needed(sources.size());
+  auto need = [&](Block &block, const Offset &shift) {
+    for (Operation &op : block)
+      if (std::optional<Sample> sample = facts.getSample(&op, shift)) {
+        Sample own = getLender(*sample).value_or(*sample);
+        needed[own.first].insert(own.second);
+      }
+  };
+  for (int64_t point = 0; point < unroll; ++point)
+    need(body, along(unrollAxis, point));
+  for (unsigned number : llvm::reverse(llvm::seq<unsigned>(sources.size()))) {
+    const Source &source = sources[number];
+    for (const Offset &offset : needed[number]) {
+      if (source.stable && needed[number].count(offset + along(marchAxis, 1)))
+        carried.emplace_back(number, offset);
+      else if (auto stage = dyn_cast<StageOp>(source.op))
+        need(*stage.getBody(), offset);
+    }
+  }
+}
+
+Geometry ThreadNest::getGeometry() const {
+  Geometry geometry;
+  geometry.order.assign(facts.getParallelAxes());
+  size_t spread = geometry.order.size() - (marchAxis != kNoAxis);
+  bool light = marchAxis == kNoAxis && unroll == 1 &&
+               facts.getSequentialAxis() == kNoAxis;
+  int64_t threads = light ? 256 : 128;
+  if (spread == 1)
+    geometry.block = {threads, 1, 1};
+  else if (spread > 1)
+    geometry.block = {kWarp, threads / kWarp, 1};
+
+  geometry.tile = geometry.block;
+  geometry.tile[0] -= geometry.block[0] / kWarp * (lendHigh - lendLow);
+  geometry.tile[1] *= unroll;
+  if (marchAxis != kNoAxis)
+    geometry.tile[spread] = kMarchLength;
+  if (int axis = facts.getSequentialAxis(); axis != kNoAxis) {
+    geometry.order.push_back(axis);
+    geometry.whole.set(axis);
+  }
+  geometry.cost = std::max<int64_t>(1, KernelFacts::getCost(facts.getKernel()));
+  return geometry;
+}
+
+/// The `number` of the lane `distance` further on. A shuffle moves 32 bits.
+Value ThreadNest::shuffle(Value number, int64_t distance) {
+  Type type = number.getType();
+  Type word = builder.getI32Type();
+  Value from =
+      arith::IndexCastOp::create(builder, word, lowering.add(laneId, distance));
+  auto move = [&](Value bits) {
+    return gpu::ShuffleOp::create(builder, bits, from, laneCount,
+                                  gpu::ShuffleMode::IDX)
+        .getShuffleResult();
+  };
+  if (type.isInteger(1))
+    return arith::TruncIOp::create(
+        builder, type, move(arith::ExtUIOp::create(builder, word, number)));
+  if (type.getIntOrFloatBitWidth() == 32)
+    return move(number);
+
+  Type wide = builder.getI64Type();
+  Value bits = builder.createOrFold<arith::BitcastOp>(wide, number);
+  Value half = arith::ConstantIntOp::create(builder, wide, 32);
+  auto moveHalf = [&](Value part) -> Value {
+    return arith::ExtUIOp::create(
+        builder, wide, move(arith::TruncIOp::create(builder, word, part)));
+  };
+  Value low = moveHalf(bits);
+  Value high = moveHalf(arith::ShRUIOp::create(builder, bits, half));
+  high = arith::ShLIOp::create(builder, high, half);
+  return builder.createOrFold<arith::BitcastOp>(
+      type, arith::OrIOp::create(builder, high, low));
+}
+
+PointEmitter ThreadNest::makeEmitter(const Point &point) {
+  PointHooks hooks;
+  hooks.overhang = {along(laneAxis, lendLow), along(laneAxis, lendHigh)};
+  hooks.borrow = [this](PointEmitter &emitter, const Sample &sample) {
+    SmallVector<Value> numbers;
+    if (std::optional<Sample> lender = getLender(sample))
+      for (Value number : emitter.take(*lender))
+        numbers.push_back(shuffle(number, sample.second[laneAxis]));
+    return numbers;
+  };
+  return {lowering, point, hooks};
+}
+
+void ThreadNest::emitPoints(PointEmitter &emitter, const Point &point) {
+  emitter.emitBlock(body, {}, ownsPoint);
+  for (int64_t next = 1; next < unroll; ++next) {
+    Value index = lowering.add(point[unrollAxis], next);
+    Value inside = lowering.less(index, function.boxHigh(unrollAxis));
+    emitter.emitBlock(body, along(unrollAxis, next),
+                      lowering.both(ownsPoint, inside));
+  }
+}
+
+void ThreadNest::emitMarch(Point point) {
+  chooseCarries();
+  SmallVector<Value> queue;
+  SmallVector<size_t> counts;
+  PointEmitter first = makeEmitter(point);
+  for (const Sample &sample : carried) {
+    SmallVector<Value> numbers = first.take(sample);
+    queue.append(numbers);
+    counts.push_back(numbers.size());
+  }
+
+  Value start = point[marchAxis];
+  Value end = lowering.add(start, kMarchLength);
+  end = arith::MinSIOp::create(builder, end, function.boxHigh(marchAxis));
+  auto loop = scf::ForOp::create(builder, start, end, function.constant(1),
+                                 queue, [](auto &&...) {});
+  builder.setInsertionPointToStart(loop.getBody());
+  point[marchAxis] = loop.getInductionVar();
+  PointEmitter step = makeEmitter(point);
+  ValueRange held = loop.getRegionIterArgs();
+  for (auto [sample, count] : llvm::zip_equal(carried, counts)) {
+    step.provide(sample, held.take_front(count));
+    held = held.drop_front(count);
+  }
+  emitPoints(step, point);
+  queue.clear();
+  for (const auto &[source, offset] : carried)
+    queue.append(step.take({source, offset + along(marchAxis, 1)}));
+  scf::YieldOp::create(builder, queue);
+}
+
+void ThreadNest::emit() {
+  chooseShuffles();
+  Geometry geometry = getGeometry();
+  function.setGeometry(geometry);
+  GpuNest nest = function.openGpuNest(builder);
+
+  Point point;
+  Value inside;
+  for (auto [depth, axis] : llvm::enumerate(facts.getParallelAxes())) {
+    AffineExpr block, thread, low;
+    bindDims(builder.getContext(), block, thread);
+    bindSymbols(builder.getContext(), low);
+    bool overlaps = axis == laneAxis && !shuffled.empty();
+    AffineExpr within = thread * (axis == unrollAxis ? unroll : 1);
+    if (geometry.block[depth] == 1)
+      within = builder.getAffineConstantExpr(0);
+    else if (overlaps && geometry.block[depth] > kWarp)
+      within = thread - thread.floorDiv(kWarp) * (lendHigh - lendLow);
+    if (overlaps)
+      within = within + lendLow;
+    point[axis] = affine::AffineApplyOp::create(
+        builder,
+        AffineMap::get(2, 1, low + block * geometry.tile[depth] + within),
+        ValueRange{nest.block[depth], nest.thread[depth],
+                   function.boxLow(axis)});
+    Value end = lowering.add(function.boxHigh(axis), overlaps ? lendHigh : 0);
+    if (geometry.block[depth] > 1)
+      inside = lowering.both(inside, lowering.less(point[axis], end));
+    if (!overlaps)
+      continue;
+
+    laneId = arith::AndIOp::create(builder, nest.thread[depth],
+                                   function.constant(kWarp - 1));
+    Value left = arith::SubIOp::create(
+        builder, end, arith::SubIOp::create(builder, point[axis], laneId));
+    laneCount = arith::IndexCastOp::create(
+        builder, builder.getI32Type(),
+        arith::MinSIOp::create(builder, left, function.constant(kWarp)));
+    ownsPoint = lowering.less(point[axis], function.boxHigh(axis));
+    ownsPoint = lowering.both(
+        ownsPoint, lowering.atMost(function.constant(-lendLow), laneId));
+    ownsPoint = lowering.both(
+        ownsPoint, lowering.less(laneId, function.constant(kWarp - lendHigh)));
+  }
+  lowering.enterIf(inside);
+  if (marchAxis != kNoAxis)
+    return emitMarch(point);
+  PointEmitter emitter = makeEmitter(point);
+  emitPoints(emitter, point);
+}
+
+void halocline::emitGpuThreads(KernelLowering &lowering) {
+  ThreadNest(lowering).emit();
+}

@@ -1,0 +1,19 @@
+// The loop nests that a kernel's points are placed in, one for each schedule.
+
+#ifndef HALOCLINE_CONVERSION_LOOPS_NESTS_H
+#define HALOCLINE_CONVERSION_LOOPS_NESTS_H
+
+#include "Conversion/Loops/PointEmitter.h"
+
+namespace halocline {
+
+/// Cache tiles of rows, with stages in rolling buffers.
+void emitCpuRows(KernelLowering &lowering);
+/// Strips of columns, for a kernel with a sequential axis.
+void emitCpuColumns(KernelLowering &lowering);
+/// Blocks of threads, with stages in registers.
+void emitGpuThreads(KernelLowering &lowering);
+
+} // namespace halocline
+
+#endif // HALOCLINE_CONVERSION_LOOPS_NESTS_H

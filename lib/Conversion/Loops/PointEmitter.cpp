@@ -1,0 +1,316 @@
+// Emits the scalar code of a kernel at one point, for either target.
+
+#include "Conversion/Loops/PointEmitter.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace halocline;
+using namespace halocline::stencil;
+
+KernelLowering::KernelLowering(const KernelFacts &facts)
+    : facts(facts), function(facts.getKernel()), builder(function.atEnd()) {
+  PointEmitter emitter(*this, {});
+  for (Operation *op : facts.getInvariantOps()) {
+    emitter.emit(*op);
+    for (Value result : op->getResults())
+      invariants.map(result, emitter.lookup(result));
+  }
+}
+
+Value KernelLowering::add(Value index, int64_t distance) {
+  if (!index)
+    return function.constant(distance);
+  if (distance == 0)
+    return index;
+  return arith::AddIOp::create(builder, index, function.constant(distance));
+}
+
+Value KernelLowering::both(Value a, Value b) {
+  if (!a || !b)
+    return a ? a : b;
+  return arith::AndIOp::create(builder, a, b);
+}
+
+Value KernelLowering::less(Value a, Value b) {
+  return arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, a, b);
+}
+
+Value KernelLowering::atMost(Value a, Value b) {
+  return arith::CmpIOp::create(builder, arith::CmpIPredicate::sle, a, b);
+}
+
+void KernelLowering::enterIf(Value condition) {
+  if (condition)
+    builder.setInsertionPoint(
+        scf::IfOp::create(builder, condition, /*withElseRegion=*/false)
+            .thenYield());
+}
+
+PointEmitter::PointEmitter(KernelLowering &lowering, Point point,
+                           PointHooks hooks)
+    : lowering(lowering), function(lowering.function),
+      builder(lowering.builder), point(point), hooks(std::move(hooks)) {}
+
+Value PointEmitter::lookup(Value value) {
+  if (Value known = frame.values.lookupOrNull(value))
+    return known;
+  if (Value known = lowering.invariants.lookupOrNull(value))
+    return known;
+  if (lowering.facts.isInvariant(value))
+    return function.value(value);
+  return hooks.saved(value);
+}
+
+Value PointEmitter::lookupIndex(Value value) {
+  return builder.createOrFold<arith::IndexCastOp>(builder.getIndexType(),
+                                                  lookup(value));
+}
+
+Value PointEmitter::indexAt(int axis) {
+  return lowering.add(point[axis], frame.shift[axis]);
+}
+
+SmallVector<Value> PointEmitter::emitBlock(Block &block, const Offset &shift,
+                                           Value active) {
+  Frame outer = std::exchange(frame, Frame{shift, active, {}});
+  // A sweep's body sees its carries, which its caller has defined.
+  for (Value carry : block.getArguments())
+    if (Value lowered = outer.values.lookupOrNull(carry))
+      define(carry, lowered);
+  SmallVector<Value> results;
+  for (Operation &op : block) {
+    if (isa<YieldOp>(op))
+      results = llvm::map_to_vector(op.getOperands(),
+                                    [&](Value value) { return lookup(value); });
+    else if (!lowering.facts.isInvariant(&op))
+      emit(op);
+  }
+  frame = std::move(outer);
+  return results;
+}
+
+SmallVector<Value> PointEmitter::take(const Sample &sample) {
+  const Source &source = lowering.facts.getSources()[sample.first];
+  if (!source.stable)
+    return {emitRead(sample)};
+  if (auto known = samples.find(sample); known != samples.end())
+    return known->second;
+  SmallVector<Value> numbers;
+  if (hooks.borrow)
+    numbers = hooks.borrow(*this, sample);
+  if (numbers.empty()) {
+    if (auto stage = dyn_cast<StageOp>(source.op))
+      numbers = emitBlock(*stage.getBody(), sample.second);
+    else
+      numbers = {emitRead(sample)};
+  }
+  return samples[sample] = numbers;
+}
+
+void PointEmitter::emit(Operation &op) {
+  builder.setLoc(op.getLoc());
+  std::optional<Sample> sample = lowering.facts.getSample(&op, frame.shift);
+  llvm::TypeSwitch<Operation *>(&op)
+      .Case<StageOp, ColumnOp>([](auto) {})
+      .Case([&](ReadOp read) { define(read, take(*sample).front()); })
+      .Case([&](AccessOp access) {
+        auto result = cast<OpResult>(Value(access.getTemp()));
+        Value number =
+            hooks.stage ? hooks.stage(result, sample->second) : Value();
+        define(access,
+               number ? number : take(*sample)[result.getResultNumber()]);
+      })
+      .Case([&](IndexOp index) {
+        define(index, builder.createOrFold<arith::IndexCastOp>(
+                          builder.getI64Type(),
+                          indexAt(static_cast<int>(index.getAxis()))));
+      })
+      .Case([&](WriteOp write) { emitWrite(write); })
+      .Case([&](SweepOp sweep) { emitSweep(sweep); })
+      .Case([&](AccumulateOp sum) {
+        Value number = lookup(sum.getValue());
+        Value mask = sum.getMask() ? lookup(sum.getMask()) : Value();
+        AccumulateOp::create(builder, sum.getKindAttr(), number,
+                             function.address(sum.getInto()),
+                             lowering.both(mask, frame.active));
+      })
+      .Case([&](TotalOp total) {
+        define(total,
+               TotalOp::create(builder, total.getType(), total.getKindAttr(),
+                               function.address(total.getFrom())));
+      })
+      .Default([&](Operation *) {
+        for (Value operand : op.getOperands())
+          define(operand, lookup(operand));
+        builder.clone(op, frame.values);
+      });
+}
+
+/// The terms are ordered so that reads share all they can: one sum for the
+/// point, one for each row, and last what an instruction's immediate can hold.
+Place PointEmitter::locate(Value field, Point base, Offset offset) {
+  if (field.getDefiningOp<ColumnOp>()) {
+    int axis = lowering.facts.getSequentialAxis();
+    return hooks.column(field, lowering.add(base[axis], offset[axis]));
+  }
+  Point rows;
+  int64_t immediate = 0;
+  for (const Dimension &dimension :
+       cast<FieldType>(field.getType()).getDimensions()) {
+    if (dimension.stride == 1)
+      immediate += offset[dimension.axis];
+    else if (offset[dimension.axis] != 0)
+      rows[dimension.axis] = function.constant(offset[dimension.axis]);
+  }
+  Value ofPoint = function.offset(builder, field, base);
+  Value ofRow = builder.createOrFold<arith::AddIOp>(
+      ofPoint, function.offset(builder, field, rows));
+  return {function.address(field), lowering.add(ofRow, immediate)};
+}
+
+/// The index `offset` from the point, moved into the source's reach; or null if
+/// it is there already.
+Value PointEmitter::keepInReach(const Source &source, int axis,
+                                int64_t offset) {
+  bool below = hooks.overhang.low[axis] + offset < source.reach.low[axis];
+  bool above = hooks.overhang.high[axis] + offset > source.reach.high[axis];
+  if (!below && !above)
+    return {};
+  Value index = lowering.add(point[axis], offset);
+  if (below)
+    index = arith::MaxSIOp::create(
+        builder, index,
+        lowering.add(function.boxLow(axis), source.reach.low[axis]));
+  if (above)
+    index = arith::MinSIOp::create(
+        builder, index,
+        lowering.add(function.boxHigh(axis), source.reach.high[axis] - 1));
+  return index;
+}
+
+Value PointEmitter::emitRead(const Sample &sample) {
+  const Source &source = lowering.facts.getSources()[sample.first];
+  auto read = cast<ReadOp>(source.op);
+  Value field = read.getField();
+  bool isColumn = field.getDefiningOp<ColumnOp>() != nullptr;
+  Point base;
+  Offset offset = sample.second;
+  // Another thread may be writing what lies under a point that is not active.
+  Value wanted = lowering.facts.isWritten(field) ? frame.active : Value();
+
+  for (const Dimension &dimension : read.getField().getType().getDimensions()) {
+    int axis = dimension.axis;
+    base[axis] = point[axis];
+    if (Value fixed = read.getFixedIndex(axis)) {
+      base[axis] = lookupIndex(fixed);
+      offset[axis] = read.getOffset()[axis];
+    } else if (Value kept = keepInReach(source, axis, offset[axis])) {
+      base[axis] = kept;
+      offset[axis] = 0;
+    }
+    // Clamping would part the lanes of a vector, so those are masked.
+    bool mask = axis == hooks.laneAxis && source.axes[axis];
+    for (int side : kSides) {
+      if (!read.isGuarded(axis, side))
+        continue;
+      Value index = lowering.add(base[axis], offset[axis]);
+      Value edge =
+          side == 0
+              ? (isColumn ? function.boxLow(axis) : function.low(field, axis))
+              : lowering.add(isColumn ? function.boxHigh(axis)
+                                      : function.high(field, axis),
+                             -1);
+      if (mask) {
+        wanted =
+            lowering.both(wanted, side == 0 ? lowering.atMost(edge, index)
+                                            : lowering.atMost(index, edge));
+        continue;
+      }
+      if (side == 0)
+        base[axis] = arith::MaxSIOp::create(builder, index, edge);
+      else
+        base[axis] = arith::MinSIOp::create(builder, index, edge);
+      offset[axis] = 0;
+    }
+  }
+
+  Place place = locate(field, base, offset);
+  if (!wanted)
+    return loadElement(builder, place.memory, place.offset);
+  Value zero =
+      arith::ConstantOp::create(builder, builder.getZeroAttr(read.getType()));
+  auto choice = scf::IfOp::create(builder, read.getType(), wanted,
+                                  /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(choice.thenBlock());
+  scf::YieldOp::create(builder,
+                       loadElement(builder, place.memory, place.offset));
+  builder.setInsertionPointToStart(choice.elseBlock());
+  scf::YieldOp::create(builder, zero);
+  return choice.getResult(0);
+}
+
+void PointEmitter::emitWrite(WriteOp write) {
+  // The test that all lanes share comes first, to skip whole vectors.
+  Value ofRow = frame.active;
+  Value ofLane;
+  for (int axis : kAxes) {
+    OperandRange bounds = write.getBounds(axis);
+    if (bounds.empty())
+      continue;
+    Value index = indexAt(axis);
+    Value &inside = axis == hooks.laneAxis ? ofLane : ofRow;
+    inside =
+        lowering.both(inside, lowering.atMost(lookupIndex(bounds[0]), index));
+    inside =
+        lowering.both(inside, lowering.less(index, lookupIndex(bounds[1])));
+  }
+  Value number = lookup(write.getValue());
+  Place place = locate(write.getField(), point, frame.shift);
+  OpBuilder::InsertionGuard guard(builder);
+  lowering.enterIf(ofRow);
+  lowering.enterIf(ofLane);
+  storeElement(builder, number, place.memory, place.offset);
+}
+
+ValueRange PointEmitter::emitLevels(SweepOp sweep, ValueRange inits,
+                                    LevelBody body) {
+  int axis = lowering.facts.getSequentialAxis();
+  Value low = lookupIndex(sweep.getLow());
+  low = arith::MaxSIOp::create(builder, low, function.boxLow(axis));
+  Value high = lookupIndex(sweep.getHigh());
+  high = arith::MinSIOp::create(builder, high, function.boxHigh(axis));
+  Value mirror;
+  if (sweep.getReverse())
+    mirror = lowering.add(arith::AddIOp::create(builder, low, high), -1);
+
+  auto loop = scf::ForOp::create(builder, low, high, function.constant(1),
+                                 inits, [](auto &&...) {});
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(loop.getBody());
+  Value level = loop.getInductionVar();
+  if (mirror)
+    level = arith::SubIOp::create(builder, mirror, level);
+  SmallVector<Value> next = body(level, loop.getRegionIterArgs());
+  scf::YieldOp::create(builder, next);
+  return loop.getResults();
+}
+
+void PointEmitter::emitSweep(SweepOp sweep) {
+  SmallVector<Value> inits = llvm::map_to_vector(
+      sweep.getInits(), [&](Value init) { return lookup(init); });
+  ValueRange results =
+      emitLevels(sweep, inits, [&](Value level, ValueRange carries) {
+        Point atLevel = point;
+        atLevel[lowering.facts.getSequentialAxis()] = level;
+        PointHooks inner = hooks;
+        inner.saved = [&](Value value) { return lookup(value); };
+        PointEmitter emitter(lowering, atLevel, inner);
+        for (auto [carry, lowered] :
+             llvm::zip_equal(sweep.getBody()->getArguments(), carries))
+          emitter.define(carry, lowered);
+        return emitter.emitBlock(*sweep.getBody());
+      });
+  frame.values.map(sweep.getResults(), results);
+}

@@ -1,0 +1,58 @@
+// Replaces each kernel by a function of flat parameters that holds its loops.
+
+#include "Conversion/Passes.h"
+
+#include "Conversion/Fills/LowerFill.h"
+#include "Conversion/Loops/Nests.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace halocline {
+#define GEN_PASS_DEF_CONVERTSTENCILTOAFFINE
+#include "Conversion/Passes.h.inc"
+} // namespace halocline
+
+using namespace mlir;
+using namespace halocline;
+using namespace halocline::stencil;
+
+static LogicalResult lower(KernelOp kernel, bool gpu) {
+  if (isFillKernel(kernel))
+    return lowerFillKernel(kernel, gpu);
+  FailureOr<KernelFacts> facts = KernelFacts::analyse(kernel);
+  if (failed(facts))
+    return failure();
+  if (auto columns = kernel.getOps<ColumnOp>(); gpu && !columns.empty())
+    return (*columns.begin()).emitOpError()
+           << "needs a CPU's workspace; on a GPU, use a scratch field";
+
+  KernelLowering lowering(*facts);
+  if (gpu)
+    emitGpuThreads(lowering);
+  else if (kernel.getSequential())
+    emitCpuColumns(lowering);
+  else
+    emitCpuRows(lowering);
+  kernel.erase();
+  return success();
+}
+
+namespace {
+struct ConvertStencilToAffine
+    : halocline::impl::ConvertStencilToAffineBase<ConvertStencilToAffine> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    auto kernels = getOperation().lookupSymbol<ModuleOp>(kKernelsModule);
+    if (!kernels)
+      return;
+    for (KernelOp kernel :
+         llvm::make_early_inc_range(kernels.getOps<KernelOp>()))
+      if (failed(lower(kernel, gpu)))
+        return signalPassFailure();
+  }
+};
+} // namespace

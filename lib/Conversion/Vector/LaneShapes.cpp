@@ -1,0 +1,117 @@
+// Finds how each value of a parallel loop differs from one iteration to the
+// next.
+
+#include "Conversion/Vector/LaneShapes.h"
+
+#include "dialect/Stencil.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace halocline;
+
+std::optional<LaneShapes> LaneShapes::analyse(scf::ParallelOp loop) {
+  if (loop.getNumLoops() != 1 || loop.getNumResults() != 0 ||
+      !isOneInteger(loop.getStep().front()))
+    return std::nullopt;
+  LaneShapes result;
+  result.shapes[loop.getInductionVars().front()] = LaneShape::Consecutive;
+  if (!result.visit(*loop.getBody(), /*masked=*/false))
+    return std::nullopt;
+  if (result.elementBits == 0)
+    result.elementBits = 32;
+  return result;
+}
+
+bool LaneShapes::visit(Block &block, bool masked) {
+  return llvm::all_of(block.without_terminator(),
+                      [&](Operation &op) { return visit(&op, masked); });
+}
+
+void LaneShapes::vary(ValueRange values) {
+  for (Value value : values) {
+    shapes[value] = LaneShape::Varying;
+    if (value.getType().isF64())
+      elementBits = 64;
+  }
+}
+
+bool LaneShapes::visitAccess(Value memory, ValueRange indices) {
+  if (indices.size() != 1 ||
+      !cast<MemRefType>(memory.getType()).getLayout().isIdentity())
+    return false;
+  ++(get(indices.front()) == LaneShape::Consecutive ? wholeAccesses
+                                                    : laneAccesses);
+  if (getElementTypeOrSelf(memory).getIntOrFloatBitWidth() == 64)
+    elementBits = 64;
+  return true;
+}
+
+static bool isIndexWide(Type type) {
+  return type.isIndex() || type.isInteger(64);
+}
+
+LaneShape LaneShapes::deduce(Operation *op) const {
+  LaneShape worst = LaneShape::Uniform;
+  for (Value operand : op->getOperands())
+    worst = std::max(worst, get(operand));
+  if (worst == LaneShape::Uniform || worst == LaneShape::Varying)
+    return worst;
+  if (isa<arith::IndexCastOp>(op) && isIndexWide(op->getResult(0).getType()))
+    return worst;
+  if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
+    return LaneShape::Varying;
+  bool left = isUniform(op->getOperand(0));
+  bool right = isUniform(op->getOperand(1));
+  if (isa<arith::MulIOp>(op))
+    return left || right ? LaneShape::Strided : LaneShape::Varying;
+  return right || (left && isa<arith::AddIOp>(op)) ? worst : LaneShape::Strided;
+}
+
+/// `masked` says that no lane at all may have reached `op`.
+bool LaneShapes::visit(Operation *op, bool masked) {
+  auto isVector = llvm::IsaPred<VectorType>;
+  if (llvm::any_of(op->getOperandTypes(), isVector) ||
+      llvm::any_of(op->getResultTypes(), isVector))
+    return false;
+
+  if (auto load = dyn_cast<memref::LoadOp>(op)) {
+    if (llvm::all_of(load.getIndices(),
+                     [&](Value index) { return isUniform(index); }))
+      return !masked;
+    vary(op->getResults());
+    return visitAccess(load.getMemRef(), load.getIndices());
+  }
+  if (auto store = dyn_cast<memref::StoreOp>(op))
+    return visitAccess(store.getMemRef(), store.getIndices());
+  if (isa<stencil::AccumulateOp>(op)) {
+    ++arithmetic;
+    return true;
+  }
+  if (auto choice = dyn_cast<scf::IfOp>(op)) {
+    vary(op->getResults());
+    masked |= !isUniform(choice.getCondition());
+    return visit(*choice.thenBlock(), masked) &&
+           (!choice.elseBlock() || visit(*choice.elseBlock(), masked));
+  }
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    vary(loop.getRegionIterArgs());
+    vary(op->getResults());
+    return isUniform(loop.getLowerBound()) && isUniform(loop.getUpperBound()) &&
+           isUniform(loop.getStep()) && visit(*loop.getBody(), masked);
+  }
+
+  // Idle lanes compute too, so nothing may trap.
+  if (op->getNumRegions() != 0 || !isPure(op))
+    return false;
+  LaneShape shape = deduce(op);
+  if (shape == LaneShape::Uniform)
+    return true;
+  if (shape != LaneShape::Varying) {
+    shapes[op->getResult(0)] = shape;
+    return true;
+  }
+  ++arithmetic;
+  vary(op->getResults());
+  return op->hasTrait<OpTrait::Vectorizable>();
+}

@@ -1,0 +1,49 @@
+// Finds how each value of a parallel loop differs from one iteration to the
+// next.
+
+#ifndef HALOCLINE_CONVERSION_VECTOR_LANESHAPES_H
+#define HALOCLINE_CONVERSION_VECTOR_LANESHAPES_H
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace halocline {
+
+/// From the most regular to the least.
+enum class LaneShape : uint8_t {
+  Uniform,     ///< The same in every lane.
+  Consecutive, ///< An integer that grows by one from lane to lane.
+  Strided,     ///< An integer that grows by a uniform amount.
+  Varying,
+};
+
+class LaneShapes {
+public:
+  /// Gives nothing if `loop` cannot run as vectors.
+  static std::optional<LaneShapes> analyse(mlir::scf::ParallelOp loop);
+
+  LaneShape get(mlir::Value value) const { return shapes.lookup(value); }
+  bool isUniform(mlir::Value value) const {
+    return get(value) == LaneShape::Uniform;
+  }
+
+  /// Loads and stores that move whole vectors, and that go lane by lane.
+  int64_t wholeAccesses = 0;
+  int64_t laneAccesses = 0;
+  /// The operations that compute on vectors.
+  int64_t arithmetic = 0;
+  /// The width of the elements that should fill a register.
+  unsigned elementBits = 0;
+
+private:
+  bool visit(mlir::Block &block, bool masked);
+  bool visit(mlir::Operation *op, bool masked);
+  bool visitAccess(mlir::Value memory, mlir::ValueRange indices);
+  LaneShape deduce(mlir::Operation *op) const;
+  void vary(mlir::ValueRange values);
+
+  llvm::DenseMap<mlir::Value, LaneShape> shapes;
+};
+
+} // namespace halocline
+
+#endif // HALOCLINE_CONVERSION_VECTOR_LANESHAPES_H

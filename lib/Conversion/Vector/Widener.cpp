@@ -1,0 +1,294 @@
+// Copies the body of a parallel loop so that it does several iterations at
+// once.
+
+#include "Conversion/Vector/Widener.h"
+
+#include "dialect/Stencil.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace halocline;
+
+namespace {
+class Widener {
+public:
+  Widener(ImplicitLocOpBuilder &builder, const LaneShapes &shapes,
+          int64_t lanes)
+      : builder(builder), shapes(shapes), lanes(lanes) {}
+
+  void run(scf::ParallelOp loop, Value first, Value end);
+
+private:
+  VectorType widen(Type type) const { return VectorType::get({lanes}, type); }
+  Value splat(Value scalar);
+  Value getLaneNumbers(Type type);
+  Value getFirst(Value value) { return firsts.lookupOrDefault(value); }
+  Value getStride(Value value);
+  Value getVector(Value value);
+  SmallVector<Value> getLanes(Value index);
+  Value restrict(Value condition);
+
+  SmallVector<Value> emit(Block &block);
+  void emit(Operation *op);
+  void emitStride(Operation *op);
+  Value emitLoad(memref::LoadOp load);
+  void emitStore(memref::StoreOp store);
+  void emitIf(scf::IfOp choice);
+  void emitFor(scf::ForOp loop);
+
+  ImplicitLocOpBuilder &builder;
+  const LaneShapes &shapes;
+  int64_t lanes;
+  /// The lanes that are running; null for all.
+  Value mask;
+  /// The first lane of each value that is not varying.
+  IRMapping firsts;
+  DenseMap<Value, Value> strides;
+  DenseMap<Value, Value> vectors;
+};
+} // namespace
+
+Value Widener::splat(Value scalar) {
+  return builder.createOrFold<vector::BroadcastOp>(widen(scalar.getType()),
+                                                   scalar);
+}
+
+Value Widener::getLaneNumbers(Type type) {
+  SmallVector<Attribute> numbers;
+  for (int64_t lane = 0; lane < lanes; ++lane)
+    numbers.push_back(builder.getIntegerAttr(type, lane));
+  return arith::ConstantOp::create(
+      builder, DenseElementsAttr::get(widen(type), numbers));
+}
+
+Value Widener::getStride(Value value) {
+  if (shapes.get(value) == LaneShape::Strided)
+    return strides.at(value);
+  return arith::ConstantOp::create(
+      builder,
+      builder.getIntegerAttr(value.getType(), shapes.isUniform(value) ? 0 : 1));
+}
+
+Value Widener::getVector(Value value) {
+  LaneShape shape = shapes.get(value);
+  if (shape == LaneShape::Varying)
+    return vectors.at(value);
+  Value first = splat(getFirst(value));
+  if (shape == LaneShape::Uniform)
+    return first;
+  Value steps = getLaneNumbers(value.getType());
+  if (shape == LaneShape::Strided)
+    steps = arith::MulIOp::create(builder, steps, splat(getStride(value)));
+  return arith::AddIOp::create(builder, first, steps);
+}
+
+SmallVector<Value> Widener::getLanes(Value index) {
+  SmallVector<Value> indices;
+  for (int64_t lane = 0; lane < lanes; ++lane) {
+    if (shapes.get(index) == LaneShape::Varying)
+      indices.push_back(
+          vector::ExtractOp::create(builder, getVector(index), lane));
+    else if (lane == 0)
+      indices.push_back(getFirst(index));
+    else
+      indices.push_back(
+          arith::AddIOp::create(builder, indices.back(), getStride(index)));
+  }
+  return indices;
+}
+
+/// The running lanes in which the vector `condition` holds.
+Value Widener::restrict(Value condition) {
+  if (!mask || !condition)
+    return mask ? mask : condition;
+  return arith::AndIOp::create(builder, mask, condition);
+}
+
+Value Widener::emitLoad(memref::LoadOp load) {
+  Value memory = getFirst(load.getMemRef());
+  Value index = load.getIndices().front();
+  VectorType type = widen(load.getType());
+  bool whole = shapes.get(index) == LaneShape::Consecutive;
+  if (!mask && whole)
+    return vector::LoadOp::create(builder, type, memory, getFirst(index));
+  if (!mask) {
+    SmallVector<Value> elements = getLanes(index);
+    for (Value &element : elements)
+      element = memref::LoadOp::create(builder, memory, ValueRange{element});
+    return vector::FromElementsOp::create(builder, type, elements);
+  }
+  Value zeros = arith::ConstantOp::create(builder, builder.getZeroAttr(type));
+  if (whole)
+    return vector::MaskedLoadOp::create(builder, type, memory, getFirst(index),
+                                        mask, zeros);
+  Value origin = arith::ConstantIndexOp::create(builder, 0);
+  return vector::GatherOp::create(builder, type, memory, origin,
+                                  getVector(index), mask, zeros);
+}
+
+void Widener::emitStore(memref::StoreOp store) {
+  Value memory = getFirst(store.getMemRef());
+  Value index = store.getIndices().front();
+  Value numbers = getVector(store.getValue());
+  if (shapes.get(index) != LaneShape::Consecutive) {
+    if (mask) {
+      Value origin = arith::ConstantIndexOp::create(builder, 0);
+      vector::ScatterOp::create(builder, Type(), memory, origin,
+                                getVector(index), mask, numbers);
+      return;
+    }
+    for (auto [lane, at] : llvm::enumerate(getLanes(index)))
+      memref::StoreOp::create(builder,
+                              vector::ExtractOp::create(builder, numbers, lane),
+                              memory, ValueRange{at});
+    return;
+  }
+
+  Value at = getFirst(index);
+  OpBuilder::InsertionGuard guard(builder);
+  if (mask) {
+    // Masked stores are slow, on AMD's processors above all.
+    Value all =
+        vector::ReductionOp::create(builder, vector::CombiningKind::AND, mask);
+    auto choice = scf::IfOp::create(builder, all, /*withElseRegion=*/true);
+    builder.setInsertionPoint(choice.elseYield());
+    vector::MaskedStoreOp::create(builder, memory, at, mask, numbers);
+    builder.setInsertionPoint(choice.thenYield());
+  }
+  vector::StoreOp::create(builder, numbers, memory, at);
+}
+
+void Widener::emitIf(scf::IfOp choice) {
+  if (shapes.isUniform(choice.getCondition())) {
+    SmallVector<Type> types;
+    for (Type type : choice.getResultTypes())
+      types.push_back(widen(type));
+    auto copy = scf::IfOp::create(
+        builder, types, getFirst(choice.getCondition()), false, false);
+    for (auto [from, to] :
+         llvm::zip(choice->getRegions(), copy->getRegions())) {
+      if (from.empty())
+        continue;
+      OpBuilder::InsertionGuard guard(builder);
+      builder.createBlock(&to);
+      scf::YieldOp::create(builder, emit(from.front()));
+    }
+    for (auto [from, to] : llvm::zip(choice.getResults(), copy.getResults()))
+      vectors[from] = to;
+    return;
+  }
+
+  auto emitWhere = [&](Value condition, Block &block) {
+    Value outer = std::exchange(mask, restrict(condition));
+    SmallVector<Value> results = emit(block);
+    mask = outer;
+    return results;
+  };
+  Value condition = getVector(choice.getCondition());
+  SmallVector<Value> chosen = emitWhere(condition, *choice.thenBlock());
+  if (!choice.elseBlock())
+    return;
+  Value ones = splat(arith::ConstantIntOp::create(builder, 1, 1));
+  SmallVector<Value> others = emitWhere(
+      arith::XOrIOp::create(builder, condition, ones), *choice.elseBlock());
+  for (auto [result, a, b] : llvm::zip(choice.getResults(), chosen, others))
+    vectors[result] = arith::SelectOp::create(builder, condition, a, b);
+}
+
+void Widener::emitFor(scf::ForOp loop) {
+  SmallVector<Value> inits = llvm::map_to_vector(
+      loop.getInitArgs(), [&](Value init) { return getVector(init); });
+  auto copy = scf::ForOp::create(
+      builder, getFirst(loop.getLowerBound()), getFirst(loop.getUpperBound()),
+      getFirst(loop.getStep()), inits, [](auto &&...) {});
+  firsts.map(loop.getInductionVar(), copy.getInductionVar());
+  for (unsigned carry = 0; carry < inits.size(); ++carry) {
+    vectors[loop.getRegionIterArg(carry)] = copy.getRegionIterArg(carry);
+    vectors[loop.getResult(carry)] = copy.getResult(carry);
+  }
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(copy.getBody());
+  scf::YieldOp::create(builder, emit(*loop.getBody()));
+}
+
+/// The operation is linear, so it gives the stride of its result from those of
+/// its operands; only a uniform factor enters as itself.
+void Widener::emitStride(Operation *op) {
+  IRMapping operands;
+  for (Value operand : op->getOperands())
+    operands.map(operand, isa<arith::MulIOp>(op) && shapes.isUniform(operand)
+                              ? getFirst(operand)
+                              : getStride(operand));
+  strides[op->getResult(0)] = builder.clone(*op, operands)->getResult(0);
+}
+
+void Widener::emit(Operation *op) {
+  builder.setLoc(op->getLoc());
+  if (auto store = dyn_cast<memref::StoreOp>(op))
+    return emitStore(store);
+  if (auto choice = dyn_cast<scf::IfOp>(op))
+    return emitIf(choice);
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return emitFor(loop);
+  if (auto sum = dyn_cast<stencil::AccumulateOp>(op)) {
+    Value numbers = getVector(sum.getValue());
+    Value wanted = sum.getMask() ? getVector(sum.getMask()) : Value();
+    stencil::AccumulateOp::create(builder, sum.getKindAttr(), numbers,
+                                  getFirst(sum.getInto()), restrict(wanted));
+    return;
+  }
+
+  LaneShape shape =
+      op->getNumResults() ? shapes.get(op->getResult(0)) : LaneShape::Uniform;
+  if (shape != LaneShape::Varying) {
+    builder.clone(*op, firsts);
+    if (shape == LaneShape::Strided)
+      emitStride(op);
+    return;
+  }
+  if (auto load = dyn_cast<memref::LoadOp>(op)) {
+    Value numbers = emitLoad(load);
+    vectors[load] = numbers;
+    return;
+  }
+  IRMapping operands;
+  for (Value operand : op->getOperands())
+    operands.map(operand, getVector(operand));
+  Operation *copy = builder.clone(*op, operands);
+  for (auto [from, to] : llvm::zip(op->getResults(), copy->getResults())) {
+    to.setType(widen(from.getType()));
+    vectors[from] = to;
+  }
+}
+
+/// Returns the vectors that `block` yields.
+SmallVector<Value> Widener::emit(Block &block) {
+  for (Operation &op : block.without_terminator())
+    emit(&op);
+  return llvm::map_to_vector(block.getTerminator()->getOperands(),
+                             [&](Value value) { return getVector(value); });
+}
+
+void Widener::run(scf::ParallelOp loop, Value first, Value end) {
+  firsts.map(loop.getInductionVars().front(), first);
+  if (end) {
+    // Lanes as wide as the data give a mask that needs no packing.
+    Type type = builder.getIntegerType(shapes.elementBits);
+    Value left = arith::SubIOp::create(builder, end, first);
+    left = arith::MinSIOp::create(
+        builder, left, arith::ConstantIndexOp::create(builder, lanes));
+    left = splat(arith::IndexCastOp::create(builder, type, left));
+    mask = arith::CmpIOp::create(builder, arith::CmpIPredicate::slt,
+                                 getLaneNumbers(type), left);
+  }
+  emit(*loop.getBody());
+}
+
+void halocline::emitLanes(ImplicitLocOpBuilder &builder, scf::ParallelOp loop,
+                          const LaneShapes &shapes, int64_t lanes, Value first,
+                          Value end) {
+  Widener(builder, shapes, lanes).run(loop, first, end);
+}
