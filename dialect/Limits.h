@@ -14,6 +14,8 @@ inline constexpr int64_t kSize = int64_t{1} << 48;
 inline constexpr int64_t kArguments = 8192;
 inline constexpr int64_t kOperations = 1'000'000;
 inline constexpr int64_t kLoopDepth = 16;
+/// The nesting of minima, maxima and products in a bound, and its terms.
+inline constexpr unsigned kBoundDepth = 64;
 
 } // namespace halocline::stencil::limits
 

@@ -1,0 +1,46 @@
+// Where a program reads each field and each scan.
+
+#ifndef HALOCLINE_TRANSFORMS_ANALYSIS_REACH_H
+#define HALOCLINE_TRANSFORMS_ANALYSIS_REACH_H
+
+#include "Transforms/Analysis/Bounds.h"
+
+namespace halocline::stencil {
+
+/// Integers that are all positive whenever something happens, sorted. Those
+/// that are always positive are left out.
+using Conditions = llvm::SmallVector<Sym, 4>;
+void addCondition(Conditions &conditions, Sym positive);
+/// Adds that `box` has a point.
+void addCondition(Conditions &conditions, const Box &box);
+bool neverHolds(const Conditions &conditions);
+
+/// The points at which some reader needs a value: `box`, moved by each offset
+/// from `low` to `high`.
+struct Demand {
+  Box box;
+  Ends ends;
+  Conditions conditions;
+  Offset low = {}, high = {};
+  /// By axis and side, the statement that reads farthest.
+  std::array<std::array<mlir::Operation *, 2>, 3> reader = {};
+
+  Range range(int axis) const { return box[axis].widen(low[axis], high[axis]); }
+};
+
+/// The demands on the result of one `load` or `scan`.
+struct Reading {
+  mlir::Operation *source;
+  llvm::SmallVector<Demand, 1> demands;
+};
+
+/// Follows each statement back to its inputs, in time linear in the program.
+/// The readings are in the program's order.
+mlir::FailureOr<std::vector<Reading>> computeReach(mlir::func::FuncOp function,
+                                                   SymContext &context,
+                                                   Shapes &shapes,
+                                                   Bounds &bounds);
+
+} // namespace halocline::stencil
+
+#endif // HALOCLINE_TRANSFORMS_ANALYSIS_REACH_H

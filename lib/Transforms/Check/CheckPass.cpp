@@ -1,0 +1,42 @@
+// Runs every check on every program of a module.
+
+#include "Transforms/Check/Checks.h"
+#include "Transforms/Passes.h"
+
+namespace halocline {
+#define GEN_PASS_DEF_CHECKPASS
+#include "Transforms/Passes.h.inc"
+} // namespace halocline
+
+using namespace mlir;
+using namespace halocline::stencil;
+
+static LogicalResult check(func::FuncOp function) {
+  Facts facts(function);
+  Refusals refusals(function);
+  return failure(
+      failed(checkLegality(function)) || failed(mergeSameArguments(function)) ||
+      failed(facts.compute()) || failed(checkSizes(facts, refusals)) ||
+      failed(checkReach(facts, refusals)) ||
+      failed(checkHalos(facts, refusals)));
+}
+
+namespace {
+struct CheckPass : halocline::impl::CheckPassBase<CheckPass> {
+  void runOnOperation() override {
+    bool planned = llvm::any_of(*getOperation().getBody(), [](Operation &op) {
+      return op.hasAttr(kPlanAttr);
+    });
+    for (Operation &op : *getOperation().getBody()) {
+      auto function = dyn_cast<func::FuncOp>(op);
+      if (op.hasAttr(kPlanAttr) || (planned && isa<ModuleOp>(op)))
+        continue;
+      if (!function)
+        emitError(op.getLoc())
+            << "a stencil module holds only functions, not " << op.getName();
+      if (!function || failed(check(function)))
+        signalPassFailure();
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,150 @@
+// A program's formulas as one graph, in which shifted copies are one node.
+
+#include "Transforms/Schedule/Graph.h"
+
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+
+namespace halocline::stencil {
+
+static constexpr int32_t kTranscendentalCost = 30;
+static constexpr int32_t kGreatestCost = 1 << 20;
+
+int32_t Node::ownCost() const {
+  if (uniform)
+    return 0;
+  if (kind != Op)
+    return 1;
+  return llvm::StringSwitch<int32_t>(name->stripDialect())
+      .Cases({"divf", "sqrt", "floordiv", "mod"}, 8)
+      .Cases({"absf", "absi", "floor", "ceil", "trunc", "roundeven", "copysign",
+              "isnan", "isinf", "isfinite", "fma"},
+             1)
+      .Cases({"minimumf", "maximumf"}, 3)
+      .Default(name->getDialectNamespace() == "math" ? kTranscendentalCost : 1);
+}
+
+void Graph::derive(Node &node) const {
+  for (Ref ref : node.operands) {
+    const Node &operand = nodes[ref.node];
+    node.axes |= operand.axes;
+    node.born = std::max(node.born, operand.born);
+    if (operand.dies < node.dies)
+      node.dyingAxes.reset();
+    if (operand.dies <= node.dies) {
+      node.dies = operand.dies;
+      node.dyingAxes |= operand.dyingAxes;
+    }
+    node.cost = std::min(node.cost + operand.cost, kGreatestCost);
+    node.uniform &= operand.uniform;
+    node.carries |= operand.carries;
+    node.slow |= operand.slow;
+    node.shifts |= operand.shifts || ref.offset != Offset{};
+  }
+  if (node.isStored()) {
+    node.deadline = std::exchange(node.dies, kNever);
+    node.cost = 0;
+    node.carries = node.slow = node.shifts = false;
+  }
+  for (int axis : kAxes)
+    if (node.kind == Node::Reduce ||
+        (node.kind == Node::Take && node.symbols[axis]) ||
+        (node.kind == Node::Level && node.onlyLast && node.axis == axis))
+      node.axes.reset(axis);
+  if (node.kind == Node::Read)
+    node.dyingAxes = node.axes;
+  node.dyingAxes &= node.axes;
+  node.uniform &=
+      node.axes.none() && node.kind != Node::Read && !node.isStored();
+  node.cost += node.ownCost();
+  node.slow |= node.ownCost() == kTranscendentalCost;
+}
+
+Ref Graph::add(Node node) {
+  // Each axis is measured from the first operand that has it.
+  Offset origin = {};
+  if (node.isFormula()) {
+    AxisSet seen;
+    for (Ref &ref : node.operands) {
+      for (int axis : kAxes) {
+        if (!nodes[ref.node].axes[axis])
+          continue;
+        if (!seen[axis])
+          origin[axis] = ref.offset[axis];
+        seen.set(axis);
+        ref.offset[axis] -= origin[axis];
+      }
+    }
+  }
+
+  auto address = [](const void *pointer) {
+    return reinterpret_cast<intptr_t>(pointer);
+  };
+  SmallVector<int64_t, 24> key = {
+      node.kind | node.axis << 8 | node.reverse << 12 | node.onlyLast << 13 |
+          static_cast<int>(node.reduction) << 14,
+      node.number,
+      node.born,
+      address(node.type.getAsOpaquePointer()),
+      address(node.name ? node.name->getAsOpaquePointer() : nullptr),
+      address(node.attribute.getAsOpaquePointer()),
+      address(node.value.getAsOpaquePointer())};
+  for (Sym symbol : node.symbols)
+    key.push_back(symbol.id());
+  for (Ref ref : node.operands)
+    key.append({ref.node, ref.offset[0], ref.offset[1], ref.offset[2]});
+  auto [found, added] =
+      known.try_emplace(StringRef(reinterpret_cast<const char *>(key.data()),
+                                  key.size_in_bytes()),
+                        size());
+  if (added) {
+    derive(node);
+    nodes.push_back(std::move(node));
+  }
+  return {found->second, origin};
+}
+
+Ref Graph::shift(Ref ref, Offset by) const {
+  for (int axis : kAxes)
+    if (nodes[ref.node].axes[axis])
+      ref.offset[axis] += by[axis];
+  return ref;
+}
+
+std::vector<NodeId> Graph::cone(ArrayRef<Ref> roots) const {
+  std::vector<NodeId> found;
+  DenseSet<NodeId> seen;
+  auto visit = [&](ArrayRef<Ref> refs) {
+    for (Ref ref : refs)
+      if (seen.insert(ref.node).second)
+        found.push_back(ref.node);
+  };
+  visit(roots);
+  for (size_t next = 0; next < found.size(); ++next)
+    visit(nodes[found[next]].operands);
+  llvm::sort(found, std::greater<>());
+  return found;
+}
+
+void OffsetRange::add(const Offset &offset) {
+  for (int axis : kAxes) {
+    low[axis] = empty ? offset[axis] : std::min(low[axis], offset[axis]);
+    high[axis] = empty ? offset[axis] : std::max(high[axis], offset[axis]);
+  }
+  empty = false;
+}
+
+void OffsetRange::add(const OffsetRange &other, const Offset &by,
+                      AxisSet axes) {
+  if (other.empty)
+    return;
+  for (Offset corner : {other.low, other.high}) {
+    for (int axis : kAxes)
+      corner[axis] = axes[axis] ? corner[axis] + by[axis] : 0;
+    add(corner);
+  }
+}
+
+} // namespace halocline::stencil

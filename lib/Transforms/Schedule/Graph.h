@@ -1,0 +1,111 @@
+// A program's formulas as one graph, in which shifted copies are one node.
+
+#ifndef HALOCLINE_TRANSFORMS_SCHEDULE_GRAPH_H
+#define HALOCLINE_TRANSFORMS_SCHEDULE_GRAPH_H
+
+#include "Transforms/Analysis/Symbolic.h"
+#include "llvm/ADT/StringMap.h"
+
+namespace halocline::stencil {
+
+/// Operands have lower numbers than their users.
+using NodeId = uint32_t;
+/// A place in the program: each statement, and each end of a loop, has one.
+using Time = int32_t;
+inline constexpr Time kNever = std::numeric_limits<Time>::max();
+
+/// A node's value at an offset from the point, which is 0 on absent axes.
+struct Ref {
+  NodeId node = 0;
+  Offset offset = {};
+};
+
+struct Node {
+  enum Kind : uint8_t {
+    Constant, ///< `attribute`.
+    Number,   ///< The function's argument `value`.
+    Integer,  ///< `symbols[0]`.
+    Index,    ///< Along `axis`.
+    Read,     ///< Of the buffer `number`, as it is from `born` to `dies`.
+    Take,     ///< A Read or a Level, with the indices that `symbols` fixes.
+    Op,       ///< `name` of the operands, with the predicate `attribute`.
+    Carry,    ///< What `value` was at the level before, along `axis`.
+    Scan,     ///< The starts, the carries, then their next values.
+    Level,    ///< The carry `number` of a Scan.
+    Started,  ///< Selects a scan's start before its first level, or its Level.
+    Reduce,   ///< The full `reduction` of the operand.
+  };
+  Node(Kind kind, mlir::Type type, mlir::Location loc)
+      : kind(kind), type(type), loc(loc) {}
+
+  Kind kind;
+  mlir::Type type;
+  mlir::Location loc;
+  llvm::SmallVector<Ref, 2> operands;
+  std::optional<mlir::OperationName> name;
+  mlir::Attribute attribute;
+  mlir::Value value;
+  /// For Scan, Started and Reduce, the ends of the span.
+  Ends symbols;
+  int axis = 0;
+  int number = 0;
+  bool reverse = false;
+  /// A Scan whose result is its last level alone: a reduction along its axis.
+  bool onlyLast = false;
+  Reduction reduction = Reduction::Sum;
+
+  // Graph::add derives the rest from the operands; a leaf brings its own.
+  AxisSet axes;
+  /// Statements after `born`, up to and with `dies`, can compute the node.
+  Time born = 0, dies = kNever;
+  /// For Scan and Reduce, whose stored results never die: when an input does.
+  Time deadline = kNever;
+  /// The axes of the reads that die first.
+  AxisSet dyingAxes;
+  /// Roughly the instructions to compute it if no operand is shared.
+  int32_t cost = 0;
+  bool uniform = true; ///< Reads no memory and has no axis.
+  bool carries = false;
+  bool slow = false;   ///< Holds a transcendental function.
+  bool shifts = false; ///< Combines several points.
+
+  bool isStored() const { return kind == Scan || kind == Reduce; }
+  bool isFormula() const { return kind == Op || kind == Started; }
+  /// The instructions of this node alone.
+  int32_t ownCost() const;
+};
+
+class Graph {
+public:
+  const Node &operator[](NodeId id) const { return nodes[id]; }
+  const Node &operator[](Ref ref) const { return nodes[ref.node]; }
+  NodeId size() const { return nodes.size(); }
+
+  /// Gives the existing node if there is one that differs only by a shift.
+  Ref add(Node node);
+  Ref shift(Ref ref, Offset by) const;
+  /// The nodes that `roots` are computed from, users first.
+  std::vector<NodeId> cone(llvm::ArrayRef<Ref> roots) const;
+
+private:
+  void derive(Node &node) const;
+
+  std::deque<Node> nodes;
+  llvm::StringMap<NodeId> known;
+};
+
+/// The least and the greatest of some offsets.
+struct OffsetRange {
+  Offset low = {}, high = {};
+  bool empty = true;
+
+  void add(const Offset &offset);
+  /// Adds each offset of `other`, moved by `by`, on the given axes.
+  void add(const OffsetRange &other, const Offset &by, AxisSet axes);
+  bool isZero(int axis) const { return low[axis] == 0 && high[axis] == 0; }
+  int64_t width(int axis) const { return high[axis] - low[axis]; }
+};
+
+} // namespace halocline::stencil
+
+#endif // HALOCLINE_TRANSFORMS_SCHEDULE_GRAPH_H

@@ -1,0 +1,82 @@
+// Chooses the values that a kernel computes once and reads at several offsets.
+
+#include "Transforms/Schedule/Stages.h"
+
+#include <set>
+
+using namespace mlir;
+
+namespace halocline::stencil {
+
+/// The work of computing `root` once, or `enough` if it is at least that.
+static int32_t workOf(NodeId root, const Graph &graph, int32_t enough) {
+  std::set<std::pair<NodeId, Offset>> seen;
+  SmallVector<Ref> waiting = {{root, {}}};
+  int32_t work = 0;
+  while (!waiting.empty() && work < enough) {
+    Ref ref = waiting.pop_back_val();
+    if (graph[ref].uniform || !seen.emplace(ref.node, ref.offset).second)
+      continue;
+    work += graph[ref].ownCost();
+    for (Ref operand : graph[ref].operands)
+      waiting.push_back(graph.shift(operand, ref.offset));
+  }
+  return work;
+}
+
+std::vector<Stage> chooseStages(const Kernel &kernel,
+                                const Schedule &schedule) {
+  const Graph &graph = schedule.graph;
+  const Policy &policy = schedule.policy;
+  if (!policy.fuse || kernel.sequential != kNoAxis)
+    return {};
+
+  // Users come first, and the first entry stands for the kernel's own point.
+  std::vector<Stage> stages(1);
+  stages[0].reach.add(Offset{});
+  // Where each node is evaluated: in which stage, and at which offset there.
+  DenseMap<NodeId, std::set<std::pair<size_t, Offset>>> places;
+  SmallVector<Ref> roots;
+  for (const Task *task : kernel.segments.front().tasks)
+    llvm::append_range(roots, task->values);
+  for (Ref root : roots)
+    places[root.node].emplace(0, root.offset);
+
+  size_t count = 0;
+  for (NodeId id : graph.cone(roots)) {
+    const Node &node = graph[id];
+    auto here = std::move(places[id]);
+    if (!node.isFormula() || node.uniform)
+      continue;
+    OffsetRange reach;
+    for (const auto &[stage, offset] : here)
+      reach.add(stages[stage].reach, offset, node.axes);
+    int64_t width = std::max({reach.width(0), reach.width(1), reach.width(2)});
+    auto repeats = static_cast<int32_t>(here.size()) - 1;
+
+    if (node.axes == kernel.axes && repeats > 0 && width > 0 &&
+        width <= policy.stageWidth && count < policy.mostStages &&
+        repeats * workOf(id, graph, policy.stageSaving) >= policy.stageSaving) {
+      // Stages of one shape share a loop, if all their users come after it.
+      Stage wanted;
+      wanted.reach.add(reach, {-reach.low[0], -reach.low[1], -reach.low[2]},
+                       node.axes);
+      size_t index = here.rbegin()->first + 1;
+      while (index < stages.size() &&
+             stages[index].reach.high != wanted.reach.high)
+        ++index;
+      if (index == stages.size())
+        stages.push_back(wanted);
+      stages[index].results.push_back({id, reach.low});
+      here = {{index, reach.low}};
+      ++count;
+    }
+    for (Ref operand : node.operands)
+      for (const auto &[stage, offset] : here)
+        places[operand.node].emplace(stage,
+                                     graph.shift(operand, offset).offset);
+  }
+  return {stages.rbegin(), stages.rend() - 1};
+}
+
+} // namespace halocline::stencil

@@ -1,0 +1,403 @@
+// Decides which values go to scratch, and when they are computed.
+//
+// Nodes are visited users first, so each knows all the tasks that need it and
+// at which offsets. It then joins their formulas, or becomes a task itself.
+
+#include "Transforms/Schedule/Schedule.h"
+
+using namespace mlir;
+
+namespace halocline::stencil {
+
+namespace {
+
+/// The most parameters that a field takes: an address, strides and guards.
+constexpr int32_t kFieldParameters = 10;
+constexpr int32_t kScratchParameters = 4;
+
+struct Use {
+  size_t task;
+  /// Indices that a `take` puts in the place of the point's.
+  Ends fixed;
+  SmallVector<Offset, 2> offsets;
+};
+using Uses = SmallVector<Use, 1>;
+
+/// A task's formula while it is being cut out of the graph.
+struct Draft {
+  /// Users first. An entry with a value is read from scratch, or is skipped.
+  std::vector<std::pair<NodeId, std::optional<Ref>>> nodes;
+  /// The Started nodes that are never read before the first level.
+  DenseSet<NodeId> begun;
+  int32_t pending = 0, parameters = 0;
+};
+
+class Storer {
+public:
+  explicit Storer(Schedule &schedule)
+      : schedule(schedule), graph(schedule.graph), policy(schedule.policy),
+        tasks(schedule.tasks), uses(graph.size()) {}
+  void run();
+
+private:
+  void addUse(Ref ref, size_t task, const Ends &fixed,
+              ArrayRef<Offset> offsets);
+  void visit(NodeId id);
+  bool paysToStore(const Node &node, const Uses &all);
+  bool mustCut(const Node &node, const Use &use) const;
+  size_t addTask(Task::Kind kind, NodeId id, const Uses &users, Offset anchor);
+  void store(NodeId id, const Uses &users);
+  void storeScanOrTotal(NodeId id, const Uses &users);
+  void inlineInto(NodeId id, const Use &use);
+  void rewrite(size_t task);
+
+  Schedule &schedule;
+  Graph &graph;
+  const Policy &policy;
+  std::deque<Task> &tasks;
+  std::vector<Uses> uses;
+  std::deque<Draft> drafts;
+  DenseMap<NodeId, size_t> scans;
+};
+
+} // namespace
+
+static OffsetRange rangeOf(const Use &use) {
+  OffsetRange range;
+  for (const Offset &offset : use.offsets)
+    range.add(offset);
+  return range;
+}
+
+/// The offset of all of `uses`, if they have just one.
+static std::optional<Offset> commonOffset(const Uses &uses) {
+  Offset first = uses.front().offsets.front();
+  for (const Use &use : uses)
+    if (use.offsets.size() > 1 || use.offsets[0] != first ||
+        use.fixed != Ends())
+      return std::nullopt;
+  return first;
+}
+
+void Storer::addUse(Ref ref, size_t task, const Ends &fixed,
+                    ArrayRef<Offset> offsets) {
+  Uses &all = uses[ref.node];
+  auto found = llvm::find_if(llvm::reverse(all), [&](const Use &use) {
+    return use.task == task && use.fixed == fixed;
+  });
+  bool added = found == all.rend();
+  Use &use = added ? all.emplace_back(Use{task, fixed, {}}) : *found;
+  drafts[task].pending +=
+      added && graph[ref].isFormula() && !graph[ref].uniform;
+  for (const Offset &offset : offsets)
+    use.offsets.push_back(graph.shift(ref, offset).offset);
+  llvm::sort(use.offsets);
+  use.offsets.erase(llvm::unique(use.offsets), use.offsets.end());
+}
+
+bool Storer::paysToStore(const Node &node, const Uses &all) {
+  if (node.uniform)
+    return false;
+  const Task &first = tasks[all.front().task];
+  bool alike = llvm::all_of(all, [&](const Use &use) {
+    return tasks[use.task].axes == node.axes &&
+           schedule.areSimilar(first.box, tasks[use.task].box, node.axes);
+  });
+  if (all.size() > policy.mostUsers && node.cost >= policy.sharingCost)
+    return true;
+  // If the users end up in one kernel, the value never reaches memory.
+  if (all.size() > 1 && node.cost >= policy.sharingCost && alike &&
+      commonOffset(all))
+    return true;
+  return llvm::any_of(all, [&](const Use &use) {
+    const Task &task = tasks[use.task];
+    Operation *loop = schedule.scopes[task.time];
+    bool repeated = node.axes != task.axes ||
+                    (loop && node.born < schedule.starts.lookup(loop));
+    if (node.slow && repeated && node.axes.any())
+      return true;
+    return task.kind == Task::Scan && node.shifts &&
+           node.cost >= policy.scanStencilCost;
+  });
+}
+
+bool Storer::mustCut(const Node &node, const Use &use) const {
+  const Draft &draft = drafts[use.task];
+  int32_t size = tasks[use.task].size;
+  if (draft.parameters > policy.mostParameters)
+    return true;
+  if (node.uniform)
+    return false;
+  if (use.offsets.size() > (policy.fuse ? policy.mostOffsets : 1))
+    return true;
+  return draft.pending > policy.mostPending ||
+         (node.cost >= policy.sharingCost &&
+          size > policy.formulaSize * (draft.pending <= 2 ? 1 : 2));
+}
+
+size_t Storer::addTask(Task::Kind kind, NodeId id, const Uses &users,
+                       Offset anchor) {
+  const Node &node = graph[id];
+  Time time = kNever;
+  for (const Use &use : users)
+    time = std::min(time, tasks[use.task].time);
+  if (Time last = std::min(node.dies, node.deadline); last > node.born)
+    time = std::min(time, last);
+  // What no pass changes is computed before the loop.
+  while (Operation *loop = schedule.scopes[time]) {
+    if (node.born >= schedule.starts.lookup(loop))
+      break;
+    time = schedule.starts.lookup(loop);
+  }
+
+  Task task(kind, time, node.loc);
+  task.node = id;
+  task.axes = node.axes;
+  const Task &first = tasks[users.front().task];
+  task.order =
+      (node.axes & ~first.axes).any() ? schedule.usualOrder : first.order;
+  task.box = schedule.unitBox();
+  for (int axis : kAxes) {
+    if (!node.axes[axis])
+      continue;
+    SmallVector<Sym> lows, highs;
+    for (const Use &use : users) {
+      Sym at = use.fixed[axis];
+      OffsetRange offsets = rangeOf(use);
+      Range range = at ? Range{at, at + 1} : tasks[use.task].box[axis];
+      range = outside(range.widen(offsets.low[axis] - anchor[axis],
+                                  offsets.high[axis] - anchor[axis]),
+                      schedule.scopes[time]);
+      lows.push_back(range.low);
+      highs.push_back(range.high);
+    }
+    task.box[axis] = {minimum(lows), maximum(highs)};
+  }
+  tasks.push_back(task);
+  drafts.emplace_back();
+  return tasks.size() - 1;
+}
+
+void Storer::store(NodeId id, const Uses &users) {
+  // The copy is shifted so that its users can read it at their own point.
+  Offset anchor = commonOffset(users).value_or(Offset{});
+  size_t index = addTask(Task::Write, id, users, anchor);
+  Task &task = tasks[index];
+  task.values = {{id, anchor}};
+  task.outputs = {schedule.addBuffer(graph[id].type, task.axes, task.order)};
+  Ref copy = graph.shift(schedule.read(task.outputs[0], task.loc),
+                         {-anchor[0], -anchor[1], -anchor[2]});
+  for (const Use &use : users) {
+    drafts[use.task].nodes.emplace_back(id, copy);
+    drafts[use.task].parameters += kScratchParameters;
+    tasks[use.task].reads += static_cast<int32_t>(use.offsets.size());
+  }
+  inlineInto(id, {index, {}, {anchor}});
+}
+
+void Storer::storeScanOrTotal(NodeId id, const Uses &users) {
+  const Node &node = graph[id];
+  bool scan = node.kind == Node::Scan;
+  size_t index = addTask(scan ? Task::Scan : Task::Accumulate, id, users, {});
+  Task &task = tasks[index];
+  task.values.assign(node.operands.begin(), node.operands.end());
+  Ref replacement;
+  if (scan) {
+    task.box[node.axis] = {schedule.facts.context.constant(0),
+                           node.symbols[node.axis]};
+    AxisSet axes = AxisSet(task.axes).set(node.axis, !node.onlyLast);
+    for (Ref start :
+         ArrayRef(node.operands).take_front(node.operands.size() / 3))
+      task.outputs.push_back(
+          schedule.addBuffer(graph[start].type, axes, task.order));
+    scans[id] = index;
+  } else {
+    Task total = task;
+    total.kind = Task::Total;
+    total.values.clear();
+    task.axes = graph[node.operands[0]].axes;
+    task.order = schedule.usualOrder;
+    for (int axis : kAxes)
+      if (task.axes[axis])
+        task.box[axis].high = node.symbols[axis];
+    total.input = schedule.addBuffer(
+        IntegerType::get(node.type.getContext(), 64), {}, task.order);
+    schedule.buffers.back().accumulator = true;
+    task.outputs = {total.input};
+    total.outputs = {schedule.addBuffer(node.type, {}, task.order)};
+    replacement = schedule.read(total.outputs[0], node.loc);
+    tasks.push_back(total);
+    drafts.emplace_back();
+  }
+  for (const Use &use : users) {
+    drafts[use.task].nodes.emplace_back(id, replacement);
+    drafts[use.task].parameters += kScratchParameters;
+  }
+  for (Ref operand : node.operands)
+    addUse(operand, index, {}, Offset{});
+}
+
+void Storer::inlineInto(NodeId id, const Use &use) {
+  const Node &node = graph[id];
+  Task &task = tasks[use.task];
+  Draft &draft = drafts[use.task];
+  draft.nodes.emplace_back(id, std::nullopt);
+  auto count = static_cast<int32_t>(use.offsets.size());
+  task.size += node.ownCost();
+  if (node.kind == Node::Read || node.kind == Node::Level)
+    task.reads += count;
+  else
+    task.repeats += node.ownCost() * (count - 1);
+  if (node.kind == Node::Read)
+    draft.parameters += kFieldParameters;
+  if (node.kind == Node::Number || node.kind == Node::Integer)
+    ++draft.parameters;
+
+  ArrayRef<Ref> operands = node.operands;
+  Ends fixed = use.fixed;
+  if (node.kind == Node::Take) {
+    fixed = node.symbols;
+    draft.parameters += 1;
+  } else if (node.kind == Node::Level && node.onlyLast) {
+    fixed[node.axis] = schedule.facts.context.constant(0);
+  } else if (node.kind == Node::Started && node.axes[node.axis]) {
+    OffsetRange offsets = rangeOf(use);
+    Range levels = task.box[node.axis].widen(offsets.low[node.axis],
+                                             offsets.high[node.axis]);
+    if (node.reverse ? provesAtMost(levels.high, node.symbols[node.axis])
+                     : provesAtLeast(levels.low, 0)) {
+      draft.begun.insert(id);
+      operands = operands.take_back();
+    }
+  }
+  for (Ref operand : operands)
+    addUse(operand, use.task, fixed, use.offsets);
+}
+
+void Storer::visit(NodeId id) {
+  Uses all = std::move(uses[id]);
+  const Node &node = graph[id];
+  if (all.empty())
+    return;
+  if (node.isStored())
+    return storeScanOrTotal(id, all);
+
+  bool free = node.isFormula() && !node.carries;
+  bool pays = free && policy.fuse && paysToStore(node, all);
+  // A value that outlives an input is stored whole just before that changes,
+  // unless a part of it with fewer axes holds all that changes.
+  bool keepable =
+      !node.carries && node.born < node.dies && node.dyingAxes == node.axes;
+  Uses stored, inlined;
+  for (Use &use : all) {
+    const Task &task = tasks[use.task];
+    bool whole = task.kind == Task::Write && task.values[0].node == id;
+    bool cut = pays || (free && !whole && mustCut(node, use)) ||
+               (keepable && task.time > node.dies);
+    drafts[use.task].pending -= node.isFormula() && !node.uniform;
+    (cut ? stored : inlined).push_back(std::move(use));
+  }
+  if (!stored.empty())
+    store(id, stored);
+  for (const Use &use : inlined)
+    inlineInto(id, use);
+}
+
+void Storer::rewrite(size_t index) {
+  DenseMap<NodeId, Ref> made;
+  auto remade = [&](Ref ref) {
+    return graph.shift(made[ref.node], ref.offset);
+  };
+  Draft draft = std::move(drafts[index]);
+  for (auto [id, replacement] : llvm::reverse(draft.nodes)) {
+    const Node &old = graph[id];
+    Ref result = {id, {}};
+    if (replacement) {
+      result = *replacement;
+    } else if (old.kind == Node::Level) {
+      result = schedule.read(
+          tasks[scans[old.operands[0].node]].outputs[old.number], old.loc);
+    } else if (draft.begun.contains(id)) {
+      result = remade(old.operands.back());
+    } else if (!old.operands.empty() && !old.uniform) {
+      Node node(old.kind, old.type, old.loc);
+      node.name = old.name;
+      node.attribute = old.attribute;
+      if (old.kind == Node::Take)
+        node.symbols = old.symbols;
+      for (Ref operand : old.operands)
+        node.operands.push_back(remade(operand));
+      result = graph.add(node);
+    }
+    made[id] = result;
+  }
+  for (Ref &value : tasks[index].values)
+    value = remade(value);
+}
+
+static void findAccesses(Task &task, const Graph &graph) {
+  DenseMap<NodeId, Access> needs;
+  for (Ref value : task.values)
+    needs[value.node].reads.add(value.offset);
+  for (NodeId id : graph.cone(task.values)) {
+    const Node &node = graph[id];
+    Access need = needs[id];
+    if (node.kind == Node::Read)
+      task.accesses[node.number].add(need);
+    for (Ref operand : node.operands) {
+      Access &access = needs[operand.node];
+      access.reads.add(need.reads, operand.offset, graph[operand].axes);
+      if (node.kind == Node::Take)
+        access.anywhere |= graph[operand].axes & ~node.axes;
+    }
+  }
+  if (task.kind == Task::Total) {
+    task.accesses[task.input].reads.add(Offset{});
+    task.accesses[task.input].anywhere.set();
+  }
+  for (BufferId output : task.outputs) {
+    task.accesses[output].writes = true;
+    if (task.kind == Task::Accumulate)
+      task.accesses[output].anywhere.set();
+  }
+}
+
+void Storer::run() {
+  drafts.resize(tasks.size());
+  for (auto [index, task] : llvm::enumerate(tasks))
+    for (Ref value : task.values)
+      addUse(value, index, {}, Offset{});
+  for (auto id = static_cast<NodeId>(uses.size()); id-- > 0;)
+    visit(id);
+
+  std::vector<std::tuple<Time, NodeId, size_t>> sequence;
+  for (auto [index, task] : llvm::enumerate(tasks)) {
+    rewrite(index);
+    sequence.emplace_back(task.time, task.node, index);
+  }
+  llvm::sort(sequence);
+  std::deque<Task> unordered = std::exchange(tasks, {});
+  for (auto [time, node, index] : sequence) {
+    Task &task = unordered[index];
+    findAccesses(task, graph);
+    if (task.kind == Task::Write &&
+        !task.accesses[task.outputs[0]].isPointwise(task.axes)) {
+      // A store that reads its own field elsewhere goes through scratch.
+      Task &first = tasks.emplace_back(task);
+      first.outputs = {schedule.addBuffer(graph[task.values[0]].type, task.axes,
+                                          task.order)};
+      task.values = {schedule.read(first.outputs[0], task.loc)};
+      task.size = task.reads = 1;
+      task.repeats = 0;
+      for (Task *each : {&first, &task}) {
+        each->accesses.clear();
+        findAccesses(*each, graph);
+      }
+    }
+    tasks.push_back(std::move(task));
+  }
+}
+
+void storeValues(Schedule &schedule) { Storer(schedule).run(); }
+
+} // namespace halocline::stencil
