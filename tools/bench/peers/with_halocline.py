@@ -1,0 +1,84 @@
+"""Halocline, on the caller's own arrays."""
+
+import formulas
+import gpu
+import halocline as hc
+from cases import STEPS
+
+from . import Program
+
+
+def fill_all(*fields):
+    hc.fill_halo(*fields)
+
+
+def wave_step(old, now, vsq):
+    old[...] = formulas.wave(old, now, vsq)
+
+
+def wave_steps(old, now, vsq, steps):
+    for _ in hc.loop(steps):
+        wave_step(old, now, vsq)
+        hc.swap(old, now)
+
+
+def horizontal_diffusion(out, a):
+    out[...] = formulas.hdiff(a, hc.where)
+
+
+def advection(out, q, u, v, w):
+    out[...] = formulas.weno(q, u, v, w, hc.where)
+
+
+def vertical_diffusion(out, t, kappa):
+    factors = hc.scan(formulas.eliminate, (0.0, 0.0), kappa, kappa[0, 0, 1], t)
+    out[...] = hc.scan(formulas.substitute, 0.0, *factors, reverse=True)
+
+
+def shallow_water_steps(u, v, p, ub, vb, pb, u2, v2, p2, steps):
+    for _ in hc.loop(steps):
+        hc.fill_halo(u, v, p)
+        values = formulas.shallow_water(u, v, p, ub, vb, pb)
+        for field, value in zip((u2, v2, p2, ub, vb, pb), values, strict=True):
+            field[...] = value
+        for now, new in ((u, u2), (v, v2), (p, p2)):
+            hc.swap(now, new)
+
+
+def wrap(case, array):
+    axes = "zyx"[-len(case.points) :]
+    periodic = {"fill": axes, "shallow_water": axes, "row_fill": "x"}.get(case.name, "")
+    rules = dict.fromkeys(periodic, hc.Periodic())
+    return hc.Field(array, case.workload.halo, axes=axes, boundary=rules)
+
+
+class Workload:
+    def __init__(self, function, *numbers):
+        self.function, self.numbers = function, numbers
+
+    def bind(self, case, arrays, math):
+        """The stencil and its arguments."""
+        fields = [wrap(case, array) for array in arrays.values()]
+        return hc.stencil(math=math)(self.function), (*fields, *self.numbers)
+
+    def __call__(self, case, variant, **arrays):
+        math, *on_gpu = variant.split()
+        if on_gpu:
+            arrays = gpu.upload(arrays)
+        stencil, arguments = self.bind(case, arrays, math)
+
+        def run():
+            stencil(*arguments)
+
+        if on_gpu:
+            return gpu.program(run, case, arrays)
+        return Program(run, lambda: [arrays[name] for name in case.workload.outputs])
+
+
+fill = row_fill = Workload(fill_all)
+wave = Workload(wave_step)
+wave10 = Workload(wave_steps, STEPS)
+hdiff = Workload(horizontal_diffusion)
+weno = Workload(advection)
+implicit = Workload(vertical_diffusion)
+shallow_water = Workload(shallow_water_steps, STEPS)
