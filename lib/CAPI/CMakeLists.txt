@@ -1,5 +1,5 @@
 halocline_library(HaloclineRuntimeAPI OBJECT
-  SOURCES Calls.cpp Devices.cpp Modules.cpp Status.cpp
+  SOURCES Calls.cpp Devices.cpp Embedded.cpp Modules.cpp Status.cpp
   DEPENDS HaloclineRuntime
 )
 target_compile_definitions(HaloclineRuntimeAPI PRIVATE
@@ -29,7 +29,7 @@ add_api_library(halocline_runtime HaloclineRuntimeAPI)
 
 if(HALOCLINE_COMPILER)
   halocline_library(HaloclineCompilerAPI OBJECT
-    SOURCES
+    SOURCES Compile.cpp
     DEPENDS HaloclineCompiler HaloclineRuntime
   )
   add_api_library(halocline HaloclineRuntimeAPI HaloclineCompilerAPI)

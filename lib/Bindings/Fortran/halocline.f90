@@ -1,0 +1,361 @@
+! Halocline's runtime for Fortran 2018.
+!
+! Positions in a signature count from 1, and results follow the arguments. stat
+! and errmsg work as in ALLOCATE. An array is never copied, so it needs the
+! TARGET attribute and must outlive the runs that use it.
+module halocline
+  use halocline_c
+  implicit none
+  private
+
+  public :: HC_OK, HC_ERROR_COMPILE, HC_ERROR_ARGUMENT, HC_ERROR_MODULE, &
+      HC_ERROR_DEVICE, HC_ERROR_MEMORY, HC_ERROR_IO, HC_ERROR_INTERRUPTED
+  public :: HC_FLOAT32, HC_FLOAT64, HC_INT32, HC_INT64, HC_BOOL, HC_CPU, HC_CUDA
+  public :: hc_array, hc_copy, hc_failed
+
+  ! hc_array(a[, device]) describes an array or a section, halos included, and
+  ! hc_array(address, type, extents, device) the dense array at an address.
+  interface hc_array
+    module procedure describe_float32, describe_float64, describe_int32, &
+        describe_int64, describe_bool, describe_address
+  end interface
+
+  ! Each handle is the pointer of halocline.h. Assignment does not duplicate
+  ! what it points to, so release it once.
+  type, public :: hc_module
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: load, save
+    procedure :: device => module_device
+    procedure :: release => release_module
+  end type
+
+  type, public :: hc_call
+    type(c_ptr) :: handle = c_null_ptr
+    logical, private :: owned = .false.
+  contains
+    procedure :: create => create_call
+    procedure :: release => release_call
+    procedure :: embedded, set_threads, set_device, set_stream, run
+    procedure, private :: set_array, set_float32, set_float64, set_int32, &
+        set_int64, set_logical
+    generic :: set => set_array, set_float32, set_float64, set_int32, &
+        set_int64, set_logical
+    procedure, private :: get_float32, get_float64, get_int32, get_int64, &
+        get_logical
+    generic :: get => get_float32, get_float64, get_int32, get_int64, &
+        get_logical
+  end type
+
+  type, public :: hc_memory
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: create => create_memory
+    procedure :: data => memory_data
+    procedure :: release => release_memory
+  end type
+
+contains
+
+  function describe_float32(a, device) result(array)
+    real(c_float), target :: a(..)
+    integer, parameter :: code = HC_FLOAT32
+    include 'halocline_describe.inc'
+  end function
+
+  function describe_float64(a, device) result(array)
+    real(c_double), target :: a(..)
+    integer, parameter :: code = HC_FLOAT64
+    include 'halocline_describe.inc'
+  end function
+
+  function describe_int32(a, device) result(array)
+    integer(c_int32_t), target :: a(..)
+    integer, parameter :: code = HC_INT32
+    include 'halocline_describe.inc'
+  end function
+
+  function describe_int64(a, device) result(array)
+    integer(c_int64_t), target :: a(..)
+    integer, parameter :: code = HC_INT64
+    include 'halocline_describe.inc'
+  end function
+
+  function describe_bool(a, device) result(array)
+    logical(c_bool), target :: a(..)
+    integer, parameter :: code = HC_BOOL
+    include 'halocline_describe.inc'
+  end function
+
+  ! A dense array at an address, with its first subscript fastest.
+  function describe_address(data, type, extents, device) result(array)
+    type(c_ptr), intent(in) :: data
+    integer, intent(in) :: type, extents(:), device
+    type(hc_array) :: array
+    integer(c_int64_t) :: stride
+    integer :: i
+
+    array%data = data
+    array%type = type
+    array%device = device
+    array%rank = size(extents)
+    stride = 4
+    if (type == HC_FLOAT64 .or. type == HC_INT64) stride = 8
+    if (type == HC_BOOL) stride = 1
+    do i = 1, min(size(extents), 3)
+      array%extents(i) = extents(i)
+      array%strides(i) = stride
+      stride = stride * extents(i)
+    end do
+  end function
+
+  ! Finds strides from the addresses of the first element and its neighbours.
+  subroutine measure(array, first, neighbours)
+    type(hc_array), intent(inout) :: array
+    type(c_ptr), intent(in) :: first, neighbours(:)
+    integer :: i
+
+    array%data = first
+    do i = 1, size(neighbours)
+      if (array%extents(i) > 1) array%strides(i) = &
+          transfer(neighbours(i), 0_c_intptr_t) - transfer(first, 0_c_intptr_t)
+    end do
+  end subroutine
+
+  ! Whether an optional stat is present and tells of a failure.
+  logical function hc_failed(stat)
+    integer, intent(in), optional :: stat
+    hc_failed = .false.
+    if (present(stat)) hc_failed = stat /= HC_OK
+  end function
+
+  ! Copies between arrays of one type and shape, on any devices.
+  subroutine hc_copy(to, from, stat, errmsg)
+    type(hc_array), intent(in) :: to, from
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(hc_array_copy(to, from, c_null_ptr), stat, errmsg)
+  end subroutine
+
+  subroutine load(self, path, stat, errmsg)
+    class(hc_module), intent(inout) :: self
+    character(*), intent(in) :: path
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call self%release()
+    call report(hc_module_load(c_string(path), self%handle), stat, errmsg)
+  end subroutine
+
+  subroutine save(self, path, stat, errmsg)
+    class(hc_module), intent(in) :: self
+    character(*), intent(in) :: path
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(hc_module_save(self%handle, c_string(path)), stat, errmsg)
+  end subroutine
+
+  ! HC_CPU or HC_CUDA, or -1 if nothing is loaded.
+  integer function module_device(self) result(device)
+    class(hc_module), intent(in) :: self
+    if (hc_module_device(self%handle, device) /= HC_OK) device = -1
+  end function
+
+  subroutine release_module(self)
+    class(hc_module), intent(inout) :: self
+    call hc_module_release(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  subroutine create_call(self, module, entry, stat, errmsg)
+    class(hc_call), intent(inout) :: self
+    type(hc_module), intent(in) :: module
+    character(*), intent(in) :: entry
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call self%release()
+    self%owned = .true.
+    call report(hc_call_create(module%handle, c_string(entry), self%handle), &
+                stat, errmsg)
+  end subroutine
+
+  ! For the wrappers that stencil-opt generates.
+  subroutine embedded(self, module, entry, stat, errmsg)
+    class(hc_call), intent(inout) :: self
+    type(c_ptr), intent(in) :: module
+    character(*), intent(in) :: entry
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call self%release()
+    self%owned = .false.
+    call report(hc_embedded_call(module, c_string(entry), self%handle), &
+                stat, errmsg)
+  end subroutine
+
+  subroutine release_call(self)
+    class(hc_call), intent(inout) :: self
+    if (self%owned) call hc_call_release(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  subroutine set_array(self, position, array, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: position
+    type(hc_array), intent(in) :: array
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(hc_call_set_array(self%handle, position - 1, array), &
+                stat, errmsg)
+  end subroutine
+
+  subroutine set_float64(self, position, value, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: position
+    real(c_double), intent(in) :: value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(hc_call_set_float(self%handle, position - 1, value), &
+                stat, errmsg)
+  end subroutine
+
+  subroutine set_float32(self, position, value, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: position
+    real(c_float), intent(in) :: value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call self%set(position, real(value, c_double), stat, errmsg)
+  end subroutine
+
+  subroutine set_int64(self, position, value, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: position
+    integer(c_int64_t), intent(in) :: value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(hc_call_set_int(self%handle, position - 1, value), stat, errmsg)
+  end subroutine
+
+  subroutine set_int32(self, position, value, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: position
+    integer(c_int32_t), intent(in) :: value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call self%set(position, int(value, c_int64_t), stat, errmsg)
+  end subroutine
+
+  subroutine set_logical(self, position, value, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: position
+    logical, intent(in) :: value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call self%set(position, merge(1, 0, value), stat, errmsg)
+  end subroutine
+
+  subroutine set_threads(self, threads, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: threads
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(hc_call_set_threads(self%handle, threads), stat, errmsg)
+  end subroutine
+
+  subroutine set_device(self, ordinal, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: ordinal
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(hc_call_set_device(self%handle, ordinal), stat, errmsg)
+  end subroutine
+
+  subroutine set_stream(self, stream, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    type(c_ptr), intent(in) :: stream
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(hc_call_set_stream(self%handle, stream), stat, errmsg)
+  end subroutine
+
+  subroutine run(self, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(hc_call_run(self%handle), stat, errmsg)
+  end subroutine
+
+  subroutine get_float64(self, position, value, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: position
+    real(c_double), intent(inout) :: value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(hc_call_get_float(self%handle, position - 1, value), &
+                stat, errmsg)
+  end subroutine
+
+  subroutine get_int64(self, position, value, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: position
+    integer(c_int64_t), intent(inout) :: value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(hc_call_get_int(self%handle, position - 1, value), stat, errmsg)
+  end subroutine
+
+  subroutine get_float32(self, position, value, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: position
+    real(c_float), intent(inout) :: value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    real(c_double) :: wide
+    call self%get(position, wide, stat, errmsg)
+    if (.not. hc_failed(stat)) value = real(wide, c_float)
+  end subroutine
+
+  subroutine get_int32(self, position, value, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: position
+    integer(c_int32_t), intent(inout) :: value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer(c_int64_t) :: wide
+    call self%get(position, wide, stat, errmsg)
+    if (.not. hc_failed(stat)) value = int(wide, c_int32_t)
+  end subroutine
+
+  subroutine get_logical(self, position, value, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: position
+    logical, intent(inout) :: value
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer(c_int64_t) :: wide
+    call self%get(position, wide, stat, errmsg)
+    if (.not. hc_failed(stat)) value = wide /= 0
+  end subroutine
+
+  ! Zeroed memory on the host or on the current GPU.
+  subroutine create_memory(self, device, bytes, stat, errmsg)
+    class(hc_memory), intent(inout) :: self
+    integer, intent(in) :: device
+    integer(c_size_t), intent(in) :: bytes
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call self%release()
+    call report(hc_memory_create(device, -1, bytes, self%handle), stat, errmsg)
+  end subroutine
+
+  type(c_ptr) function memory_data(self)
+    class(hc_memory), intent(in) :: self
+    memory_data = hc_memory_data(self%handle)
+  end function
+
+  subroutine release_memory(self)
+    class(hc_memory), intent(inout) :: self
+    call hc_memory_release(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+end module

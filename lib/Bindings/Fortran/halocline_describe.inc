@@ -1,0 +1,32 @@
+! The body of hc_array for an array `a` of any one type, whose code is `code`.
+    integer, intent(in), optional :: device
+    type(hc_array) :: array
+    integer(c_int64_t) :: first(3), next(3)
+
+    array%type = code
+    array%rank = rank(a)
+    if (present(device)) array%device = device
+    if (rank(a) > 3) return
+    array%extents(:rank(a)) = shape(a, kind=c_int64_t)
+    array%strides = storage_size(a) / 8
+    ! An empty array has no element to take an address from. An assumed-size
+    ! one has the extent -1, which the library refuses.
+    if (any(array%extents(:rank(a)) < 1)) return
+
+    first = 1
+    first(:rank(a)) = lbound(a, kind=c_int64_t)
+    next = first + merge(1, 0, array%extents > 1)
+    select rank (a)
+    rank (0)
+      array%data = c_loc(a)
+    rank (1)
+      call measure(array, c_loc(a(first(1))), [c_loc(a(next(1)))])
+    rank (2)
+      call measure(array, c_loc(a(first(1), first(2))), &
+                   [c_loc(a(next(1), first(2))), c_loc(a(first(1), next(2)))])
+    rank (3)
+      call measure(array, c_loc(a(first(1), first(2), first(3))), &
+                   [c_loc(a(next(1), first(2), first(3))), &
+                    c_loc(a(first(1), next(2), first(3))), &
+                    c_loc(a(first(1), first(2), next(3)))])
+    end select

@@ -1,0 +1,108 @@
+# Compiled modules: making, saving and inspecting them.
+
+"A compiled module, from [`compile`](@ref) or [`load`](@ref)."
+mutable struct Program <: Owner
+    handle::Ptr{Cvoid}
+
+    function Program(handle::Ptr{Cvoid})
+        return finalizer(new(handle)) do program
+            @ccall library.hc_module_release(program::Ptr{Cvoid})::Cvoid
+            program.handle = C_NULL
+        end
+    end
+end
+
+"`hc_compile_options`"
+struct CompileOptions
+    struct_size::Csize_t
+    target::Cstring
+    source_name::Cstring
+end
+
+"""
+    compile(text; target = "cpu", source_name = "<text>")
+
+Compile the text of the stencil dialect. `target` is `"cpu"`, `"cuda"` or a
+processor's name, such as `"x86-64-v3"` or `"sm_90"`.
+"""
+function compile(text::AbstractString; target::String = "cpu",
+                 source_name::String = "<text>")
+    handle = Ref(C_NULL)
+    GC.@preserve target source_name begin
+        options = CompileOptions(sizeof(CompileOptions),
+                                 Base.unsafe_convert(Cstring, target),
+                                 Base.unsafe_convert(Cstring, source_name))
+        check(@ccall library.hc_compile(
+            text::Cstring, options::Ref{CompileOptions}, handle::Ref{Ptr{Cvoid}})::Int32)
+    end
+    return Program(handle[])
+end
+
+"Read a saved module."
+function load(path::AbstractString)
+    handle = Ref(C_NULL)
+    check(@ccall library.hc_module_load(path::Cstring, handle::Ref{Ptr{Cvoid}})::Int32)
+    return Program(handle[])
+end
+
+"Write a module to a file."
+function save(path::AbstractString, program::Program)
+    check(@ccall library.hc_module_save(program::Ptr{Cvoid}, path::Cstring)::Int32)
+end
+
+"The names of a module's entries."
+function entries(program::Program)
+    count, name = Ref{Int32}(0), Ref{Cstring}()
+    check(@ccall library.hc_module_entry_count(
+        program::Ptr{Cvoid}, count::Ref{Int32})::Int32)
+    return GC.@preserve program map(0:count[]-1) do index
+        check(@ccall library.hc_module_entry_name(
+            program::Ptr{Cvoid}, index::Int32, name::Ref{Cstring})::Int32)
+        unsafe_string(name[])
+    end
+end
+
+"`hc_parameter`"
+Base.@kwdef struct Parameter
+    struct_size::Csize_t = sizeof(Parameter)
+    name::Cstring = C_NULL
+    type::Int32 = 0
+    is_field::Int32 = 0
+    written::Int32 = 0
+    rank::Int32 = 0
+    axes::NTuple{4,UInt8} = (0, 0, 0, 0)
+    locations::NTuple{4,UInt8} = (0, 0, 0, 0)
+    extents::NTuple{3,Int64} = (0, 0, 0)
+    strides::NTuple{3,Int64} = (0, 0, 0)
+    halo_low::NTuple{3,Int64} = (0, 0, 0)
+    halo_high::NTuple{3,Int64} = (0, 0, 0)
+end
+
+"""
+    signature(program, entry) -> (; arguments, results)
+
+Each argument is a named tuple of its `name`, `type`, `is_field`, `written`,
+`axes` and `halo`. Each result is a type.
+"""
+function signature(program::Program, entry::AbstractString)
+    arguments, results = Ref{Int32}(0), Ref{Int32}(0)
+    check(@ccall library.hc_entry_counts(
+        program::Ptr{Cvoid}, entry::Cstring, arguments::Ref{Int32},
+        results::Ref{Int32})::Int32)
+    all = GC.@preserve program map(0:arguments[]+results[]-1) do index
+        found = Ref(Parameter())
+        check(@ccall library.hc_entry_parameter(
+            program::Ptr{Cvoid}, entry::Cstring, index::Int32,
+            found::Ref{Parameter})::Int32)
+        p = found[]
+        (name = unsafe_string(p.name), type = ELEMENTS[p.type],
+         is_field = p.is_field != 0, written = p.written != 0,
+         axes = String([p.axes[i] for i in 1:p.rank]),
+         halo = [(p.halo_low[i], p.halo_high[i]) for i in 1:p.rank])
+    end
+    return (arguments = all[1:arguments[]],
+            results = DataType[p.type for p in all[arguments[]+1:end]])
+end
+
+Base.show(io::IO, program::Program) =
+    print(io, "Halocline.Program(", join(entries(program), ", "), ")")
