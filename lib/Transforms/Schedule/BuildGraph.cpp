@@ -30,6 +30,7 @@ namespace {
 /// Finds when each loaded value is overwritten. Both ends of a loop count as
 /// changing every field that its body changes.
 struct Timeline {
+  explicit Timeline(Schedule &schedule) : schedule(schedule) {}
   void visit(Block &block, Operation *scope);
   void tick(Operation *op, Operation *scope, ArrayRef<Value> changed);
 
@@ -145,7 +146,7 @@ static LogicalResult addResult(Value result, Time time, Schedule &schedule,
 
 LogicalResult buildGraph(Schedule &schedule) {
   addArguments(schedule);
-  Timeline timeline{schedule, {}, {}, {}, {}};
+  Timeline timeline(schedule);
   timeline.visit(schedule.facts.function.front(), nullptr);
   Formulas formulas(schedule, timeline.loads);
 

@@ -60,7 +60,7 @@ Value KernelWriter::lookup(Ref ref, Scope &scope) {
 Value KernelWriter::read(Ref ref, Scope &scope) {
   const Node &node = graph[ref];
   const Node &source = node.kind == Node::Take ? graph[node.operands[0]] : node;
-  if (Value value = scope.written.lookup(source.number))
+  if (Value value = scope.written[source.number])
     return value;
   Offset offset = node.kind == Node::Take
                       ? graph.shift(node.operands[0], ref.offset).offset

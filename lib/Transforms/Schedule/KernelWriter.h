@@ -29,7 +29,7 @@ private:
     Conditions known;
     std::map<std::pair<NodeId, Offset>, mlir::Value> values;
     /// The buffers that were written here, with their numbers at the point.
-    llvm::DenseMap<BufferId, mlir::Value> written;
+    std::map<BufferId, mlir::Value> written;
   };
 
   mlir::Value argument(LaunchOperand operand, mlir::Type type);

@@ -319,7 +319,7 @@ void Storer::rewrite(size_t index) {
           tasks[scans[old.operands[0].node]].outputs[old.number], old.loc);
     } else if (draft.begun.contains(id)) {
       result = remade(old.operands.back());
-    } else if (!old.operands.empty() && !old.uniform) {
+    } else if (!old.operands.empty()) {
       Node node(old.kind, old.type, old.loc);
       node.name = old.name;
       node.attribute = old.attribute;
