@@ -54,6 +54,11 @@ const Shape &Shapes::of(Value value) const {
 }
 
 unsigned Shapes::intern(const llvm::BitVector &set) {
+  // A map takes the vector of no bits, for no arguments, as a free slot.
+  if (set.empty()) {
+    sets.resize(1);
+    return 0;
+  }
   auto [found, added] = setNames.try_emplace(set, sets.size());
   if (added)
     sets.push_back(set);
