@@ -243,7 +243,7 @@ SmallVector<Sym> Bounds::passesAround(Operation *scope) const {
   SmallVector<Sym> counts;
   for (; scope; scope = scope->getParentOp())
     if (auto loop = dyn_cast<scf::ForOp>(scope))
-      counts.push_back(of(loop.getUpperBound()));
+      counts.push_back(of(loop.getInductionVar())->operands[0]);
   return counts;
 }
 
