@@ -101,7 +101,8 @@ static Num saturatingInteger(Num x, Type type) {
 
 /// A count outside the width shifts everything out, as in NumPy.
 static std::optional<Num> totalShift(Operation *op, Num x, Num count) {
-  if (!isa<IntegerType>(x.getElementType()))
+  if (!isa<IntegerType>(x.getElementType()) ||
+      !llvm::isPowerOf2_32(x.getWidth()))
     return std::nullopt;
   std::optional<uint64_t> known = constantNatural(count);
   if (known && *known < uint64_t(x.getWidth()))
@@ -109,7 +110,11 @@ static std::optional<Num> totalShift(Operation *op, Num x, Num count) {
   Num inside = unsignedLess(count, x.getWidth());
   if (isa<arith::ShRSIOp>(op))
     return signedShift(x, select(inside, count, x.getWidth() - 1));
-  return select(inside, isa<arith::ShLIOp>(op) ? x << count : x >> count, 0);
+  // Selecting after the shift would let NVPTX drop the test and keep only the
+  // count's low 32 bits.
+  x = select(inside, x, 0);
+  count = count & (x.getWidth() - 1);
+  return isa<arith::ShLIOp>(op) ? x << count : x >> count;
 }
 
 using Unary = Num (*)(Num);
