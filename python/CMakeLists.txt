@@ -1,0 +1,18 @@
+# The extension `halocline._native`, which sees nothing but the C API.
+Python_add_library(halocline_python MODULE WITH_SOABI
+  native/Arguments.cpp
+  native/DLPack.cpp
+  native/Extension.cpp
+  native/Program.cpp
+)
+target_link_libraries(halocline_python PRIVATE halocline pybind11::headers)
+# The checkout's package imports it in place; a wheel has the library beside it.
+set_target_properties(halocline_python PROPERTIES
+  OUTPUT_NAME _native
+  INSTALL_RPATH $ORIGIN/lib)
+if(SKBUILD)
+  install(TARGETS halocline_python DESTINATION .)
+else()
+  set_target_properties(halocline_python PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/halocline)
+endif()

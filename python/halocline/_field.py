@@ -1,0 +1,310 @@
+"""`Field`: an array together with its axes, halos, locations and rules."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native, _rules
+from ._errors import ArgumentError, CompileError
+from ._interop import as_array, remedy_for
+from ._memory import Array, DeviceArray, copy, device_of, to_host
+from ._options import Sides, parse_at, parse_axes, parse_boundary, parse_halo
+from ._trace import graph, values
+from ._types import AXES, DType, Form
+
+if TYPE_CHECKING:
+    from ._grid import Grid
+
+# The extension gives a bare array of n dimensions the number n.
+_form_numbers = {
+    Form("xyz"[:n], "-" * n, ((0, 0),) * n, (("none", "none"),) * n): n
+    for n in range(4)
+}
+_unused_numbers = itertools.count(len(_form_numbers))
+
+
+class Field(values.Value):
+    """Wraps an array, halos included, without copying it.
+
+    Args:
+        array: Anything with the buffer protocol, DLPack or
+            `__cuda_array_interface__`.
+        halo: One width, or for each axis a width or a `(low, high)` pair.
+        axes: Which of "xyz" the array's dimensions are, such as "zyx" or "xy".
+        at: For each axis, "c" for centres, "f" for faces or "-" for neither.
+        boundary: The rules that `fill_halo` applies, such as
+            `{"x": hc.Periodic(), "z": (hc.Value(0), None)}`.
+    """
+
+    __module__ = "halocline"
+
+    def __init__(
+        self,
+        array: Any,
+        halo: Any = 0,
+        *,
+        axes: str | None = None,
+        at: str | None = None,
+        boundary: Mapping[str, Any] | None = None,
+    ) -> None:
+        if isinstance(array, values.Value):
+            raise ArgumentError(
+                "hc.Field wraps an array, such as another field's .array or "
+                ".interior, and is made outside a stencil"
+            )
+        memory = as_array(array)
+        if memory is None:
+            raise ArgumentError(
+                f"hc.Field wraps an array in place, and a {type(array).__name__} is "
+                f"not one; {remedy_for(array)}"
+            )
+        self._memory = memory
+        self._axes = "xyz"[: memory.ndim] if axes is None else parse_axes(axes)
+        if len(self._axes) != memory.ndim:
+            raise ArgumentError(
+                f"axes is {axes!r}, but the array has {memory.ndim} dimensions"
+            )
+        self._at = "-" * memory.ndim if at is None else parse_at(at, self._axes)
+        self._halo = parse_halo(halo, self._axes)
+        for axis, size, pair in zip(self._axes, memory.shape, self._halo, strict=True):
+            if size < sum(pair):
+                raise ArgumentError(
+                    f"the array has {size} points along {axis}, fewer than its halos "
+                    f"of {pair[0]} and {pair[1]}; it must include them"
+                )
+        self._source = array if isinstance(memory, DeviceArray) else memory
+        self._grid: Grid | None = None
+        self.boundary = boundary
+
+    @property
+    def array(self) -> Any:
+        """The whole array, halos included: a NumPy array if it is on the host."""
+        return self._source
+
+    @property
+    def interior(self) -> Any:
+        """A view of the array without its halos."""
+        spans = zip(self._halo, self._memory.shape, strict=True)
+        key: Any = *(slice(low, n - high) for (low, high), n in spans), ...
+        return self._memory[key]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The number of interior points along each of `axes`."""
+        spans = zip(self._halo, self._memory.shape, strict=True)
+        return tuple(size - sum(pair) for pair, size in spans)
+
+    @property
+    def dtype(self) -> DType:
+        return self._memory.dtype
+
+    @property
+    def axes(self) -> str:
+        return self._axes
+
+    @property
+    def at(self) -> str:
+        return self._at
+
+    @property
+    def halo(self) -> tuple[tuple[int, int], ...]:
+        """The low and the high width along each of `axes`."""
+        return self._halo
+
+    @property
+    def device(self) -> str:
+        """Where the array lives: "cpu" or "cuda"."""
+        return "cuda" if isinstance(self._memory, DeviceArray) else "cpu"
+
+    @property
+    def grid(self) -> Grid | None:
+        """The grid that allocated the field, if one did."""
+        return self._grid
+
+    @property
+    def boundary(self) -> Mapping[str, Sides]:
+        """The low and the high rule by axis. Assign a whole new mapping to change it.
+
+        On a grid, the axes that the new mapping leaves out get the grid's rules.
+        """
+        return MappingProxyType(self._boundary)
+
+    @boundary.setter
+    def boundary(self, boundary: Mapping[str, Any] | None) -> None:
+        rules = parse_boundary(boundary, self._axes)
+        if self._grid is not None:
+            rules = self._grid._complete_rules(self, rules)
+        sides = [rules.get(axis, (None, None)) for axis in self._axes]
+        data = {
+            f"{axis}_{('low', 'high')[side]}_{what}": self._as_datum(value, axis, what)
+            for axis, pair in zip(self._axes, sides, strict=True)
+            for side, rule in enumerate(pair)
+            for what, value in self._data_of(rule, axis, side)
+        }
+        names = [(_rules.dialect_name(a), _rules.dialect_name(b)) for a, b in sides]
+        form = Form(self._axes, self._at, self._halo, tuple(names))
+        self._boundary, self._form, self._rule_data = rules, form, data
+        self._operand = _native.Operand(
+            _form_numbers.setdefault(form, next(_unused_numbers)),
+            int("0" + "".join(str(AXES.index(axis) + 1) for axis in self._axes)),
+            self._native_array(),
+            tuple(data.values()),
+        )
+
+    def _native_array(self) -> Any:
+        memory = self._memory
+        if isinstance(memory, np.ndarray):
+            return memory
+        # Another library's stream may change between calls, so it is asked each time.
+        return memory._view if memory._find_stream else memory._view()
+
+    def _data_of(
+        self, rule: _rules.Rule | None, axis: str, side: int
+    ) -> Iterator[tuple[str, object]]:
+        if isinstance(rule, _rules.Value):
+            yield "value", rule.value
+        elif isinstance(rule, _rules.Fold):
+            yield "sign", rule.sign
+        elif isinstance(rule, _rules.Gradient):
+            slope, spacing = rule.gradient, rule.spacing
+            if spacing is None:
+                spacing = self._grid._wall_spacing(axis, side) if self._grid else 1
+            if self.dtype.kind != "f" and all(map(_rules.is_number, (slope, spacing))):
+                # Only the step from cell to cell has to be a whole number.
+                slope, spacing = slope * spacing, 1
+            yield "gradient", slope
+            yield "spacing", spacing
+
+    def _as_datum(self, value: Any, axis: str, what: str) -> Field | float:
+        """A number takes the field's type, so that 0 and 0.5 are one signature."""
+        subject = f"the {what} of the rule along {axis}"
+        if _rules.is_number(value):
+            if self.dtype.kind == "f":
+                return float(value)
+            largest = 1 if self.dtype.kind == "b" else np.iinfo(self.dtype).max
+            if not -largest - 1 <= value <= largest or value != int(value):
+                raise ArgumentError(
+                    f"{subject} is {value}, which a field of {self.dtype} cannot hold"
+                )
+            return bool(value) if self.dtype.kind == "b" else int(value)
+        others = self._axes.replace(axis, "")
+        bare = others if getattr(value, "ndim", 1) else ""
+        datum = value if isinstance(value, Field) else Field(value, axes=bare)
+        if not set(datum.axes) <= set(others):
+            raise ArgumentError(
+                f"{subject} needs axes among {others!r}, but has {datum.axes!r}"
+            )
+        if datum.device != self.device:
+            raise ArgumentError(
+                f"{subject} is on {datum.device}, but the field is on {self.device}"
+            )
+        return datum
+
+    def set(self, source: Any) -> None:
+        """Writes the interior from an array, a number or a function of position.
+
+        The function takes a coordinate for each of `axes`, as arrays that broadcast.
+        """
+        interior = self.interior
+        if isinstance(interior, np.ndarray) and not interior.flags.writeable:
+            raise ArgumentError("cannot set a field whose array is read-only")
+        if callable(source):
+            points = map(self._coordinates, range(len(self._axes)))
+            source = source(*np.meshgrid(*points, indexing="ij", sparse=True))
+        data = self._as_source(source)
+        if not np.can_cast(data.dtype, self.dtype, "same_kind"):
+            raise ArgumentError(
+                f"cannot set a field of {self.dtype} from {data.dtype}; convert the "
+                "values with astype"
+            )
+        if isinstance(data, np.ndarray):
+            try:
+                data = np.broadcast_to(np.require(data, self.dtype, "A"), self.shape)
+            except ValueError:
+                raise ArgumentError(
+                    f"cannot set an interior of shape {self.shape} along "
+                    f"{self._axes!r} from an array of shape {data.shape}"
+                ) from None
+        copy(interior, data)
+
+    def _as_source(self, source: Any) -> Array:
+        if isinstance(source, Field):
+            if source.axes != self._axes:
+                raise ArgumentError(
+                    f"cannot set a field along {self._axes!r} from one along "
+                    f"{source.axes!r}; a stencil's store can"
+                )
+            source = source.interior
+        if hasattr(source, "__cuda_array_interface__") or (
+            hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray)
+        ):
+            source = as_array(source)
+        if isinstance(source, DeviceArray):
+            alike = (source.shape, source.dtype) == (self.shape, self.dtype)
+            return source if alike else to_host(source)
+        if np.ma.is_masked(source):
+            raise ArgumentError(
+                "cannot set a field from masked values; pass array.filled(value)"
+            )
+        try:
+            weak = type(source) is int and self.dtype.kind != "b"
+            return np.asarray(source, self.dtype if weak else None)
+        except (OverflowError, ValueError) as error:
+            raise ArgumentError(f"cannot set a field from this: {error}") from None
+
+    def _coordinates(self, dimension: int) -> NDArray[Any]:
+        axis, at, size = (
+            self._axes[dimension],
+            self._at[dimension],
+            self.shape[dimension],
+        )
+        if self._grid is not None:
+            return self._grid.coordinates(axis, "f" if at == "f" else "c")[:size]
+        return np.arange(size) + (0.5 if at == "c" else 0.0)
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy of the interior, on the host."""
+        return to_host(self.interior)
+
+    def __repr__(self) -> str:
+        parts = [f"shape={self.shape}", f"dtype={self.dtype}", f"axes={self._axes!r}"]
+        if self._at.strip("-"):
+            parts.append(f"at={self._at!r}")
+        if widths := {width for pair in self._halo for width in pair} - {0}:
+            even = all(pair == (max(widths),) * 2 for pair in self._halo)
+            parts.append(f"halo={max(widths) if even else self._halo}")
+        if self._boundary:
+            rules = {k: a if a is b else (a, b) for k, (a, b) in self._boundary.items()}
+            parts.append(f"boundary={rules}")
+        return f"Field({', '.join(parts)}, device={device_of(self._memory)!r})"
+
+    def _read(self) -> NoReturn:
+        if trace := graph.active.get():
+            raise trace.error(
+                "this field is not an argument of the stencil; pass it as one, alone "
+                "or in a tuple, a dict or a dataclass"
+            )
+        raise CompileError(
+            "fields are computed with inside a function under @hc.stencil; outside "
+            "one, use field.interior, field.numpy() and field.set()"
+        )
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        self._read()
+
+    def __bool__(self) -> bool:
+        return self._read() if graph.active.get() else True
+
+    def __eq__(self, other: object) -> Any:
+        return self._read() if graph.active.get() else self is other
+
+    def __ne__(self, other: object) -> Any:
+        return not self == other
+
+    __hash__ = object.__hash__

@@ -1,0 +1,268 @@
+"""`Grid`: the geometry of a domain, and the allocation of fields on it."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _native
+from ._errors import ArgumentError, Error
+from ._field import Field
+from ._memory import allocate
+from ._options import (
+    Sides,
+    entries,
+    is_count,
+    parse_at,
+    parse_axes,
+    parse_boundary,
+    parse_dtype,
+    parse_halo,
+)
+from ._rules import Fold, Gradient, Periodic, Rule, Value, is_number
+from ._types import DType
+
+# Every row's first interior point starts a cache line.
+_LINE = 64
+# Rows or planes that lie a multiple of this apart compete for the same cache sets.
+_CRITICAL_STRIDE = 4096
+
+
+def _per_axis(name: str, given: object, axes: str) -> list[Any]:
+    listed = entries(given)
+    if listed is None:
+        return [given] * len(axes)
+    if len(listed) != len(axes):
+        raise ArgumentError(
+            f"{name} needs one entry for each axis of {axes!r}, but has {len(listed)}"
+        )
+    return listed
+
+
+def _parse_faces(axis: str, given: object, size: int) -> NDArray[np.float64]:
+    try:
+        faces = np.array(np.ma.filled(np.ma.asarray(given, np.float64), np.nan))
+    except (TypeError, ValueError):
+        raise ArgumentError(f"the faces along {axis} must be numbers") from None
+    if faces.shape != (size + 1,):
+        raise ArgumentError(
+            f"{size} cells along {axis} have {size + 1} faces, but the array's shape "
+            f"is {faces.shape}"
+        )
+    if not (np.isfinite(faces).all() and (np.diff(faces) > 0).all()):
+        raise ArgumentError(
+            f"the faces along {axis} must be finite and increasing; give depths as "
+            "negative heights, from the bottom up"
+        )
+    return faces
+
+
+def _parse_device(device: object) -> int | None:
+    """The CUDA ordinal, -1 for the current device, or None for the host."""
+    if device == "cpu":
+        return None
+    match = re.fullmatch(r"cuda(?::([0-9]+))?", str(device))
+    if not match:
+        raise ArgumentError(f"device is 'cpu', 'cuda' or 'cuda:N', not {device!r}")
+    try:
+        count = _native.cuda_device_count()
+    except Error as error:
+        raise ArgumentError(f"device={device!r} is not available: {error}") from None
+    ordinal = int(match[1] or -1)
+    if ordinal >= count:
+        raise ArgumentError(f"device is {device!r}, but there are {count} CUDA devices")
+    return ordinal
+
+
+class Grid:
+    """Allocates fields that belong together.
+
+    Args:
+        size: The number of cells along x, y and z; one to three entries.
+        halo: One width, or for each axis a width or a `(low, high)` pair.
+        topology: "periodic" (the default) or "bounded" for each axis.
+        extent: Each axis's length from 0. By default, cells have width 1.
+        faces: N + 1 increasing positions by axis, in place of its extent.
+        dtype: The element type that fields have by default.
+        device: "cpu", "cuda" or "cuda:N".
+        comm: An MPI communicator whose ranks share the grid.
+    """
+
+    __module__ = "halocline"
+
+    def __init__(
+        self,
+        size: Sequence[int] | int,
+        halo: Any = 0,
+        *,
+        topology: Sequence[str] | str | None = None,
+        extent: Sequence[float | None] | float | None = None,
+        faces: Mapping[str, Any] | None = None,
+        dtype: DTypeLike = "float64",
+        device: str = "cpu",
+        comm: Any = None,
+    ) -> None:
+        counts: list[Any] = entries(size) or [size]
+        if len(counts) > 3 or not all(map(is_count, counts)):
+            raise ArgumentError(
+                f"size is one to three integers from 0 up, not {size!r}"
+            )
+        self._axes = axes = "xyz"[: len(counts)]
+        self._size = dict(zip(axes, map(int, counts), strict=True))
+        self._halo = dict(zip(axes, parse_halo(halo, axes), strict=True))
+
+        kinds = _per_axis(
+            "topology", "periodic" if topology is None else topology, axes
+        )
+        for kind in kinds:
+            if kind not in ("periodic", "bounded"):
+                raise ArgumentError(
+                    f"an axis's topology is 'periodic' or 'bounded', not {kind!r}"
+                )
+        self._topology = dict(zip(axes, map(str, kinds), strict=True))
+
+        faces = {} if faces is None else faces
+        if not isinstance(faces, Mapping) or not set(faces) <= set(axes):
+            raise ArgumentError(
+                f"faces maps some of the axes {axes!r} to positions, as in "
+                "{'z': array}"
+            )
+        self._faces = {a: _parse_faces(a, x, self._size[a]) for a, x in faces.items()}
+        self._extent: dict[str, float] = {}
+        for axis, length in zip(axes, _per_axis("extent", extent, axes), strict=True):
+            if axis in self._faces:
+                length = self._faces[axis][-1] - self._faces[axis][0]
+            elif length is None:
+                length = self._size[axis]
+            elif not is_number(length) or not 0 < length < math.inf:
+                raise ArgumentError(
+                    f"the extent along {axis} is a positive length, not {length!r}"
+                )
+            self._extent[axis] = float(length)
+
+        self._dtype = parse_dtype(dtype)
+        self._ordinal = _parse_device(device)
+        self._device = str(device)
+        if comm is not None:
+            raise ArgumentError("comm needs the MPI plug-in, which is not installed")
+
+    @property
+    def axes(self) -> str:
+        return self._axes
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        return tuple(self._size.values())
+
+    @property
+    def halo(self) -> tuple[tuple[int, int], ...]:
+        return tuple(self._halo.values())
+
+    @property
+    def topology(self) -> tuple[str, ...]:
+        return tuple(self._topology.values())
+
+    @property
+    def extent(self) -> tuple[float, ...]:
+        return tuple(self._extent.values())
+
+    @property
+    def dtype(self) -> DType:
+        return self._dtype
+
+    @property
+    def device(self) -> str:
+        return self._device
+
+    def __repr__(self) -> str:
+        return (
+            f"Grid({self.size}, halo={self.halo}, topology={self.topology}, "
+            f"extent={self.extent}, dtype='{self._dtype}', device={self._device!r})"
+        )
+
+    def coordinates(self, axis: str, at: str = "c") -> NDArray[np.float64]:
+        """The positions of the N centres ("c") or the N + 1 faces ("f") of an axis."""
+        if axis not in self._size or at not in ("c", "f"):
+            raise ArgumentError(
+                f"coordinates takes one of the axes {self._axes!r} and 'c' or 'f', "
+                f"not {axis!r} and {at!r}"
+            )
+        if axis in self._faces:
+            faces = self._faces[axis]
+            return faces.copy() if at == "f" else (faces[:-1] + faces[1:]) / 2
+        size = self._size[axis]
+        if at == "f":
+            return np.linspace(0, self._extent[axis], size + 1)
+        return (np.arange(size) + 0.5) * self._wall_spacing(axis, 0)
+
+    def field(
+        self,
+        at: str | None = None,
+        axes: str | None = None,
+        dtype: DTypeLike | None = None,
+        boundary: Mapping[str, Any] | None = None,
+    ) -> Field:
+        """A new field of zeros; by default on all of the grid's axes, at centres.
+
+        `boundary` replaces the default rules of the axes that it names: `Periodic()`,
+        or on a bounded axis `Gradient(0)` at centres and `Value(0)` on faces.
+        """
+        axes = self._axes if axes is None else parse_axes(axes, self._axes)
+        at = "c" * len(axes) if at is None else parse_at(at, axes)
+        element = self._dtype if dtype is None else parse_dtype(dtype)
+        rules = parse_boundary(boundary, axes)
+        shape = [
+            self._points(axis, where, rules) + sum(self._halo[axis])
+            for axis, where in zip(axes, at, strict=True)
+        ]
+        strides = self._strides(axes, element)
+        offset = -self._halo[min(axes)][0] * element.itemsize % _LINE if axes else 0
+        array = allocate(self._ordinal, element, shape, strides, offset)
+        field = Field(array, [self._halo[axis] for axis in axes], axes=axes, at=at)
+        field._grid = self
+        field.boundary = rules
+        return field
+
+    def _points(self, axis: str, at: str, rules: Mapping[str, Sides]) -> int:
+        high = rules.get(axis, (None, None))[1]
+        folded = isinstance(high, Fold) and high.pivot == "U"
+        extra = at == "f" and self._topology[axis] == "bounded" and not folded
+        return self._size[axis] + extra
+
+    def _strides(self, axes: str, dtype: DType) -> list[int]:
+        """The same at every location, so that kernels share address arithmetic."""
+        strides = {}
+        stride = dtype.itemsize
+        for axis in sorted(axes):
+            strides[axis] = stride
+            stride *= max(self._points(axis, "f", {}) + sum(self._halo[axis]), 1)
+            stride += -stride % _LINE
+            if stride % _CRITICAL_STRIDE == 0:
+                stride += _LINE
+        return [strides[axis] for axis in axes]
+
+    def _complete_rules(
+        self, field: Field, given: dict[str, Sides]
+    ) -> dict[str, Sides]:
+        rules = {}
+        for axis, at, points in zip(field.axes, field.at, field.shape, strict=True):
+            default: Rule = Value(0) if at == "f" else Gradient(0)
+            if self._topology[axis] == "periodic":
+                default = Periodic()
+            rules[axis] = given.get(axis, (default, default))
+            if points != (needed := self._points(axis, at, rules)):
+                raise ArgumentError(
+                    f"these rules need {needed} faces along {axis}, but the field has "
+                    f"{points}; give a 'U' fold to grid.field, and keep it"
+                )
+        return rules
+
+    def _wall_spacing(self, axis: str, side: int) -> float:
+        if self._size[axis] == 0:
+            return 1.0
+        if axis in self._faces:
+            return float(np.diff(self._faces[axis])[-side])
+        return self._extent[axis] / self._size[axis]

@@ -1,0 +1,185 @@
+"""Takes other libraries' arrays in place, or says why that cannot be done."""
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._errors import ArgumentError, Error
+from ._memory import DEFAULT_STREAM, DLPACK_CUDA, Array, DeviceArray, host_array
+from ._types import ELEMENT_NAMES, ELEMENTS, DType
+
+# DLPack's device types: plain and pinned host memory; plain and managed CUDA memory.
+_DLPACK_HOST = (1, 3)
+_DLPACK_DEVICE = (DLPACK_CUDA, 13)
+_DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex"}
+
+_MASKED = (
+    "a masked array cannot be used, since its mask would be ignored; pass "
+    "array.filled(value), and the mask as an array of its own"
+)
+
+
+def _check(dtype: DType, ndim: int) -> None:
+    if not dtype.isnative:
+        raise ArgumentError(
+            f"the array's bytes are swapped ({dtype.str}), as in many files; "
+            f"convert it with array.astype('{dtype.name}')"
+        )
+    if dtype not in ELEMENTS:
+        raise _unsupported(str(dtype))
+    if ndim > 3:
+        raise ArgumentError(
+            f"a field has at most 3 dimensions, but the array has {ndim}; pass its "
+            "slices along the others as separate fields"
+        )
+
+
+def _unsupported(name: str) -> ArgumentError:
+    return ArgumentError(
+        f"the array holds {name}, but fields hold {ELEMENT_NAMES}; convert it with "
+        "astype"
+    )
+
+
+def _misaligned(dtype: DType) -> ArgumentError:
+    return ArgumentError(
+        f"the array's elements are not aligned to {dtype.itemsize} bytes, as in a "
+        "packed record or after a file's header; pass array.copy()"
+    )
+
+
+def _c_strides(shape: Sequence[int], dtype: DType) -> tuple[int, ...]:
+    return tuple(dtype.itemsize * math.prod(shape[i + 1 :]) for i in range(len(shape)))
+
+
+def _checked(array: Array) -> Array:
+    _check(array.dtype, array.ndim)
+    if isinstance(array, np.ndarray):
+        aligned = array.flags.aligned
+    else:
+        steps = (s for s, n in zip(array.strides, array.shape, strict=True) if n > 1)
+        aligned = math.gcd(array._address, *steps) % array.dtype.itemsize == 0
+    if not aligned:
+        raise _misaligned(array.dtype)
+    return array
+
+
+def _present_stream(source: Any) -> int:
+    """The stream that the array's own library would use for it now."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(source, torch.Tensor):
+        # PyTorch leaves the stream out of its interface.
+        return torch.cuda.current_stream(source.device).cuda_stream or DEFAULT_STREAM
+    stream: int | None = source.__cuda_array_interface__.get("stream")
+    if stream == 0:
+        raise ArgumentError(
+            "the array's __cuda_array_interface__ gives the stream 0, which the "
+            "protocol forbids; the default stream is 1"
+        )
+    return stream or 0
+
+
+def _from_cuda_interface(source: Any, interface: dict[str, Any]) -> DeviceArray:
+    if interface.get("mask") is not None:
+        raise ArgumentError(_MASKED)
+    dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
+    address, read_only = interface["data"]
+    strides = tuple(interface.get("strides") or _c_strides(shape, dtype))
+    return DeviceArray(
+        address,
+        dtype,
+        shape,
+        strides,
+        bool(read_only),
+        -1 if 0 in shape else _native.cuda_pointer_device(address),
+        source,
+        lambda: _present_stream(source),
+    )
+
+
+def _borrow(source: Any, **options: int) -> object:
+    try:
+        return source.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:
+        # The protocol's way to meet a producer from before version 1.0.
+        return source.__dlpack__(**options)
+
+
+def _from_dlpack(source: Any) -> Array:
+    kind, ordinal = source.__dlpack_device__()
+    if kind not in _DLPACK_HOST + _DLPACK_DEVICE:
+        raise ArgumentError(
+            f"the array is on a device of DLPack type {int(kind)}; move it to the "
+            "host or to a CUDA device"
+        )
+    options = {"stream": DEFAULT_STREAM} if kind in _DLPACK_DEVICE else {}
+    tensor = _native.import_tensor(_borrow(source, **options))
+    owner, address, (code, bits, lanes), shape, steps, read_only = tensor
+    name = "bool" if (code, bits) == (6, 8) else f"{_DLPACK_KINDS.get(code, '?')}{bits}"
+    if lanes != 1 or name not in map(str, ELEMENTS):
+        raise _unsupported(name if lanes == 1 else f"vectors of {name}")
+    dtype = np.dtype(name)
+    strides = _c_strides(shape, dtype)
+    if steps is not None:
+        strides = tuple(step * dtype.itemsize for step in steps)
+    if kind in _DLPACK_HOST:
+        return host_array(address, dtype, shape, strides, read_only, owner)
+
+    def order_on_default_stream() -> int:
+        # DLPack never tells the producer's stream, but makes ours wait for it.
+        _borrow(source, **options)
+        return DEFAULT_STREAM
+
+    return DeviceArray(
+        address,
+        dtype,
+        tuple(shape),
+        strides,
+        read_only,
+        ordinal,
+        owner,
+        order_on_default_stream,
+    )
+
+
+def _import(source: Any) -> Array | None:
+    if interface := getattr(source, "__cuda_array_interface__", None):
+        return _from_cuda_interface(source, interface)
+    if hasattr(source, "__dlpack__"):
+        return _from_dlpack(source)
+    try:
+        return np.asarray(memoryview(source))
+    except TypeError:
+        return None
+
+
+def as_array(source: Any) -> Array | None:
+    """A view of the very memory of `source`, or None if that is no array."""
+    if isinstance(source, DeviceArray):
+        return source
+    if isinstance(source, np.ndarray):
+        if type(source) is not np.ndarray and np.ma.isMaskedArray(source):
+            raise ArgumentError(_MASKED)
+        return _checked(np.asarray(source))
+    if isinstance(source, np.generic):
+        return None
+    try:
+        array = _import(source)
+    except ArgumentError:
+        raise
+    except (Error, BufferError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise ArgumentError(
+            f"this {type(source).__name__} cannot be used in place: {error}"
+        ) from error
+    return None if array is None else _checked(array)
+
+
+def remedy_for(source: object) -> str:
+    """How to turn something that is not an array into one."""
+    if hasattr(source, "to_numpy"):
+        return "pass its .values, or its .data if that is on a GPU"
+    return "convert it with np.asarray"

@@ -1,0 +1,64 @@
+"""The extension over the C API, built from python/native."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+# For each flat argument that is a field: the order of its dimensions, whether it is
+# contiguous, its stride group, the argument that it repeats, and if it is read-only.
+Facts: TypeAlias = list[tuple[list[int], bool, int, int, bool] | None]
+
+class View:
+    """CUDA memory. A stream of 0 is none, and 1 is the default stream."""
+
+    def __init__(
+        self,
+        address: int,
+        element: int,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        read_only: bool,
+        ordinal: int,
+        stream: int,
+        owner: object,
+        /,
+    ) -> None: ...
+    def export_tensor(self, versioned: bool, /) -> object: ...
+
+class Operand:
+    def __init__(
+        self,
+        form: int,
+        axes: int,
+        array: NDArray[Any] | View | Callable[[], View],
+        rule_data: tuple[object, ...],
+        /,
+    ) -> None: ...
+
+class Program:
+    def __init__(self, text: str, target: str, /) -> None: ...
+    def save(self, path: bytes, /) -> None: ...
+
+class Dispatcher:
+    def __init__(
+        self,
+        field_type: type,
+        expand: Callable[[Any], tuple[int, tuple[Any, ...]]],
+        compile: Callable[[tuple[Any, ...], Facts], tuple[Program, Any]],
+        /,
+    ) -> None: ...
+    def call(self, arguments: tuple[Any, ...], /) -> Any: ...
+    def inspect(self, arguments: tuple[Any, ...], /) -> Facts: ...
+
+def version() -> str: ...
+def emit(text: str, target: str, form: str, /) -> str: ...
+def allocate(on_device: bool, ordinal: int, size: int, /) -> tuple[object, int]: ...
+def copy(to: NDArray[Any] | View, source: NDArray[Any] | View, /) -> None: ...
+def import_tensor(
+    capsule: object, /
+) -> tuple[object, int, tuple[int, int, int], list[int], list[int] | None, bool]: ...
+def cuda_device_count() -> int: ...
+def cuda_target(ordinal: int, /) -> str: ...
+def cuda_pointer_device(address: int, /) -> int: ...
+def cuda_stream_wait(ordinal: int, waiter: int, stream: int, /) -> None: ...

@@ -1,0 +1,110 @@
+"""Checks the options that `Field` and `Grid` share, and puts each in one form."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ._errors import ArgumentError
+from ._rules import Fold, Periodic, Rule
+from ._types import AXES, ELEMENT_NAMES, ELEMENTS, DType
+
+Sides: TypeAlias = tuple[Rule | None, Rule | None]
+
+
+def is_count(value: object) -> bool:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        return False
+    return bool(value >= 0)
+
+
+def entries(value: object) -> list[Any] | None:
+    """The entries of a tuple, a list or an array; None for a single thing."""
+    if isinstance(value, tuple | list) or (
+        isinstance(value, np.ndarray) and value.ndim
+    ):
+        return list(value)
+    return None
+
+
+def parse_dtype(dtype: Any) -> DType:
+    try:
+        parsed: DType | None = np.dtype(dtype)
+    except TypeError:
+        parsed = None
+    if parsed is None or parsed not in ELEMENTS:
+        raise ArgumentError(f"fields hold {ELEMENT_NAMES}, not {dtype!r}")
+    return parsed
+
+
+def parse_axes(axes: object, allowed: str = "xyz") -> str:
+    if not isinstance(axes, str) or len(set(axes) & set(allowed)) != len(axes):
+        raise ArgumentError(
+            f"axes is a string of different letters from {allowed!r}, not {axes!r}"
+        )
+    return axes
+
+
+def parse_at(at: object, axes: str) -> str:
+    if not isinstance(at, str) or len(at) != len(axes) or not set(at) <= set("cf-"):
+        raise ArgumentError(
+            f"at needs one of the letters c, f and - for each of the axes {axes!r}, "
+            f"but is {at!r}"
+        )
+    return at
+
+
+def parse_halo(halo: object, axes: str) -> tuple[tuple[int, int], ...]:
+    given = entries(halo)
+    if given is not None and len(given) != len(axes):
+        hint = "; an uneven halo in 1-D is ((low, high),)" if len(axes) == 1 else ""
+        raise ArgumentError(
+            f"halo needs one width, or an entry for each of the axes {axes!r}, but "
+            f"has {len(given)} entries{hint}"
+        )
+    pairs = []
+    for entry in [halo] * len(axes) if given is None else given:
+        pair = entries(entry) or [entry, entry]
+        if len(pair) != 2 or not all(map(is_count, pair)):
+            raise ArgumentError(
+                "a halo's width is an integer from 0 up, or a pair (low, high) of "
+                f"such, not {entry!r}"
+            )
+        pairs.append((int(pair[0]), int(pair[1])))
+    return tuple(pairs)
+
+
+def parse_boundary(boundary: object, axes: str) -> dict[str, Sides]:
+    if boundary is None:
+        return {}
+    if not isinstance(boundary, Mapping):
+        raise ArgumentError(
+            "boundary maps axes to rules, as in {'x': hc.Periodic()}, but is "
+            f"{boundary!r}"
+        )
+    return {axis: _parse_sides(axis, given, axes) for axis, given in boundary.items()}
+
+
+def _parse_sides(axis: object, given: object, axes: str) -> Sides:
+    if axis not in AXES or str(axis) not in axes:
+        raise ArgumentError(
+            f"boundary names the axis {axis!r}, but the field's axes are {axes!r}"
+        )
+    pair = entries(given) or [given, given]
+    if len(pair) != 2 or not all(x is None or isinstance(x, Rule) for x in pair):
+        raise ArgumentError(
+            f"the boundary along {axis} is a rule such as hc.Periodic() or "
+            f"hc.Value(0), None, or a pair (low, high) of those, not {given!r}"
+        )
+    low, high = pair
+    if isinstance(low, Fold) or (isinstance(high, Fold) and axis != "y"):
+        raise ArgumentError(
+            "hc.Fold belongs on the high side of y alone, as in "
+            "{'y': (hc.Gradient(0), hc.Fold('U', 1))}"
+        )
+    if low and high and isinstance(low, Periodic) != isinstance(high, Periodic):
+        raise ArgumentError(
+            f"the axis {axis} cannot be periodic on one side and have a wall on the "
+            f"other: {low} and {high}"
+        )
+    return low, high

@@ -1,0 +1,175 @@
+"""Turns a call's arguments into the parameters and stand-ins of a trace.
+
+The extension flattens the arguments of every call, in the order that `Binder` does
+here for the first call of each signature.
+"""
+
+from __future__ import annotations
+
+import enum
+import itertools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _trees
+from ._errors import ArgumentError
+from ._field import Field
+from ._interop import as_array, remedy_for
+from ._memory import device_of
+from ._trace.graph import Kind, Parameter, Trace
+from ._trace.statements import Reference
+from ._trace.values import Expression
+from ._types import BOOL, ELEMENT_NAMES, ELEMENTS, F64, I64, DType, Layout
+
+if TYPE_CHECKING:
+    from ._native import Facts
+
+# The extension has the same limit.
+_DEEPEST_NESTING = 200
+
+
+@dataclass(slots=True)
+class Static:
+    """An argument that is compiled in."""
+
+    value: Any
+
+
+def _is_constant(argument: object) -> bool:
+    return argument is None or isinstance(argument, Static | str | enum.Enum)
+
+
+def _constant_identity(argument: object) -> object:
+    value = argument.value if isinstance(argument, Static) else argument
+    identity = _trees.identity(value)
+    try:
+        hash(identity)
+    except TypeError:
+        raise ArgumentError(
+            f"a static argument must be hashable, and this {type(value).__name__} "
+            "is not; pass arrays as ordinary arguments"
+        ) from None
+    return identity
+
+
+def _as_number(argument: object) -> tuple[float, DType, bool] | None:
+    """A number's value, its type, and whether that type is weak."""
+    if isinstance(argument, np.generic):
+        if argument.dtype not in ELEMENTS:
+            raise ArgumentError(
+                f"numbers are {ELEMENT_NAMES}, not {argument.dtype}; convert it with "
+                "float() or int()"
+            )
+        return argument.item(), argument.dtype, False
+    if isinstance(argument, int) and not -(2**63) <= argument < 2**63:
+        raise ArgumentError(f"{argument} does not fit in int64; pass it as a float")
+    for python_type, dtype in ((bool, BOOL), (int, I64), (float, F64)):
+        if isinstance(argument, python_type):
+            return python_type(argument), dtype, True
+    return None
+
+
+def _as_field(argument: object) -> Field:
+    if isinstance(argument, Field):
+        return argument
+    if (array := as_array(argument)) is not None:
+        return Field(array)
+    remedy = (
+        remedy_for(argument) if hasattr(argument, "shape") else "name it in static="
+    )
+    raise ArgumentError(
+        "a stencil takes fields, arrays and numbers, and tuples, lists, dicts and "
+        f"dataclasses of those, but not a {type(argument).__name__}; {remedy}"
+    )
+
+
+class Expander:
+    """Takes apart, for the extension, the arguments that it does not know."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[object, int] = {}
+        self._unused = itertools.count()
+
+    def __call__(self, argument: object) -> tuple[int, tuple[Any, ...]]:
+        kind: object
+        parts: tuple[Any, ...]
+        if _is_constant(argument):
+            kind, parts = _constant_identity(argument), ()
+        elif number := _as_number(argument):
+            kind, parts = type(argument), number[:1]
+        elif container := _trees.split(argument):
+            kind, parts = (type(argument), container[0]), container[1]
+        else:
+            kind, parts = Field, (_as_field(argument),)
+        return self._numbers.setdefault(kind, next(self._unused)), parts
+
+
+class Binder:
+    """Declares a trace's parameters. Without `facts`, it only checks the arguments."""
+
+    def __init__(self, trace: Trace, facts: Facts | None) -> None:
+        self._trace = trace
+        self._facts = facts
+        self.read_only: list[Parameter] = []
+        # The first field on each device.
+        self.devices: dict[str, str] = {}
+
+    def bind(self, argument: Any, name: str, depth: int = 0) -> Any:
+        """What the traced function receives in place of `argument`."""
+        if depth > _DEEPEST_NESTING:
+            raise ArgumentError(
+                f"{self._trace.body.location}: the arguments are nested past the "
+                f"limit of {_DEEPEST_NESTING}; does a container hold itself?"
+            )
+        try:
+            if _is_constant(argument):
+                _constant_identity(argument)
+                return argument.value if isinstance(argument, Static) else argument
+            if number := _as_number(argument):
+                parameter = self._declare(Parameter(name, number[1]))
+                node = self._trace.add(
+                    Kind.NUMBER, "argument", (), number[1], parameter
+                )
+                return Expression(node, weak=number[2])
+            container = _trees.split(argument)
+            if container is None:
+                return self._bind_field(_as_field(argument), name)
+        except ArgumentError as error:
+            raise ArgumentError(
+                f"{self._trace.body.location}: argument {name!r}: {error}"
+            ) from None
+        keys, parts = container
+        bound = [
+            self.bind(part, _trees.label(name, argument, key), depth + 1)
+            for key, part in zip(keys, parts, strict=True)
+        ]
+        return _trees.rebuild(argument, keys, bound)
+
+    def _declare(self, parameter: Parameter) -> Parameter:
+        self._trace.parameters.append(parameter)
+        return parameter
+
+    def _bind_field(self, field: Field, name: str) -> Reference:
+        parameters = self._trace.parameters
+        parameter = Parameter(name, field.dtype, field._form)
+        if self._facts and (facts := self._facts[len(parameters)]):
+            order, contiguous, group, same_as, read_only = facts
+            parameter.layout = Layout(
+                tuple(order[: len(field.axes)]),
+                contiguous,
+                group if group >= 0 else None,
+            )
+            parameter.same_as = parameters[same_as] if same_as >= 0 else None
+            if read_only:
+                self.read_only.append(parameter)
+        self._declare(parameter)
+        self.devices.setdefault(device_of(field._memory), name)
+        data = tuple(
+            self._bind_field(datum, f"{name}.{what}")._parameter
+            if isinstance(datum, Field)
+            else self._declare(Parameter(f"{name}.{what}", field.dtype))
+            for what, datum in field._rule_data.items()
+        )
+        return Reference(parameter, field._form, data)

@@ -1,0 +1,320 @@
+"""`@hc.stencil`: traces a function once for each signature, and calls the result."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import operator
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from . import _native, _trees
+from ._errors import ArgumentError, CompileError, Error
+from ._field import Field
+from ._signature import Binder, Expander, Static
+from ._trace import graph, statements
+from ._trace.columns import as_number
+from ._trace.graph import Node, Trace
+from ._trace.printer import print_function
+from ._trace.source import Location, Locator
+from ._trace.values import Value, read
+
+if TYPE_CHECKING:
+    from ._native import Facts
+
+# Builds a function's result, or a part of it, from the program's flat results.
+_Finish = Callable[[Sequence[Any]], Any]
+
+
+class Lowered:
+    """A stencil traced for one signature. None of its methods needs a GPU."""
+
+    __module__ = "halocline"
+
+    def __init__(self, name: str, text: str) -> None:
+        self._name = name
+        self._text = text
+
+    def __repr__(self) -> str:
+        return f"<lowered stencil {self._name}>"
+
+    @property
+    def mlir(self) -> str:
+        """The program in the stencil dialect, as `stencil-opt` reads it."""
+        return self._text
+
+    def ptx(self, arch: str = "sm_90") -> str:
+        """The PTX of its kernels."""
+        return _native.emit(self._text, str(arch), "ptx")
+
+    def report(self, target: str = "cpu") -> str:
+        """Its kernels, launches, bytes moved and scratch."""
+        return _native.emit(self._text, str(target), "report")
+
+    def save(self, path: str | os.PathLike[str], target: str = "cpu") -> None:
+        """Writes the compiled module, which C, Fortran and Julia can load."""
+        _native.Program(self._text, str(target)).save(os.fsencode(path))
+
+
+@dataclass
+class _Traced:
+    text: str
+    finish: _Finish | None
+    binder: Binder
+
+
+def _collect(result: Any, trace: Trace, nodes: list[Node]) -> _Finish:
+    """Adds the traced numbers in `result` to `nodes`."""
+    if isinstance(result, statements.Reference) and result.axes:
+        raise trace.error(
+            f"a stencil returns numbers, not the field {result._parameter.name!r}; "
+            "its stores change the caller's array in place"
+        )
+    if isinstance(result, Value):
+        nodes.append(as_number(read(result).node))
+        return operator.itemgetter(len(nodes) - 1)
+    if container := _trees.split(result):
+        keys = container[0]
+        parts = [_collect(part, trace, nodes) for part in container[1]]
+        model = _trees.rebuild(result, keys, [None] * len(keys))
+        return lambda flat: _trees.rebuild(model, keys, [part(flat) for part in parts])
+    if result is None or isinstance(result, int | float | str | np.generic):
+        return lambda flat: result
+    raise trace.error(
+        "a stencil returns numbers, alone or in tuples, lists, dicts and dataclasses, "
+        f"not a {type(result).__name__}"
+    )
+
+
+class Stencil:
+    """A function that runs as one compiled program. `hc.stencil` makes these."""
+
+    __module__ = "halocline"
+
+    def __init__(
+        self, function: Callable[..., Any], math: str, static: Iterable[str]
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function = function
+        self._math = math
+        name = getattr(function, "__name__", "")
+        self._name = name if name.isidentifier() else "stencil"
+        code = getattr(inspect.unwrap(function), "__code__", None)
+        self._definition = (
+            Location(code.co_filename, code.co_firstlineno, 1)
+            if code
+            else Location(self._name, 1, 1)
+        )
+        self._signature = inspect.signature(function)
+        parameters = self._signature.parameters
+        self._names = tuple(parameters)
+        self._static = []
+        for name in static:
+            if name not in parameters:
+                raise CompileError(
+                    f"{self._definition}: static names {name!r}, but the parameters "
+                    f"of {self._name} are {', '.join(parameters) or 'none'}"
+                )
+            self._static.append(self._names.index(name))
+        self._plain = all(
+            p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters.values()
+        )
+        self._defaults = {
+            p.name: p.default for p in parameters.values() if p.default is not p.empty
+        }
+        # A call with this many positional arguments needs no arranging.
+        self._arity = len(parameters) if self._plain and not self._static else -1
+        # Signatures that differ in what the program ignores share one.
+        self._programs: dict[tuple[str, str], _native.Program] = {}
+        self._dispatcher = _native.Dispatcher(Field, Expander(), self._compile)
+        self._dispatch = self._dispatcher.call
+
+    def __repr__(self) -> str:
+        return f"<stencil {self._name}{self._signature}, math={self._math!r}>"
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else _Method(self, instance)
+
+    def __reduce__(self) -> str:
+        return self._function.__qualname__
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if graph.active.get() is not None:
+            return self._function(*args, **kwargs)
+        if kwargs or len(args) != self._arity:
+            args = self._arrange(args, kwargs)
+        try:
+            return self._dispatch(args)
+        except Error as error:
+            raise self._explain(error, args) from error.__cause__
+
+    def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
+        """Traces the function for these arguments, and runs nothing."""
+        arguments = self._arrange(args, kwargs)
+        try:
+            facts = self._dispatcher.inspect(arguments)
+        except Error as error:
+            raise self._explain(error, arguments) from None
+        return Lowered(self._name, self._trace(arguments, facts).text)
+
+    def _arrange(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Any, ...]:
+        """One value for each of the function's parameters."""
+        rest = self._names[len(args) :]
+        named = self._defaults | kwargs
+        if (
+            self._plain
+            and len(args) <= len(self._names)
+            and all(name in named for name in rest)
+            and all(name in rest for name in kwargs)
+        ):
+            values = [*args, *(named[name] for name in rest)]
+        else:
+            try:
+                bound = self._signature.bind(*args, **kwargs)
+            except TypeError as error:
+                raise ArgumentError(
+                    f"{self._definition}: {self._name}{self._signature}: {error}"
+                ) from None
+            bound.apply_defaults()
+            values = list(bound.arguments.values())
+        for position in set(self._static):
+            values[position] = Static(values[position])
+        return tuple(values)
+
+    def _explain(self, error: Error, arguments: tuple[Any, ...]) -> Error:
+        """Names the argument that the extension refused, if it refused one."""
+        if isinstance(error, ArgumentError):
+            try:
+                self._trace(arguments, None)
+            except ArgumentError as named:
+                return named.with_traceback(None)
+        return error
+
+    def _trace(self, arguments: tuple[Any, ...], facts: Facts | None) -> _Traced:
+        trace = Trace(Locator(sys._getframe(), self._definition), self._definition)
+        binder = Binder(trace, facts)
+        token = graph.active.set(trace)
+        try:
+            bound = self._signature.bind_partial()
+            for name, argument in zip(self._names, arguments, strict=True):
+                bound.arguments[name] = binder.bind(argument, name)
+            if facts is None:
+                return _Traced("", None, binder)
+            result = self._function(*bound.args, **bound.kwargs)
+            trace.check_in(trace.body)
+            nodes: list[Node] = []
+            finish = None if result is None else _collect(result, trace, nodes)
+        finally:
+            graph.active.reset(token)
+            trace.body.closed = True
+        text = print_function(trace, nodes, self._name, self._math)
+        return _Traced(text, finish, binder)
+
+    def _compile(
+        self, arguments: tuple[Any, ...], facts: Facts
+    ) -> tuple[_native.Program, _Finish | None]:
+        traced = self._trace(arguments, facts)
+        for parameter in traced.binder.read_only:
+            if parameter.first_write:
+                raise ArgumentError(
+                    f"{parameter.first_write}: {parameter.name!r} is written here, "
+                    "but its array is read-only; pass a copy"
+                )
+        key = traced.text, self._target(traced.binder.devices)
+        if key not in self._programs:
+            self._programs[key] = _native.Program(*key)
+        return self._programs[key], traced.finish
+
+    def _target(self, devices: dict[str, str]) -> str:
+        # An empty device array is on "cuda", and goes with any CUDA device.
+        if any(device.startswith("cuda:") for device in devices):
+            devices.pop("cuda", None)
+        if len(devices) > 1:
+            places = " and ".join(f"{n!r} is on {d}" for d, n in devices.items())
+            raise ArgumentError(
+                f"{self._definition}: the fields of one call must be on one device, "
+                f"but {places}"
+            )
+        kind, _, ordinal = next(iter(devices), "cpu").partition(":")
+        return "cpu" if kind == "cpu" else _native.cuda_target(int(ordinal or -1))
+
+
+class _Method(functools.partial[Any]):
+    """A stencil that is looked up on an instance, as on a dataclass of fields."""
+
+    def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
+        assert isinstance(self.func, Stencil)
+        return self.func.lower(*self.args, *args, **kwargs)
+
+
+@overload
+def stencil(
+    function: Callable[..., Any],
+    /,
+    *,
+    math: str = ...,
+    static: str | Iterable[str] = ...,
+) -> Stencil: ...
+@overload
+def stencil(
+    *, math: str = ..., static: str | Iterable[str] = ...
+) -> Callable[[Callable[..., Any]], Stencil]: ...
+def stencil(
+    function: Callable[..., Any] | None = None,
+    /,
+    *,
+    math: str = "strict",
+    static: str | Iterable[str] = (),
+) -> Any:
+    """Compiles a function of fields and numbers when it is first called.
+
+    Args:
+        math: "strict" evaluates exactly as written, with the same bits everywhere.
+            "fast" allows contraction, reassociation and reciprocals.
+        static: The parameters whose values are compiled in. Each new value
+            compiles again; other numbers are passed at run time.
+    """
+    if math not in ("strict", "fast"):
+        raise CompileError(f"math is 'strict' or 'fast', not {math!r}")
+    if not isinstance(static, Iterable):
+        raise CompileError(f"static takes the names of parameters, not {static!r}")
+    names = (static,) if isinstance(static, str) else tuple(static)
+    if function is None:
+        return lambda function: stencil(function, math=math, static=names)
+    if not callable(function):
+        raise CompileError(
+            f"hc.stencil takes a function, not {function!r}; options go by keyword, "
+            "as in @hc.stencil(math='fast')"
+        )
+    return Stencil(function, math, names)
+
+
+def _fill_each(fields: Any) -> None:
+    for field in fields:
+        if container := _trees.split(field):
+            _fill_each(container[1])
+        else:
+            statements.fill(field)
+
+
+_fill = Stencil(_fill_each, "strict", ())
+_fill._name = "fill_halo"
+_fill._definition = Location("hc.fill_halo", 1, 1)
+
+
+def fill_halo(*fields: Any) -> None:
+    """Fills the fields' halos by their rules, inside a stencil or outside one."""
+    try:
+        _fill(fields)
+    except Error as error:
+        # One program serves every caller, so the caller's line goes in afterwards.
+        caller = sys._getframe(1)
+        where = f"{caller.f_code.co_filename}:{caller.f_lineno}"
+        raise type(error)(str(error).replace(str(_fill._definition), where)) from None

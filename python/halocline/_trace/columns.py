@@ -1,0 +1,169 @@
+"""The operations that work along an axis: indices, differences, scans, reductions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._types import BOOL, F64, I64, DType
+from .graph import Kind, Node, Trace, current
+from .scalars import convert
+from .statements import bound, check_axis
+from .values import Expression, check_pointwise, common_type, read
+
+
+def _whole(value: object, what: str) -> Expression:
+    """An operand that is read at other points than the present one."""
+    current(what)
+    expression = read(value)
+    check_pointwise(expression.node, f"given to {what}")
+    return expression
+
+
+def index(axis: str) -> Any:
+    """The point's index along `axis`, counted from the first interior point."""
+    axis = check_axis(axis, "hc.index")
+    node = current("hc.index").add(Kind.POINT, "index", (), I64, axis)
+    return Expression(node, weak=True)
+
+
+def take(value: Any, /, **indices: Any) -> Any:
+    """`value` at one index of each named axis, as in `hc.take(T, z=hc.end - 1)`."""
+    result = _whole(value, "hc.take")
+    if not indices:
+        raise current().error("hc.take needs an axis and an index, such as z=0")
+    for axis, given in indices.items():
+        check_axis(axis, "hc.take")
+        operands = result.node, bound(given, axis, f"the index along {axis}")
+        node = current().add(Kind.GRID, "take", operands, result.dtype, axis)
+        result = Expression(node, result.weak)
+    return result
+
+
+def delta(value: Any, axis: str) -> Any:
+    """The undivided difference along `axis`, from centres to faces or back."""
+    node = _whole(value, "hc.delta").node
+    if node.dtype == BOOL:
+        raise current().error("hc.delta cannot subtract bool; convert it with astype")
+    axis = check_axis(axis, "hc.delta")
+    return Expression(current().add(Kind.POINT, "delta", (node,), node.dtype, axis))
+
+
+def mean(value: Any, axis: str) -> Any:
+    """The average of two neighbours along `axis`, from centres to faces or back."""
+    node = _whole(value, "hc.mean").node
+    if node.dtype.kind != "f":
+        node = convert(node, F64)
+    axis = check_axis(axis, "hc.mean")
+    return Expression(current().add(Kind.POINT, "mean", (node,), node.dtype, axis))
+
+
+def _reduce(kind: str, value: object, axis: str | None) -> Expression:
+    node = _whole(value, f"hc.{kind}").node
+    if axis is not None:
+        check_axis(axis, f"hc.{kind}")
+    if kind == "sum" and node.dtype.kind != "f":
+        node = convert(node, I64)
+    node = current().add(Kind.GRID, "reduce", (node,), node.dtype, (kind, axis))
+    return Expression(node if axis else as_number(node))
+
+
+def as_number(node: Node) -> Node:
+    if node.kind is Kind.NUMBER:
+        current().check_usable(node)
+        return node
+    return current().add(Kind.NUMBER, "number", (node,), node.dtype)
+
+
+def sum(value: Any, axis: str | None = None) -> Any:
+    """The sum over the interior: along `axis` in index order, or exactly over all."""
+    return _reduce("sum", value, axis)
+
+
+def min(value: Any, axis: str | None = None) -> Any:
+    """The least value in the interior, along `axis` or over all. NaN wins."""
+    return _reduce("min", value, axis)
+
+
+def max(value: Any, axis: str | None = None) -> Any:
+    """The greatest value in the interior, along `axis` or over all. NaN wins."""
+    return _reduce("max", value, axis)
+
+
+def _pack(model: object, values: Sequence[Expression]) -> Any:
+    """`values` in the shape of the scan's `init`."""
+    if not isinstance(model, tuple | list):
+        return values[0]
+    return getattr(model, "_make", tuple)(values)
+
+
+def _unpack(carry: object) -> Sequence[object]:
+    return carry if isinstance(carry, tuple | list) else [carry]
+
+
+def _trace_level(
+    trace: Trace,
+    function: Callable[..., Any],
+    init: object,
+    types: list[tuple[DType, bool]],
+    inputs: list[Expression],
+) -> tuple[list[Expression], list[Expression]]:
+    """Runs a scan's function once, and gives its carries and its results."""
+    trace.sweep = object()
+    carries = [
+        Expression(trace.add(Kind.POINT, "carry", (), dtype, (trace.sweep, i)), weak)
+        for i, (dtype, weak) in enumerate(types)
+    ]
+    results = _unpack(function(_pack(init, carries), *inputs))
+    if len(results) != len(carries):
+        raise trace.error(
+            f"the scan starts with {len(carries)} carries, but its function returns "
+            f"{len(results)}"
+        )
+    return carries, [read(result) for result in results]
+
+
+def scan(
+    function: Callable[..., Any],
+    init: Any,
+    *inputs: Any,
+    axis: str = "z",
+    reverse: bool = False,
+) -> Any:
+    """Computes `carry = function(carry, *inputs)` level by level along `axis`.
+
+    Returns the carry at every level: a tuple of values if `init` is a tuple.
+    """
+    trace = current("hc.scan")
+    axis = check_axis(axis, "hc.scan")
+    starts = [_whole(start, "hc.scan") for start in _unpack(init)]
+    operands = [_whole(value, "hc.scan") for value in inputs]
+    if not starts:
+        raise trace.error("a scan needs at least one carry")
+    enclosing = trace.sweep
+    types = [(start.dtype, start.weak) for start in starts]
+    try:
+        # A carry's type only ever widens, so this settles within a few rounds.
+        while True:
+            carries, results = _trace_level(trace, function, init, types, operands)
+            before = types
+            types = [
+                (common_type(carry, result), carry.weak and result.weak)
+                for carry, result in zip(carries, results, strict=True)
+            ]
+            if types == before:
+                break
+        nodes = [
+            convert(value.node, dtype)
+            for values in (starts, results)
+            for value, (dtype, _) in zip(values, types, strict=True)
+        ]
+        # The inputs give the scan its span, even those that the function ignores.
+        nodes += [operand.node for operand in operands]
+        detail = axis, bool(reverse), len(starts)
+        sweep = trace.add(Kind.GRID, "scan", tuple(nodes), BOOL, detail)
+    finally:
+        trace.sweep = enclosing
+    parts = [
+        Expression(trace.add(Kind.GRID, "part", (sweep,), dtype, i))
+        for i, (dtype, _) in enumerate(types)
+    ]
+    return _pack(init, parts)

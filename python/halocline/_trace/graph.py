@@ -1,0 +1,169 @@
+"""The record of one trace: its parameters, values and statements."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from .._errors import CompileError
+from .._types import DType, Form, Layout
+from .source import Location, Locator
+
+
+class Kind(Enum):
+    NUMBER = auto()  # The same at every point.
+    POINT = auto()  # Part of a formula, inside an `apply` or a `scan`.
+    GRID = auto()  # A `!stencil.temp`.
+    STATEMENT = auto()
+
+
+@dataclass(eq=False)
+class Parameter:
+    """One argument of the compiled function: a field if it has a form."""
+
+    name: str
+    dtype: DType
+    form: Form | None = None
+    layout: Layout | None = None
+    # An earlier parameter that is the same view.
+    same_as: Parameter | None = None
+    first_write: Location | None = None
+
+    @property
+    def storage(self) -> Parameter:
+        return self.same_as or self
+
+
+@dataclass(eq=False)
+class Scope:
+    """The function's body, or one pass through a loop's."""
+
+    location: Location
+    nodes: list[Node] = field(default_factory=list)
+    closed: bool = False
+    # Equal operations from one place in the source are one node.
+    known: dict[Hashable, Node] = field(default_factory=dict)
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Node:
+    """One operation. Its operands have smaller serial numbers."""
+
+    kind: Kind
+    op: str
+    operands: tuple[Node, ...]
+    detail: Any
+    dtype: DType
+    location: Location
+    scope: Scope
+    serial: int
+    # The number of statements before it.
+    epoch: int
+    # The axes whose `hc.index` its formula holds.
+    indices: frozenset[str]
+    # The trace of a scan's function whose carry it depends on.
+    sweep: object | None
+
+
+class Trace:
+    def __init__(self, locator: Locator, definition: Location) -> None:
+        self.locator = locator
+        self.parameters: list[Parameter] = []
+        self.body = Scope(definition)
+        self.scope = self.body
+        # The bounds of each enclosing `hc.region`, by axis.
+        self.regions: list[dict[str, tuple[Node, Node]]] = []
+        # Set while a scan's function runs.
+        self.sweep: object | None = None
+        # Set during a loop's second pass, which is compared and thrown away.
+        self.rehearsing = False
+        # The present value of each field that has been read.
+        self.loads: dict[Parameter, Node] = {}
+        self._serial = 0
+        self._epoch = 0
+
+    def error(self, message: str) -> CompileError:
+        return CompileError(f"{self.locator.here()}: {message}")
+
+    def add(
+        self,
+        kind: Kind,
+        op: str,
+        operands: tuple[Node, ...],
+        dtype: DType,
+        detail: Hashable = None,
+    ) -> Node:
+        """Records an operation, or finds that it is recorded already."""
+        location = self.locator.here()
+        sweep = detail[0] if op == "carry" and isinstance(detail, tuple) else None
+        indices = frozenset([str(detail)] if op == "index" else [])
+        for operand in operands:
+            self.check_usable(operand)
+            sweep = sweep or operand.sweep
+            if kind is Kind.POINT:
+                indices |= operand.indices
+        if op == "scan":
+            sweep = None
+        key = op, operands, dtype, detail, location
+        if key in self.scope.known:
+            return self.scope.known[key]
+        self._serial += 1
+        node = Node(
+            kind,
+            op,
+            operands,
+            detail,
+            dtype,
+            location,
+            self.scope,
+            self._serial,
+            self._epoch,
+            indices,
+            sweep,
+        )
+        self.scope.nodes.append(node)
+        if kind is Kind.STATEMENT:
+            self._epoch += 1
+        elif op != "load":
+            self.scope.known[key] = node
+        return node
+
+    def enter(self, scope: Scope) -> None:
+        """Continues in `scope`, where any field may have changed."""
+        self.scope = scope
+        self.loads.clear()
+        self._epoch += 1
+
+    def check_usable(self, node: Node) -> None:
+        if node.scope.closed:
+            raise self.error(
+                f"the value from {node.location} is carried out of its stencil, or "
+                "out of its pass through an hc.loop; only fields carry values, so "
+                'store it in one (axes="" holds one number)'
+            )
+        if node.sweep is not None and node.sweep is not self.sweep:
+            raise self.error(
+                f"the value from {node.location} depends on the carry of a scan, "
+                "and is used outside that scan's function; return it as a carry"
+            )
+
+    def check_in(self, scope: Scope) -> None:
+        """Refuses a loop inside `scope` that did not run to its end."""
+        if self.scope is not scope:
+            raise CompileError(
+                f"{self.scope.location}: this hc.loop is left early, by break or "
+                "return; a compiled loop always runs all of its passes"
+            )
+
+
+active: ContextVar[Trace | None] = ContextVar("halocline_trace", default=None)
+
+
+def current(what: str = "a traced value") -> Trace:
+    trace = active.get()
+    if trace is None:
+        raise CompileError(f"{what} works only inside a function under @hc.stencil")
+    return trace

@@ -1,0 +1,285 @@
+"""Prints a trace as a function of the stencil dialect."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from .._types import BOOL, ELEMENTS
+from .formulas import READS, Formulas
+from .graph import Kind, Node, Parameter, Scope, Trace
+from .source import Location
+
+
+def _quote(text: str) -> str:
+    """A string literal, in ASCII whatever the text."""
+    plain = re.sub(
+        rb'[^ -~]|["\\]',
+        lambda match: b"\\%02X" % match[0][0],
+        text.encode(errors="backslashreplace"),
+    )
+    return f'"{plain.decode()}"'
+
+
+def _sides(pairs: Sequence[tuple[Any, Any]]) -> str:
+    if len({side for pair in pairs for side in pair}) == 1:
+        return str(pairs[0][0])
+    return f"[{', '.join(f'{a}' if a == b else f'[{a}, {b}]' for a, b in pairs)}]"
+
+
+def _field_type(parameter: Parameter) -> str:
+    form, layout = parameter.form, parameter.layout
+    assert form and layout
+    rank = len(form.axes)
+    parts = ["?x" * rank + ELEMENTS[parameter.dtype]]
+    if not "xyz".startswith(form.axes):
+        parts.append(f'axes = "{form.axes}"')
+    if any(pair != (0, 0) for pair in form.halo):
+        parts.append(f"halo = {_sides(form.halo)}")
+    if form.at.strip("-"):
+        parts.append(f'at = "{form.at}"')
+    if any(pair != ("none", "none") for pair in form.rules):
+        parts.append(f"boundary = {_sides(form.rules)}")
+    if rank and not (layout.contiguous and layout.order == tuple(range(rank))):
+        unit = layout.order[0] if layout.contiguous else None
+        strides = ", ".join("1" if i == unit else "?" for i in range(rank))
+        order = "".join(form.axes[i] for i in layout.order)
+        parts += [f"strides = [{strides}]", f'order = "{order}"']
+    if layout.group is not None:
+        parts.append(f'layout = "g{layout.group}"')
+    return f"!stencil.field<{', '.join(parts)}>"
+
+
+def _element(node: Node) -> str:
+    return ELEMENTS[node.dtype]
+
+
+def _instruction(node: Node, operands: list[str]) -> str:
+    listed = ", ".join(operands)
+    if not node.detail:
+        return f"{node.op} {listed} : {_element(node)}"
+    source = _element(node.operands[0])
+    if node.detail == "convert":
+        return f"{node.op} {listed} : {source} to {_element(node)}"
+    if node.detail == "classify":
+        return f"{node.op} {listed} : {source}"
+    return f"{node.op} {node.detail}, {listed} : {source}"
+
+
+class _Printer:
+    def __init__(self, trace: Trace, results: Sequence[Node]) -> None:
+        self._trace = trace
+        self._results = results
+        self._formulas = Formulas(trace.body, results)
+        self._lines: list[str] = []
+        self._depth = 1
+        self._count = 0
+        # The names of numbers, and of values on the grid.
+        self._numbers: dict[Node, str] = {}
+        self._temps: dict[Node, str] = {}
+        self._constants: dict[str, str] = {}
+        self._aliases: dict[str, str] = {}
+        self._locations: dict[Location, str] = {}
+        self._arguments = {
+            parameter: f"%{re.sub('[^A-Za-z]+', '_', parameter.name)}.{i}"
+            for i, parameter in enumerate(trace.parameters)
+        }
+
+    def function(self, name: str, math: str) -> str:
+        arguments = ",\n".join(map(self._argument, self._trace.parameters))
+        self._scope(self._trace.body)
+        types = ", ".join(map(_element, self._results))
+        values = ", ".join(self._numbers[node] for node in self._results)
+        where = self._trace.body.location
+        self._emit(f"return {values} : {types}" if values else "return", where)
+        header = f"func.func @{_quote(name)}(\n{arguments})"
+        if types:
+            header += f" -> ({types})"
+        if math != "strict":
+            header += f' attributes {{stencil.math = "{math}"}}'
+        lines = [f"{alias} = {text}" for text, alias in self._aliases.items()]
+        lines.append(header + " {")
+        lines += [f"  {n} = arith.constant {c}" for c, n in self._constants.items()]
+        lines += [*self._lines, f"}} {self._locate(where)}"]
+        lines += [
+            f"{alias} = loc({_quote(file)}:{line}:{column})"
+            for (file, line, column), alias in self._locations.items()
+        ]
+        return "\n".join(lines) + "\n"
+
+    def _argument(self, parameter: Parameter) -> str:
+        attributes = f"stencil.name = {_quote(parameter.name)}"
+        if parameter.same_as:
+            first = self._trace.parameters.index(parameter.same_as)
+            attributes += f", stencil.same_as = {first}"
+        return (
+            f"    {self._arguments[parameter]}: {self._type(parameter)} "
+            f"{{{attributes}}} {self._locate(self._trace.body.location)}"
+        )
+
+    def _type(self, parameter: Parameter) -> str:
+        if parameter.form is None:
+            return ELEMENTS[parameter.dtype]
+        text = _field_type(parameter)
+        return self._aliases.setdefault(text, f"!field{len(self._aliases)}")
+
+    def _locate(self, location: Location) -> str:
+        alias = self._locations.setdefault(location, f"#at{len(self._locations)}")
+        return f"loc({alias})"
+
+    def _fresh(self) -> str:
+        self._count += 1
+        return f"%{self._count}"
+
+    def _emit(self, text: str, location: Location) -> None:
+        self._lines.append(f"{'  ' * self._depth}{text} {self._locate(location)}")
+
+    def _define(self, text: str, location: Location) -> str:
+        name = self._fresh()
+        self._emit(f"{name} = {text}", location)
+        return name
+
+    def _constant(self, text: str) -> str:
+        return self._constants.setdefault(text, f"%c{len(self._constants)}")
+
+    @contextmanager
+    def _block(self, opening: str, location: Location) -> Iterator[None]:
+        self._lines.append(f"{'  ' * self._depth}{opening} {{")
+        self._depth += 1
+        yield
+        self._depth -= 1
+        self._emit("}", location)
+
+    def _scope(self, scope: Scope) -> None:
+        for node in scope.nodes:
+            if node not in self._formulas.live:
+                continue
+            if node.kind is Kind.NUMBER:
+                self._numbers[node] = self._number(node)
+            elif node.kind is Kind.GRID:
+                self._temps[node] = self._temp(node)
+            elif node.kind is Kind.STATEMENT:
+                self._statement(node)
+            if node in self._formulas.applied:
+                name = self._fresh()
+                opening = f"{name} = stencil.apply -> {_element(node)}"
+                with self._block(opening, node.location):
+                    self._body(node, [node], [], [])
+                self._temps[node] = name
+
+    def _number(self, node: Node) -> str:
+        if node.op == "constant":
+            suffix = "" if node.dtype == BOOL else f" : {_element(node)}"
+            return self._constant(node.detail.text + suffix)
+        if node.op == "argument":
+            return self._arguments[node.detail]
+        if node.op == "counter":
+            return self._numbers[node]
+        if node.op == "end":
+            text = f"stencil.end {node.detail}"
+        elif node.op == "number":
+            text = f"stencil.number {self._temps[node.operands[0]]} : {_element(node)}"
+        else:
+            text = _instruction(node, [self._numbers[x] for x in node.operands])
+        return self._define(text, node.location)
+
+    def _temp(self, node: Node) -> str:
+        if node.op == "scan":
+            return self._scan(node)
+        if node.op == "load":
+            field = node.detail
+            text = f"stencil.load {self._arguments[field]} : {self._type(field)}"
+            return self._define(text, node.location)
+        source = self._temps[node.operands[0]]
+        if node.op == "part":
+            return f"{source}#{node.detail}"
+        if node.op == "take":
+            text = f"take {source} {node.detail}({self._numbers[node.operands[1]]})"
+        else:
+            kind, axis = node.detail
+            text = f"reduce {kind} {source}" + (f" along {axis}" if axis else "")
+        return self._define(f"stencil.{text} : {_element(node)}", node.location)
+
+    def _scan(self, node: Node) -> str:
+        axis, reverse, count = node.detail
+        name = self._fresh()
+        carries = [self._fresh() for _ in range(count)]
+        starts = ", ".join(
+            f"{carry} = {self._numbers[start]} : {_element(start)}"
+            if start.kind is Kind.NUMBER
+            else f"{carry} = {self._temps[start]} : !stencil.temp<{_element(start)}>"
+            for carry, start in zip(carries, node.operands, strict=False)
+        )
+        direction = f"{axis} reverse" if reverse else axis
+        opening = f"{name}:{count} = stencil.scan {direction} ({starts})"
+        with self._block(opening, node.location):
+            results, inputs = node.operands[count:][:count], node.operands[2 * count :]
+            self._body(node, results, inputs, carries)
+        return name
+
+    def _body(
+        self,
+        root: Node,
+        results: Sequence[Node],
+        inputs: Sequence[Node],
+        carries: Sequence[str],
+    ) -> None:
+        names: dict[Node, str] = {}
+
+        def use(node: Node, user: Node) -> str:
+            if node.kind is Kind.NUMBER:
+                return self._numbers[node]
+            if node not in names:
+                text = f"stencil.access {self._temps[node]} : {_element(node)}"
+                names[node] = self._define(text, user.location)
+            return names[node]
+
+        for node in self._formulas.formula([*results, *inputs], root):
+            if node.op == "carry":
+                names[node] = carries[node.detail[1]]
+            else:
+                names[node] = self._define(self._point(node, use), node.location)
+        values = [use(node, root) for node in (*results, *inputs)][: len(results)]
+        types = ", ".join(map(_element, results))
+        self._emit(f"stencil.yield {', '.join(values)} : {types}", root.location)
+
+    def _point(self, node: Node, use: Callable[[Node, Node], str]) -> str:
+        if node.op == "index":
+            return f"stencil.index {node.detail}"
+        if node.op not in READS:
+            return _instruction(node, [use(x, node) for x in node.operands])
+        source = self._temps[node.operands[0]]
+        if node.op == "shift":
+            return f"stencil.access {source}{list(node.detail)} : {_element(node)}"
+        return f"stencil.{node.op} {source} along {node.detail} : {_element(node)}"
+
+    def _statement(self, node: Node) -> None:
+        if node.op == "loop":
+            self._loop(node)
+            return
+        field, rest = node.detail
+        target = self._arguments[field]
+        if node.op == "store":
+            text = f"{self._temps[node.operands[0]]} to {target}"
+            bounds = (self._numbers[x] for x in node.operands[1:])
+            text += "".join(f" {axis}({next(bounds)}, {next(bounds)})" for axis in rest)
+        elif node.op == "swap":
+            text = f"{target}, {self._arguments[rest]}"
+        else:
+            data = ", ".join(self._arguments[datum] for datum in rest)
+            types = ", ".join(map(self._type, rest))
+            text = f"{target} ({data} : {types})" if rest else target
+        self._emit(f"stencil.{node.op} {text} : {self._type(field)}", node.location)
+
+    def _loop(self, node: Node) -> None:
+        body: Scope = node.detail
+        counter = self._numbers[body.nodes[0]] = self._fresh()
+        zero, one = self._constant("0 : i64"), self._constant("1 : i64")
+        count = self._numbers[node.operands[0]]
+        opening = f"scf.for {counter} = {zero} to {count} step {one} : i64"
+        with self._block(opening, body.location):
+            self._scope(body)
+
+
+def print_function(trace: Trace, results: Sequence[Node], name: str, math: str) -> str:
+    return _Printer(trace, results).function(name, math)

@@ -1,0 +1,95 @@
+"""Builds the nodes for constants, conversions and single instructions."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .._types import BOOL, DType
+from .graph import Kind, Node, current
+
+
+@dataclass(frozen=True)
+class Literal:
+    """A constant, compared by its text since NaN differs from itself."""
+
+    text: str
+    value: float = field(compare=False)
+
+
+def constant(value: float, dtype: DType) -> Node:
+    trace = current()
+    try:
+        with np.errstate(over="ignore"):
+            number = dtype.type(value)
+    except OverflowError:
+        raise trace.error(f"the integer {value} does not fit in {dtype}") from None
+    if dtype.kind != "f":
+        text = str(number).lower()
+    elif math.isfinite(number):
+        text = np.format_float_scientific(float(number), trim="0")
+    else:
+        text = f"0x{int(number.view(f'u{dtype.itemsize}')):X}"
+    return trace.add(Kind.NUMBER, "constant", (), dtype, Literal(text, number.item()))
+
+
+def constant_value(node: Node) -> float | None:
+    return node.detail.value if node.op == "constant" else None
+
+
+def instruction(
+    op: str, *operands: Node, dtype: DType | None = None, detail: Hashable = None
+) -> Node:
+    """An operation on numbers; by default of the type of its last operand."""
+    uniform = all(operand.kind is Kind.NUMBER for operand in operands)
+    return current().add(
+        Kind.NUMBER if uniform else Kind.POINT,
+        op,
+        operands,
+        operands[-1].dtype if dtype is None else dtype,
+        detail,
+    )
+
+
+def select(condition: Node, chosen: Node, other: Node) -> Node:
+    return instruction("arith.select", condition, chosen, other)
+
+
+def compare(relation: str, left: Node, right: Node) -> Node:
+    """`relation` is one of eq, ne, lt, le, gt and ge."""
+    if left.dtype.kind == "f":
+        op, predicate = "arith.cmpf", "une" if relation == "ne" else "o" + relation
+    elif relation in ("eq", "ne"):
+        op, predicate = "arith.cmpi", relation
+    else:
+        op, predicate = "arith.cmpi", ("u" if left.dtype == BOOL else "s") + relation
+    return instruction(op, left, right, dtype=BOOL, detail=predicate)
+
+
+def convert(node: Node, dtype: DType) -> Node:
+    """Converts as `astype` does."""
+    source = node.dtype
+    if source == dtype:
+        return node
+    value = constant_value(node)
+    if value is not None and (source.kind, dtype.kind) != ("f", "i"):
+        return constant(value, dtype)
+    if dtype == BOOL:
+        return compare("ne", node, constant(0, source))
+    if node.op == "arith.select" and all(
+        branch.op == "constant" for branch in node.operands[1:]
+    ):
+        # A choice between Python floats leaves no float64 in float32 code.
+        condition, chosen, other = node.operands
+        return select(condition, convert(chosen, dtype), convert(other, dtype))
+    wider = dtype.itemsize > source.itemsize
+    op = {
+        "bi": "extui",
+        "bf": "uitofp",
+        "if": "sitofp",
+        "fi": "fptosi",
+        "ii": "extsi" if wider else "trunci",
+        "ff": "extf" if wider else "truncf",
+    }[source.kind + dtype.kind]
+    return instruction("arith." + op, node, dtype=dtype, detail="convert")

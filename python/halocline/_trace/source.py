@@ -1,0 +1,50 @@
+"""Finds the place in the user's source that a traced operation comes from."""
+
+import os
+import sys
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class Locator:
+    """Locates operations for one trace, whose own frame is `root`."""
+
+    def __init__(self, root: FrameType, definition: Location) -> None:
+        self._root = root
+        self._definition = definition
+        # Keyed by identity, since code objects of different files may be equal.
+        self._columns: dict[int, tuple[CodeType, list[int | None]]] = {}
+
+    def here(self) -> Location:
+        """The innermost line of the user's, or else of a bundled library's."""
+        library = None
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None and frame is not self._root:
+            file = frame.f_code.co_filename
+            if not file.startswith(_PACKAGE):
+                if frame.f_globals.get("__name__") != "contextlib":
+                    return self._locate(frame)
+            elif library is None and file[len(_PACKAGE)] != "_":
+                library = frame
+            frame = frame.f_back
+        return self._locate(library) if library else self._definition
+
+    def _locate(self, frame: FrameType) -> Location:
+        code = frame.f_code
+        column = None
+        if sys.version_info >= (3, 11):
+            if id(code) not in self._columns:
+                self._columns[id(code)] = code, [p[2] for p in code.co_positions()]
+            column = self._columns[id(code)][1][frame.f_lasti // 2]
+        return Location(code.co_filename, frame.f_lineno, (column or 0) + 1)

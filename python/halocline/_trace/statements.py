@@ -1,0 +1,235 @@
+"""Fields inside a trace, and the statements that change them."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .._errors import ArgumentError
+from .._types import AXES, BOOL, I32, I64, DType, Form
+from .graph import Kind, Node, Parameter, current
+from .scalars import constant, convert, instruction
+from .values import Expression, Pending, Value, read
+
+
+class Reference(Value):
+    """A field that is an argument of the stencil being traced."""
+
+    __slots__ = ("_parameter", "_form", "_rule_data", "_trace")
+
+    def __init__(
+        self, parameter: Parameter, form: Form, rule_data: tuple[Parameter, ...]
+    ) -> None:
+        self._parameter = parameter
+        self._form = form
+        self._rule_data = rule_data
+        self._trace = current()
+
+    @property
+    def dtype(self) -> DType:
+        return self._parameter.dtype
+
+    @property
+    def axes(self) -> str:
+        return self._form.axes
+
+    @property
+    def at(self) -> str:
+        return self._form.at
+
+    @property
+    def halo(self) -> tuple[tuple[int, int], ...]:
+        return self._form.halo
+
+    def __repr__(self) -> str:
+        return f"<traced field {self._parameter.name!r}: {self.dtype}, {self.axes!r}>"
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name in ("shape", "size", "array", "interior", "boundary", "set", "numpy"):
+            raise current().error(
+                f"the {name} of {self._parameter.name!r} is not available inside a "
+                "stencil, which serves every size; use hc.end, hc.index and "
+                "out[...] = value, or pass a number as an argument"
+            )
+        raise AttributeError(f"a traced field has no attribute {name!r}")
+
+    def _storage(self) -> Parameter:
+        if current() is not self._trace:
+            raise current().error(
+                f"the field {self._parameter.name!r} is kept from another trace; "
+                "pass it as an argument"
+            )
+        return self._parameter.storage
+
+    def _read(self) -> Expression:
+        storage, loads = self._storage(), self._trace.loads
+        if storage not in loads:
+            loads[storage] = self._trace.add(Kind.GRID, "load", (), self.dtype, storage)
+        return Expression(loads[storage])
+
+    def _written(self) -> Parameter:
+        """Notes that the next statement changes the field."""
+        storage = self._storage()
+        self._trace.loads.pop(storage, None)
+        if self._parameter.first_write is None:
+            self._parameter.first_write = self._trace.locator.here()
+        return storage
+
+    def __setitem__(self, key: Any, value: object) -> None:
+        trace, name = current(), self._parameter.name
+        if key is not Ellipsis:
+            raise trace.error(
+                f"a store is written {name}[...] = value; hc.region limits where"
+            )
+        node = read(value).node
+        if not np.can_cast(node.dtype, self.dtype, "same_kind"):
+            raise trace.error(
+                f"cannot store {node.dtype} in {name!r}, which holds {self.dtype}; "
+                "convert it with astype"
+            )
+        bounds = _intersect(trace.regions)
+        for axis in bounds:
+            if axis not in self.axes:
+                raise trace.error(
+                    f"the region names the axis {axis}, but {name!r} has only the "
+                    f"axes {self.axes!r}"
+                )
+        operands = [convert(node, self.dtype)]
+        operands += [bound for pair in bounds.values() for bound in pair]
+        statement("store", (self._written(), tuple(bounds)), *operands)
+
+    def _refuse_update(self, _: object) -> NoReturn:
+        name = self._parameter.name
+        raise current().error(
+            f"{name!r} is a field: write {name}[...] += value and the like to update "
+            f"it, or start from {name}[...] to compute with its value"
+        )
+
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = _refuse_update
+    __imod__ = __ipow__ = __iand__ = __ior__ = __ixor__ = _refuse_update
+    __ilshift__ = __irshift__ = _refuse_update
+
+
+def statement(op: str, detail: Hashable, *operands: Node) -> None:
+    trace = current()
+    if trace.sweep is not None:
+        raise trace.error(
+            "a scan's function only computes its carry: it cannot store, fill, swap "
+            "or loop"
+        )
+    trace.add(Kind.STATEMENT, op, operands, BOOL, detail)
+
+
+def _intersect(
+    regions: list[dict[str, tuple[Node, Node]]],
+) -> dict[str, tuple[Node, Node]]:
+    bounds: dict[str, tuple[Node, Node]] = {}
+    for region in regions:
+        for axis, (low, high) in region.items():
+            if axis in bounds:
+                low = instruction("arith.maxsi", bounds[axis][0], low)
+                high = instruction("arith.minsi", bounds[axis][1], high)
+            bounds[axis] = low, high
+    return dict(sorted(bounds.items()))
+
+
+def check_axis(axis: object, what: str) -> str:
+    if not isinstance(axis, str) or axis not in AXES:
+        raise current(what).error(
+            f"{what} takes the axis 'x', 'y' or 'z', not {axis!r}"
+        )
+    return axis
+
+
+def _widen(node: Node) -> Node:
+    """Bounds are 64-bit throughout, even those computed from an int32 argument."""
+    affine = ("arith.addi", "arith.subi", "arith.muli", "arith.minsi", "arith.maxsi")
+    if node.dtype == I32 and node.op in affine:
+        return instruction(node.op, *map(_widen, node.operands))
+    return convert(node, I64)
+
+
+def bound(value: object, axis: str | None, what: str) -> Node:
+    """An index or a count that is known before the first store."""
+    if isinstance(value, Pending) and axis is not None:
+        value = value.along(axis)
+    node = read(value).node
+    if node.dtype.kind != "i":
+        raise current().error(f"{what} must be an integer, not {node.dtype}")
+    if node.kind is not Kind.NUMBER:
+        raise current().error(
+            f"{what} must be the same at every point: build it from constants, "
+            "integer arguments, loop counters and hc.end, or choose with hc.where"
+        )
+    return _widen(node)
+
+
+end: Any = Pending(
+    lambda axis: Expression(current().add(Kind.NUMBER, "end", (), I64, axis), weak=True)
+)
+
+
+@contextmanager
+def region(**ranges: Any) -> Iterator[None]:
+    """Limits the stores inside it, as in `with hc.region(x=(1, hc.end), z=0)`.
+
+    An axis takes a pair for `low <= i < high`, or one index. 0 is the first
+    interior point, and `hc.end` is one past the last of the field stored to.
+    """
+    trace = current("hc.region")
+    bounds = {}
+    for axis, given in ranges.items():
+        check_axis(axis, "hc.region")
+        what = f"a region's bound along {axis}"
+        if not isinstance(given, tuple | list):
+            low = bound(given, axis, what)
+            bounds[axis] = low, instruction("arith.addi", low, constant(1, I64))
+        elif len(given) == 2:
+            bounds[axis] = bound(given[0], axis, what), bound(given[1], axis, what)
+        else:
+            raise trace.error(
+                f"a region along {axis} is one index or a pair (low, high), but "
+                f"has {len(given)} entries"
+            )
+    trace.regions.append(bounds)
+    try:
+        yield
+    finally:
+        trace.regions.pop()
+
+
+def _reference(field: object, what: str) -> Reference:
+    if not isinstance(field, Reference):
+        read(field)
+        raise current().error(f"{what} takes fields, not computed values or numbers")
+    return field
+
+
+def fill(given: object) -> None:
+    field = _reference(given, "hc.fill_halo")
+    if any(rule != "none" for pair in field._form.rules for rule in pair):
+        data = tuple(parameter.storage for parameter in field._rule_data)
+        statement("fill_halo", (field._written(), data))
+
+
+def swap(first: Any, second: Any) -> None:
+    """Exchanges the contents of two like fields, halos included, without a copy."""
+    trace = current("hc.swap")
+    a, b = _reference(first, "hc.swap"), _reference(second, "hc.swap")
+    refusal = f"cannot swap {a._parameter.name!r} and {b._parameter.name!r}: their"
+    for what, left, right in (
+        ("types", str(a.dtype), str(b.dtype)),
+        ("axes", a.axes, b.axes),
+        ("locations", a.at, b.at),
+        ("halos", a.halo, b.halo),
+        ("rules", a._form.rules, b._form.rules),
+    ):
+        if left != right:
+            raise trace.error(f"{refusal} {what} differ, {left!r} and {right!r}")
+    if a._storage().layout != b._storage().layout:
+        raise ArgumentError(
+            f"{trace.locator.here()}: {refusal} arrays differ in shape or strides"
+        )
+    if a._storage() is not b._storage():
+        statement("swap", (a._written(), b._written()))

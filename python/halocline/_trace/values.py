@@ -1,0 +1,307 @@
+"""Traced values: their operators, and NumPy's rules of promotion."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._types import BOOL, ELEMENT_NAMES, ELEMENTS, F32, F64, I32, I64, DType
+from .graph import Kind, Node, current
+from .scalars import constant, constant_value, convert, select
+from .ufuncs import COMPARISONS, RULES
+
+
+def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Value]:
+    def method(*operands: object) -> Value:
+        return call(ufunc, operands[::-1] if reflected else operands, keep_weak=True)
+
+    return method
+
+
+def _operators(ufunc: np.ufunc) -> tuple[Callable[..., Value], Callable[..., Value]]:
+    return _operator(ufunc), _operator(ufunc, reflected=True)
+
+
+class Value:
+    """Anything that a stencil's formulas can be built from."""
+
+    __slots__ = ()
+
+    def _read(self) -> Expression:
+        """The value as it is now."""
+        raise NotImplementedError
+
+    __add__, __radd__ = _operators(np.add)
+    __sub__, __rsub__ = _operators(np.subtract)
+    __mul__, __rmul__ = _operators(np.multiply)
+    __truediv__, __rtruediv__ = _operators(np.divide)
+    __floordiv__, __rfloordiv__ = _operators(np.floor_divide)
+    __mod__, __rmod__ = _operators(np.remainder)
+    __pow__, __rpow__ = _operators(np.power)
+    __and__, __rand__ = _operators(np.bitwise_and)
+    __or__, __ror__ = _operators(np.bitwise_or)
+    __xor__, __rxor__ = _operators(np.bitwise_xor)
+    __lshift__, __rlshift__ = _operators(np.left_shift)
+    __rshift__, __rrshift__ = _operators(np.right_shift)
+    __lt__, __gt__ = _operator(np.less), _operator(np.greater)
+    __le__, __ge__ = _operator(np.less_equal), _operator(np.greater_equal)
+    __eq__: Any = _operator(np.equal)
+    __ne__: Any = _operator(np.not_equal)
+    __neg__, __pos__ = _operator(np.negative), _operator(np.positive)
+    __abs__, __invert__ = _operator(np.absolute), _operator(np.invert)
+    __hash__ = object.__hash__
+
+    def astype(self, dtype: DTypeLike) -> Value:
+        """Converts. From a float to an integer it saturates, and NaN gives 0."""
+        try:
+            target = np.dtype(dtype)
+        except TypeError:
+            target = None
+        if target is None or target not in ELEMENTS:
+            raise current().error(f"astype takes {ELEMENT_NAMES}, not {dtype!r}")
+        return Expression(convert(self._read().node, target))
+
+    def __getitem__(self, key: Any) -> Value:
+        value = self._read()
+        if key is Ellipsis:
+            return value
+        offsets = _offsets(key)
+        node = value.node
+        if node.kind is Kind.NUMBER:
+            return value
+        check_pointwise(node, "shifted")
+        if node.op == "shift":
+            offsets = tuple(map(operator.add, offsets, node.detail))
+            node = node.operands[0]
+        shifted = current().add(Kind.POINT, "shift", (node,), node.dtype, offsets)
+        return Expression(shifted, value.weak)
+
+    def __setitem__(self, key: Any, value: object) -> None:
+        self._read()
+        raise current().error(
+            "only a field can be stored to, and this is a computed value"
+        )
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *operands: object, **options: object
+    ) -> Any:
+        if method != "__call__" or options:
+            form = f"with {', '.join(options)}=" if method == "__call__" else method
+            raise current().error(
+                f"np.{ufunc.__name__} {form} does not work on traced values; "
+                "store with out[...] = value, and reduce with hc.sum, min or max"
+            )
+        return call(ufunc, operands)
+
+    def __array_function__(
+        self, function: Any, types: object, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> Any:
+        if function is np.where and len(args) == 3:
+            return where(*args)
+        if function is np.clip and len(args) == 3 and not kwargs:
+            return clip(*args)
+        raise current().error(
+            f"np.{function.__name__} does not work on traced values in this form; "
+            "ufuncs, np.where(c, a, b) and np.clip(x, low, high) do, and hc.sum, "
+            "hc.min and hc.max reduce"
+        )
+
+    def __bool__(self) -> bool:
+        raise current().error(
+            "a traced value has no truth value while the stencil is compiled, so "
+            "if, while, and, or, not, min() and max() cannot test it; use hc.where, "
+            "&, |, ~, hc.minimum and hc.maximum, or name the argument in static="
+        )
+
+    def _refuse_number(self, *_: object, **__: object) -> NoReturn:
+        raise current().error(
+            "a traced value is not a Python number or array while the stencil is "
+            "compiled; use hc.loop for range, hc.sqrt and the like for math's "
+            "functions, and astype for float or int, or name the argument in static="
+        )
+
+    __index__ = __int__ = __float__ = __round__ = __array__ = _refuse_number
+
+    def __iter__(self) -> NoReturn:
+        raise current().error("a traced value cannot be iterated over or unpacked")
+
+
+class Expression(Value):
+    """A value that never changes. A weak one takes its partner's precision."""
+
+    __slots__ = ("node", "weak")
+
+    def __init__(self, node: Node, weak: bool = False) -> None:
+        self.node = node
+        self.weak = weak
+
+    def _read(self) -> Expression:
+        return self
+
+    @property
+    def dtype(self) -> DType:
+        return self.node.dtype
+
+    def __repr__(self) -> str:
+        return f"<traced {self.dtype} from {self.node.location}>"
+
+
+class Pending(Value):
+    """`hc.end`, or a formula of it, which learns its axis from where it is used."""
+
+    __slots__ = ("along",)
+
+    def __init__(self, along: Callable[[str], Value]) -> None:
+        self.along = along
+
+    def _read(self) -> Expression:
+        raise current("hc.end").error(
+            "hc.end has no axis here; use it in hc.region or hc.take, or combine it "
+            "with the hc.index of one axis"
+        )
+
+    def __repr__(self) -> str:
+        return "hc.end"
+
+
+def _offsets(key: object) -> tuple[int, ...]:
+    entries = key if isinstance(key, tuple) else (key,)
+    if any(isinstance(entry, Value) for entry in entries):
+        raise current().error(
+            "an offset must be a constant; name the argument in static=, or read "
+            "one level with hc.take"
+        )
+    if len(entries) > 3 or not all(
+        isinstance(entry, int | np.integer) and not isinstance(entry, bool)
+        for entry in entries
+    ):
+        raise current().error(
+            f"a subscript is [...] or up to three integer offsets, not {key!r}; "
+            "hc.region limits a store, and hc.take reads one level"
+        )
+    return (*map(int, entries), 0, 0, 0)[:3]
+
+
+def check_pointwise(node: Node, action: str) -> None:
+    if node.sweep is not None:
+        current().check_usable(node)
+        raise current().error(
+            f"a scan's function is pointwise, so its carry cannot be {action}"
+        )
+
+
+def read(value: object) -> Expression:
+    """The present value of a field, an expression or a number."""
+    if isinstance(value, Value):
+        return value._read()
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        if value.dtype not in ELEMENTS:
+            raise current().error(
+                f"stencils compute in {ELEMENT_NAMES}, not {value.dtype}"
+            )
+        return Expression(constant(value.item(), value.dtype))
+    for python_type, dtype in ((bool, BOOL), (int, I64), (float, F64)):
+        if isinstance(value, python_type):
+            return Expression(constant(value, dtype), weak=True)
+    if hasattr(value, "shape"):
+        raise current().error(
+            "this array is not an argument of the stencil; pass it as one"
+        )
+    raise current().error(
+        f"expected a field, a traced value or a number, not {type(value).__name__}"
+    )
+
+
+def _combine(build: Callable[..., Value], operands: Sequence[object]) -> Value:
+    """Calls `build` on the operands' values, once each `hc.end` has its axis."""
+    values = [x if isinstance(x, Pending) else read(x) for x in operands]
+    nodes = [value.node for value in values if isinstance(value, Expression)]
+    if len(nodes) == len(values):
+        return build(*values)
+
+    def along(axis: str) -> Value:
+        return build(*(x.along(axis) if isinstance(x, Pending) else x for x in values))
+
+    if all(node.kind is Kind.NUMBER for node in nodes):
+        return Pending(along)
+    axes = frozenset().union(*(node.indices for node in nodes))
+    return along(*axes) if len(axes) == 1 else Pending(along)._read()
+
+
+def common_type(*values: Expression) -> DType:
+    """NumPy's `result_type`, with weak values standing as Python numbers."""
+    return np.result_type(
+        *(x.dtype.type(0).item() if x.weak else x.dtype for x in values)
+    )
+
+
+@cache
+def _loop_types(ufunc: np.ufunc, types: tuple[Any, ...]) -> tuple[DType, ...]:
+    # NumPy computes some functions of bool in types narrower than any of ours.
+    widened = {np.dtype("float16"): F32, np.dtype("int8"): I32}
+    found = ufunc.resolve_dtypes((*types, None))[:-1]
+    return tuple(widened.get(dtype, dtype) for dtype in found)
+
+
+def _promote(ufunc: np.ufunc, values: Sequence[Expression]) -> list[Node]:
+    name = ufunc.__name__
+    if name.startswith("logical_"):
+        return [value.node for value in values]
+    all_weak = all(value.weak for value in values)
+    types: list[Any] = [
+        {F64: float, I64: int}.get(x.dtype, BOOL)
+        if x.weak and not all_weak
+        else x.dtype
+        for x in values
+    ]
+    if name in COMPARISONS and all(value.dtype.kind == "i" for value in values):
+        # NumPy compares integers exactly, even one that the other's type cannot hold.
+        for i, value in enumerate(values):
+            number = constant_value(value.node)
+            if number is None or abs(number) >= 2**31:
+                types[i] = value.dtype
+    if name == "power" and all_weak and (constant_value(values[1].node) or 0) < 0:
+        types = [F64, F64]
+    try:
+        dtypes = _loop_types(ufunc, tuple(types))
+    except TypeError:
+        given = " and ".join(str(value.dtype) for value in values)
+        raise current().error(
+            f"{name} is not defined for {given}; convert with astype, and put "
+            "comparisons in parentheses around & and |"
+        ) from None
+    return [convert(x.node, dtype) for x, dtype in zip(values, dtypes, strict=True)]
+
+
+def call(ufunc: np.ufunc, operands: Sequence[object], keep_weak: bool = False) -> Value:
+    """Applies a ufunc. Python's operators keep weak operands weak; NumPy's do not."""
+
+    def build(*values: Expression) -> Value:
+        if ufunc.__name__ not in RULES:
+            raise current().error(f"stencils do not have the function {ufunc.__name__}")
+        node = RULES[ufunc.__name__](*_promote(ufunc, values))
+        return Expression(node, keep_weak and all(value.weak for value in values))
+
+    return _combine(build, operands)
+
+
+def where(condition: object, chosen: object, other: object) -> Value:
+    def build(test: Expression, a: Expression, b: Expression) -> Value:
+        dtype = common_type(a, b)
+        node = select(
+            convert(test.node, BOOL), convert(a.node, dtype), convert(b.node, dtype)
+        )
+        return Expression(node, a.weak and b.weak)
+
+    return _combine(build, (condition, chosen, other))
+
+
+def clip(value: Any, low: object, high: object) -> Any:
+    if low is not None:
+        value = call(np.maximum, (value, low))
+    return value if high is None else call(np.minimum, (value, high))

@@ -1,0 +1,48 @@
+"""Takes apart and rebuilds the containers that arguments and results come in."""
+
+import dataclasses
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+
+def split(tree: Any) -> tuple[tuple[Hashable, ...], tuple[Any, ...]] | None:
+    """A container's keys and parts, or None for anything else."""
+    if isinstance(tree, tuple | list):
+        return getattr(tree, "_fields", None) or tuple(range(len(tree))), tuple(tree)
+    if isinstance(tree, Mapping):
+        return tuple(tree), tuple(tree.values())
+    if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
+        names = tuple(field.name for field in dataclasses.fields(tree))
+        return names, tuple(getattr(tree, name) for name in names)
+    return None
+
+
+def rebuild(model: Any, keys: Sequence[Any], parts: Sequence[Any]) -> Any:
+    """A container like `model` that holds `parts`."""
+    if isinstance(model, tuple | list):
+        return getattr(model, "_make", type(model))(parts)
+    if isinstance(model, Mapping):
+        return dict(zip(keys, parts, strict=True))
+    # A dataclass's __post_init__ expects real values, so it does not run again.
+    result = object.__new__(type(model))
+    for key, part in zip(keys, parts, strict=True):
+        object.__setattr__(result, key, part)
+    return result
+
+
+def label(parent: str, container: object, key: Any) -> str:
+    """How the user would write one part of a container."""
+    if isinstance(container, Mapping) or not isinstance(key, str):
+        return f"{parent}[{key!r}]"
+    return f"{parent}.{key}"
+
+
+def identity(value: Any) -> object:
+    """Tells apart what a trace could: 1 from 1.0 and True, and 0.0 from -0.0."""
+    if isinstance(value, float | np.floating):
+        return type(value), repr(value)
+    if parts := split(value):
+        return type(value), parts[0], tuple(map(identity, parts[1]))
+    return type(value), value

@@ -1,0 +1,43 @@
+"""Element types, axes and the compiled-in description of a field."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+DType: TypeAlias = np.dtype[Any]
+
+AXES = ("x", "y", "z")
+
+F32: DType = np.dtype("float32")
+F64: DType = np.dtype("float64")
+I32: DType = np.dtype("int32")
+I64: DType = np.dtype("int64")
+BOOL: DType = np.dtype("bool")
+
+# The dialect's name for each element type, in the order of the C API's codes.
+ELEMENTS = {F32: "f32", F64: "f64", I32: "i32", I64: "i64", BOOL: "i1"}
+ELEMENT_NAMES = "float32, float64, int32, int64 and bool"
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a field says about its array. Each member has an entry a dimension."""
+
+    axes: str
+    at: str
+    halo: tuple[tuple[int, int], ...]
+    # The dialect's names for the rules on the low and the high side.
+    rules: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the compiler may assume about the memory behind a field."""
+
+    # The dimensions from the shortest stride to the longest.
+    order: tuple[int, ...]
+    # Whether the first of `order` has a stride of one element.
+    contiguous: bool
+    # Fields of one group have equal strides.
+    group: int | None

@@ -1,0 +1,218 @@
+// Flattens a call's arguments, and finds the signature that they have.
+
+#include "Arguments.h"
+
+#include <pybind11/numpy.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace halocline::python {
+namespace {
+
+enum class Tag : char { Float, Int, Bool, None, Tuple, List, Field, Other };
+
+/// Stops the walk through a container that holds itself.
+constexpr int kDeepestNesting = 200;
+/// From this many elements, the best loop order is worth its own compilation.
+constexpr int64_t kLargeArray = 4096;
+
+template <typename T>
+void append(std::string &signature, const T &value) {
+  signature.append(reinterpret_cast<const char *>(&value), sizeof(value));
+}
+
+int32_t elementType(const py::dtype &dtype) {
+  if (dtype.byteorder() == '>')
+    return 0;
+  py::ssize_t size = dtype.itemsize();
+  if (dtype.kind() == 'f' && (size == 4 || size == 8))
+    return size == 4 ? HC_FLOAT32 : HC_FLOAT64;
+  if (dtype.kind() == 'i' && (size == 4 || size == 8))
+    return size == 4 ? HC_INT32 : HC_INT64;
+  return dtype.kind() == 'b' ? HC_BOOL : 0;
+}
+
+bool isEmpty(const hc_array &array) {
+  return std::count(array.extents, array.extents + array.rank, 0) != 0;
+}
+
+/// An empty array's strides mean nothing, so it takes the commonest: C's.
+void settleStrides(hc_array &array) {
+  int64_t stride = elementSize(array.type);
+  for (int i = array.rank - 1; i >= 0; --i) {
+    array.strides[i] = stride;
+    stride *= std::max<int64_t>(array.extents[i], 1);
+  }
+}
+
+void findOrder(FieldArgument &field) {
+  const hc_array &array = field.view.array;
+  int64_t count = std::accumulate(array.extents, array.extents + array.rank,
+                                  int64_t{1}, std::multiplies<>());
+  auto rank = [&](int32_t i) {
+    bool idle = array.strides[i] == 0 ||
+                (array.extents[i] == 1 && count >= kLargeArray);
+    return std::tuple(idle, std::abs(array.strides[i]), -i);
+  };
+  auto *end = field.order.begin() + array.rank;
+  std::iota(field.order.begin(), end, 0);
+  std::sort(field.order.begin(), end,
+            [&](int32_t a, int32_t b) { return rank(a) < rank(b); });
+  int32_t first = field.order[0];
+  field.contiguous = array.rank == 0 || array.extents[first] < 2 ||
+                     array.strides[first] == elementSize(array.type);
+}
+
+bool shareStrides(const FieldArgument &a, const FieldArgument &b) {
+  const hc_array &x = a.view.array, &y = b.view.array;
+  return a.axes == b.axes && a.order == b.order &&
+         a.contiguous == b.contiguous &&
+         elementSize(x.type) == elementSize(y.type) &&
+         std::equal(x.strides, x.strides + x.rank, y.strides);
+}
+
+bool areOneField(const FieldArgument &a, const FieldArgument &b) {
+  const hc_array &x = a.view.array, &y = b.view.array;
+  return x.data == y.data && a.form == b.form && x.type == y.type &&
+         x.device == y.device && shareStrides(a, b) && !isEmpty(x) &&
+         std::equal(x.extents, x.extents + x.rank, y.extents);
+}
+
+/// Relates the last of `values` to the fields before it.
+void relate(std::vector<Argument> &values) {
+  auto &field = std::get<FieldArgument>(values.back());
+  auto count = static_cast<int32_t>(values.size()) - 1;
+  bool hasFreeStride = field.view.array.rank > (field.contiguous ? 1 : 0);
+  for (int32_t i = 0; i < count && field.sameAs < 0; ++i) {
+    auto *earlier = std::get_if<FieldArgument>(&values[i]);
+    if (!earlier)
+      continue;
+    if (hasFreeStride && field.group < 0 && shareStrides(*earlier, field))
+      field.group = earlier->group = i;
+    if (areOneField(*earlier, field))
+      field.sameAs = i;
+  }
+}
+
+void addArray(View view, int64_t form, int32_t axes, bool foreign,
+              Arguments &into) {
+  if (isEmpty(view.array))
+    settleStrides(view.array);
+  auto &field = std::get<FieldArgument>(into.values.emplace_back(
+      FieldArgument{std::move(view), form, axes, foreign}));
+  findOrder(field);
+  relate(into.values);
+  const hc_array &array = field.view.array;
+  append(into.signature, Tag::Field);
+  append(into.signature, form);
+  append(into.signature, field.order);
+  append(into.signature,
+         std::array<int32_t, 8>{array.type, array.rank, array.device,
+                                array.read_only, field.view.ordinal,
+                                field.contiguous, field.group, field.sameAs});
+}
+
+} // namespace
+
+std::optional<View> viewOf(py::handle object) {
+  if (!py::isinstance<py::array>(object))
+    return object.cast<View>();
+  auto source = py::reinterpret_borrow<py::array>(object);
+  View view;
+  hc_array &array = view.array;
+  array.struct_size = sizeof(array);
+  array.type = elementType(source.dtype());
+  array.rank = static_cast<int32_t>(source.ndim());
+  bool aligned =
+      (source.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_) != 0;
+  if (array.type == 0 || array.rank > 3 || !aligned)
+    return std::nullopt;
+  array.data = const_cast<void *>(source.data());
+  array.read_only = !source.writeable();
+  std::copy_n(source.shape(), array.rank, array.extents);
+  std::copy_n(source.strides(), array.rank, array.strides);
+  view.owner = std::move(source);
+  return view;
+}
+
+Flattener::Flattener(py::type fieldType, py::function expand)
+    : fieldType(std::move(fieldType)), expand(std::move(expand)),
+      arrayType(py::module_::import("numpy").attr("ndarray")),
+      operandName(py::reinterpret_steal<py::str>(
+          PyUnicode_InternFromString("_operand"))) {}
+
+int Flattener::traverse(visitproc visit, void *arg) const {
+  Py_VISIT(expand.ptr());
+  return 0;
+}
+
+Arguments Flattener::flatten(const py::tuple &arguments) const {
+  Arguments result;
+  result.values.reserve(2 * arguments.size());
+  result.signature.reserve(128 * arguments.size());
+  for (py::handle argument : arguments)
+    add(argument, result, 0);
+  return result;
+}
+
+void Flattener::addField(py::handle field, Arguments &into, int depth) const {
+  py::object holder = field.attr(operandName);
+  const auto &operand = holder.cast<const Operand &>();
+  bool foreign = PyCallable_Check(operand.array.ptr()) != 0;
+  std::optional<View> view = viewOf(foreign ? operand.array() : operand.array);
+  int32_t rank = (operand.axes > 0) + (operand.axes > 9) + (operand.axes > 99);
+  if (!view || view->array.rank != rank)
+    raise(HC_ERROR_ARGUMENT, "an array has changed its type or its dimensions "
+                             "since hc.Field wrapped it; wrap it again");
+  addArray(std::move(*view), operand.form, operand.axes, foreign, into);
+  for (py::handle datum : operand.ruleData)
+    add(datum, into, depth + 1);
+}
+
+void Flattener::add(py::handle object, Arguments &into, int depth) const {
+  if (depth > kDeepestNesting)
+    raise(HC_ERROR_ARGUMENT, "the arguments are nested past the limit of 200");
+  PyObject *raw = object.ptr();
+  if (PyFloat_CheckExact(raw)) {
+    into.values.emplace_back(PyFloat_AS_DOUBLE(raw));
+    return append(into.signature, Tag::Float);
+  }
+  if (PyLong_CheckExact(raw) || PyBool_Check(raw)) {
+    int overflow = 0;
+    into.values.emplace_back(
+        int64_t{PyLong_AsLongLongAndOverflow(raw, &overflow)});
+    if (overflow)
+      raise(HC_ERROR_ARGUMENT, "an integer argument does not fit in int64");
+    return append(into.signature, PyBool_Check(raw) ? Tag::Bool : Tag::Int);
+  }
+  if (object.is_none())
+    return append(into.signature, Tag::None);
+  if (py::type::handle_of(object).is(arrayType)) {
+    if (std::optional<View> view = viewOf(object)) {
+      // Forms 0 to 3 are those of bare arrays of as many dimensions.
+      constexpr std::array<int32_t, 4> kAxes = {0, 1, 12, 123};
+      int32_t rank = view->array.rank;
+      return addArray(std::move(*view), rank, kAxes[rank], false, into);
+    }
+  }
+  if (PyObject_TypeCheck(raw,
+                         reinterpret_cast<PyTypeObject *>(fieldType.ptr())))
+    return addField(object, into, depth);
+
+  py::tuple parts;
+  if (PyTuple_CheckExact(raw) || PyList_CheckExact(raw)) {
+    parts = py::reinterpret_borrow<py::object>(object);
+    append(into.signature, PyList_CheckExact(raw) ? Tag::List : Tag::Tuple);
+  } else {
+    py::tuple expanded = expand(object);
+    parts = expanded[1];
+    append(into.signature, Tag::Other);
+    append(into.signature, expanded[0].cast<int64_t>());
+  }
+  append(into.signature, parts.size());
+  for (py::handle part : parts)
+    add(part, into, depth + 1);
+}
+
+} // namespace halocline::python

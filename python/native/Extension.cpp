@@ -1,0 +1,183 @@
+// The module `halocline._native`; _native.pyi describes it to Python.
+
+#include "Program.h"
+
+#include <pybind11/stl.h>
+
+#include <unordered_map>
+
+using namespace halocline::python;
+
+namespace {
+
+/// Sends each call of one stencil to the program for its signature.
+class Dispatcher {
+public:
+  Dispatcher(py::type fieldType, py::function expand, py::object compile)
+      : flattener(std::move(fieldType), std::move(expand)),
+        compile(std::move(compile)) {}
+
+  py::object call(const py::tuple &given) {
+    Arguments arguments = flattener.flatten(given);
+    auto found = compiled.find(arguments.signature);
+    if (found == compiled.end()) {
+      py::tuple made = compile(given, describe(arguments));
+      Compiled entry = {made[0].cast<std::shared_ptr<Program>>(), made[1]};
+      found = compiled.emplace(arguments.signature, std::move(entry)).first;
+    }
+    // Other threads may add entries during the run, which moves no element.
+    const Compiled &entry = found->second;
+    py::tuple results = entry.program->run(arguments);
+    return entry.finish.is_none() ? py::none() : entry.finish(results);
+  }
+
+  py::list inspect(const py::tuple &given) const {
+    return describe(flattener.flatten(given));
+  }
+
+  /// A stencil and its dispatcher hold each other, which Python must see.
+  static void enableCollection(PyHeapTypeObject *heapType) {
+    PyTypeObject &type = heapType->ht_type;
+    type.tp_flags |= Py_TPFLAGS_HAVE_GC;
+    type.tp_traverse = [](PyObject *self, visitproc visit, void *arg) {
+      Py_VISIT(Py_TYPE(self));
+      if (!py::detail::is_holder_constructed(self))
+        return 0;
+      const auto &dispatcher = py::handle(self).cast<const Dispatcher &>();
+      Py_VISIT(dispatcher.compile.ptr());
+      return dispatcher.flattener.traverse(visit, arg);
+    };
+  }
+
+private:
+  struct Compiled {
+    std::shared_ptr<Program> program;
+    /// Turns the flat results into the function's own, or is None.
+    py::object finish;
+  };
+
+  static py::list describe(const Arguments &arguments) {
+    py::list facts;
+    for (const Argument &argument : arguments.values) {
+      if (const auto *field = std::get_if<FieldArgument>(&argument))
+        facts.append(py::make_tuple(field->order, field->contiguous,
+                                    field->group, field->sameAs,
+                                    field->view.array.read_only != 0));
+      else
+        facts.append(py::none());
+    }
+    return facts;
+  }
+
+  Flattener flattener;
+  py::object compile;
+  std::unordered_map<std::string, Compiled> compiled;
+};
+
+View deviceView(uintptr_t address, int32_t type,
+                const std::vector<int64_t> &shape,
+                const std::vector<int64_t> &strides, bool readOnly,
+                int32_t ordinal, uintptr_t stream, py::object owner) {
+  if (shape.size() > 3 || strides.size() != shape.size())
+    raise(HC_ERROR_ARGUMENT,
+          "an array has up to 3 extents and as many strides");
+  hc_array array = {};
+  array.struct_size = sizeof(array);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the protocols give integers.
+  array.data = reinterpret_cast<void *>(address);
+  array.type = type;
+  array.device = HC_CUDA;
+  array.read_only = readOnly;
+  array.rank = static_cast<int32_t>(shape.size());
+  std::copy(shape.begin(), shape.end(), array.extents);
+  std::copy(strides.begin(), strides.end(), array.strides);
+  return {array, ordinal, stream, std::move(owner)};
+}
+
+py::tuple allocate(bool onDevice, int32_t ordinal, size_t size) {
+  hc_memory *memory = nullptr;
+  check(withoutGil([&] {
+    return hc_memory_create(onDevice ? HC_CUDA : HC_CPU, ordinal, size,
+                            &memory);
+  }));
+  py::capsule owner(memory, [](void *handle) {
+    hc_memory_release(static_cast<hc_memory *>(handle));
+  });
+  return py::make_tuple(owner,
+                        reinterpret_cast<uintptr_t>(hc_memory_data(memory)));
+}
+
+void copy(py::handle target, py::handle source) {
+  std::optional<View> to = viewOf(target), from = viewOf(source);
+  if (!to || !from)
+    raise(HC_ERROR_ARGUMENT,
+          "an array is misaligned or of an unsupported type");
+  uintptr_t stream = to->stream != 0 ? to->stream : from->stream;
+  if (from->stream != 0 && from->stream != stream)
+    check(hc_cuda_stream_wait(from->ordinal, streamHandle(stream),
+                              streamHandle(from->stream)));
+  check(withoutGil([&, &to = *to, &from = *from] {
+    return hc_array_copy(&to.array, &from.array, streamHandle(stream));
+  }));
+}
+
+py::str emit(const std::string &text, const std::string &target,
+             const std::string &form) {
+  hc_compile_options options = {};
+  options.struct_size = sizeof(options);
+  options.target = target.c_str();
+  char *output = nullptr;
+  check(withoutGil(
+      [&] { return hc_emit(text.c_str(), &options, form.c_str(), &output); }));
+  std::unique_ptr<char, void (*)(char *)> owner(output, hc_text_release);
+  return decode(output);
+}
+
+void defineDevices(py::module_ &module) {
+  module.def("cuda_device_count", [] {
+    int32_t count = 0;
+    check(hc_cuda_device_count(&count));
+    return count;
+  });
+  module.def("cuda_target", [](int32_t ordinal) {
+    std::array<char, 16> target = {};
+    check(hc_cuda_target(ordinal, target.data()));
+    return std::string(target.data());
+  });
+  module.def("cuda_pointer_device", [](uintptr_t address) {
+    int32_t ordinal = 0;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the protocols give integers.
+    check(hc_cuda_pointer_device(reinterpret_cast<void *>(address), &ordinal));
+    return ordinal;
+  });
+  module.def("cuda_stream_wait",
+             [](int32_t ordinal, uintptr_t waiter, uintptr_t stream) {
+               check(hc_cuda_stream_wait(ordinal, streamHandle(waiter),
+                                         streamHandle(stream)));
+             });
+}
+
+} // namespace
+
+PYBIND11_MODULE(_native, module) {
+  module.def("version", hc_version);
+  module.def("emit", emit);
+  module.def("allocate", allocate);
+  module.def("copy", copy);
+  module.def("import_tensor", importTensor);
+  defineDevices(module);
+
+  py::class_<View>(module, "View")
+      .def(py::init(&deviceView))
+      .def("export_tensor", exportTensor);
+  py::class_<Operand>(module, "Operand")
+      .def(py::init<int64_t, int32_t, py::object, py::tuple>());
+  py::class_<Program, std::shared_ptr<Program>>(module, "Program")
+      .def(py::init<const std::string &, const std::string &>())
+      .def("save", &Program::save);
+  py::class_<Dispatcher>(module, "Dispatcher",
+                         py::custom_type_setup(Dispatcher::enableCollection))
+      .def(py::init<py::type, py::function, py::object>())
+      .def("call", &Dispatcher::call)
+      .def("inspect", &Dispatcher::inspect);
+}

@@ -1,0 +1,165 @@
+// Binds arguments to a call of the C API, orders it on streams and runs it.
+
+#include "Program.h"
+
+#include <algorithm>
+
+namespace halocline::python {
+namespace {
+
+/// Leaves the exception of a signal's handler, such as Ctrl-C's, pending.
+int32_t checkSignals(void *) {
+  py::gil_scoped_acquire acquire;
+  return PyErr_Occurred() || PyErr_CheckSignals() != 0;
+}
+
+/// The stream that a call runs on, and the others that its arrays are on.
+class Streams {
+public:
+  explicit Streams(const Arguments &arguments) {
+    for (const Argument &argument : arguments.values) {
+      const auto *field = std::get_if<FieldArgument>(&argument);
+      if (!field)
+        continue;
+      ordinal = std::max(ordinal, field->view.ordinal);
+      uintptr_t stream = field->view.stream;
+      if (field->foreign && stream != 0 && chosen == kDefaultStream)
+        chosen = stream;
+      if (stream != 0 && std::count(all.begin(), all.end(), stream) == 0)
+        all.push_back(stream);
+    }
+  }
+
+  void orderBefore(hc_call *call) const {
+    check(hc_call_set_stream(call, streamHandle(chosen)));
+    for (uintptr_t stream : all)
+      wait(chosen, stream);
+  }
+
+  void orderAfter() const {
+    for (uintptr_t stream : all)
+      wait(stream, chosen);
+  }
+
+private:
+  void wait(uintptr_t waiter, uintptr_t stream) const {
+    if (waiter != stream)
+      check(hc_cuda_stream_wait(ordinal, streamHandle(waiter),
+                                streamHandle(stream)));
+  }
+
+  int32_t ordinal = -1;
+  uintptr_t chosen = kDefaultStream;
+  std::vector<uintptr_t> all;
+};
+
+} // namespace
+
+Program::Program(const std::string &text, const std::string &target) {
+  hc_compile_options options = {};
+  options.struct_size = sizeof(options);
+  options.target = target.c_str();
+  hc_module *compiled = nullptr;
+  check(withoutGil(
+      [&] { return hc_compile(text.c_str(), &options, &compiled); }));
+  module.reset(compiled);
+  check(hc_module_device(compiled, &device));
+  check(hc_module_entry_name(compiled, 0, &entry));
+  int32_t resultCount = 0;
+  check(hc_entry_counts(compiled, entry, &argumentCount, &resultCount));
+  for (int32_t i = 0; i < resultCount; ++i) {
+    hc_parameter result = {};
+    result.struct_size = sizeof(result);
+    check(hc_entry_parameter(compiled, entry, argumentCount + i, &result));
+    resultTypes.push_back(result.type);
+  }
+}
+
+void Program::save(const std::string &path) const {
+  check(hc_module_save(module.get(), path.c_str()));
+}
+
+Program::Call Program::takeCall() {
+  Call call;
+  if (!idle.empty()) {
+    call = std::move(idle.back());
+    idle.pop_back();
+    return call;
+  }
+  hc_call *created = nullptr;
+  check(hc_call_create(module.get(), entry, &created));
+  call.handle.reset(created);
+  check(hc_call_set_interrupt(created, checkSignals, nullptr));
+  return call;
+}
+
+void Program::bind(hc_call *call, const Arguments &arguments) const {
+  const std::vector<Argument> &values = arguments.values;
+  // An argument left out would keep the array of the call before.
+  if (values.size() != static_cast<size_t>(argumentCount))
+    raise(HC_ERROR_ARGUMENT, "the number of arguments is not the program's");
+  for (int32_t i = 0; i < argumentCount; ++i) {
+    if (const auto *real = std::get_if<double>(&values[i])) {
+      check(hc_call_set_float(call, i, *real));
+    } else if (const auto *integer = std::get_if<int64_t>(&values[i])) {
+      check(hc_call_set_int(call, i, *integer));
+    } else {
+      const auto &field = std::get<FieldArgument>(values[i]);
+      check(hc_call_set_array(call, i, &field.view.array));
+      // The program stores through the first of several equal views.
+      if (field.sameAs >= 0 && !field.view.array.read_only)
+        check(hc_call_set_array(call, field.sameAs, &field.view.array));
+    }
+  }
+}
+
+py::tuple Program::getResults(const hc_call *call) const {
+  py::tuple results(resultTypes.size());
+  for (size_t i = 0; i < resultTypes.size(); ++i) {
+    int32_t index = argumentCount + static_cast<int32_t>(i);
+    if (resultTypes[i] == HC_FLOAT32 || resultTypes[i] == HC_FLOAT64) {
+      double value = 0;
+      check(hc_call_get_float(call, index, &value));
+      results[i] = value;
+      continue;
+    }
+    int64_t value = 0;
+    check(hc_call_get_int(call, index, &value));
+    if (resultTypes[i] == HC_BOOL)
+      results[i] = value != 0;
+    else
+      results[i] = value;
+  }
+  return results;
+}
+
+py::tuple Program::run(const Arguments &arguments) {
+  Call call = takeCall();
+  hc_call *handle = call.handle.get();
+  bind(handle, arguments);
+  std::optional<Streams> streams;
+  if (device == HC_CUDA) {
+    streams.emplace(arguments).orderBefore(handle);
+    call.borrowed.clear();
+    for (const Argument &argument : arguments.values)
+      if (const auto *field = std::get_if<FieldArgument>(&argument))
+        if (py::isinstance<py::capsule>(field->view.owner))
+          call.borrowed.push_back(field->view.owner);
+  }
+
+  hc_status status = withoutGil([&] { return hc_call_run(handle); });
+  std::optional<py::error_already_set> interruption;
+  if (PyErr_Occurred())
+    interruption.emplace();
+  else
+    check(status);
+  if (streams)
+    streams->orderAfter();
+  if (interruption)
+    throw py::error_already_set(*interruption);
+  py::tuple results = getResults(handle);
+  idle.push_back(std::move(call));
+  return results;
+}
+
+} // namespace halocline::python

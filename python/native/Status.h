@@ -1,0 +1,49 @@
+// Turns the C API's statuses into Python's exceptions.
+
+#ifndef HALOCLINE_PYTHON_STATUS_H
+#define HALOCLINE_PYTHON_STATUS_H
+
+#include "halocline.h"
+
+#include <pybind11/pybind11.h>
+
+#include <cstring>
+
+namespace halocline::python {
+
+namespace py = pybind11;
+
+/// Text from the library, in which a file's name may be any bytes.
+inline py::str decode(const char *text) {
+  return py::reinterpret_steal<py::str>(PyUnicode_DecodeUTF8(
+      text, static_cast<py::ssize_t>(std::strlen(text)), "backslashreplace"));
+}
+
+[[noreturn]] inline void raise(hc_status status, const char *message) {
+  const char *name = "ArgumentError";
+  if (status == HC_ERROR_COMPILE)
+    name = "CompileError";
+  else if (status == HC_ERROR_MEMORY)
+    name = "OutOfMemoryError";
+  else if (status == HC_ERROR_DEVICE || status == HC_ERROR_MODULE)
+    name = "Error";
+  py::str text = decode(message);
+  py::set_error(py::module_::import("halocline._errors").attr(name), text);
+  throw py::error_already_set();
+}
+
+inline void check(hc_status status) {
+  if (status != HC_OK)
+    raise(status, hc_last_error());
+}
+
+/// Runs a slow function of the C API while other Python threads go on.
+template <typename Function>
+hc_status withoutGil(Function function) {
+  py::gil_scoped_release release;
+  return function();
+}
+
+} // namespace halocline::python
+
+#endif // HALOCLINE_PYTHON_STATUS_H

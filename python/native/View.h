@@ -1,0 +1,48 @@
+// Arrays in the form that the C API takes.
+
+#ifndef HALOCLINE_PYTHON_VIEW_H
+#define HALOCLINE_PYTHON_VIEW_H
+
+#include "Status.h"
+
+#include <optional>
+
+namespace halocline::python {
+
+/// The default stream, as DLPack and the CUDA array interface number it.
+inline constexpr uintptr_t kDefaultStream = 1;
+
+inline void *streamHandle(uintptr_t stream) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the protocols give integers.
+  return stream == kDefaultStream ? nullptr : reinterpret_cast<void *>(stream);
+}
+
+inline int64_t elementSize(int32_t type) {
+  if (type == HC_BOOL)
+    return 1;
+  return type == HC_FLOAT32 || type == HC_INT32 ? 4 : 8;
+}
+
+struct View {
+  hc_array array = {};
+  /// The CUDA device, or -1 for the host and for an empty array.
+  int32_t ordinal = -1;
+  /// The stream that orders the array's contents, or 0 for none.
+  uintptr_t stream = 0;
+  /// Keeps the memory alive.
+  py::object owner;
+};
+
+/// Describes a NumPy array or a View, unless it cannot be used in place.
+std::optional<View> viewOf(py::handle array);
+
+/// Consumes a DLPack capsule. Gives the owner of its memory, and the tensor as
+/// (address, (code, bits, lanes), shape, strides or None, read-only).
+py::tuple importTensor(const py::capsule &capsule);
+
+/// A DLPack capsule for a view of CUDA memory.
+py::capsule exportTensor(const View &view, bool versioned);
+
+} // namespace halocline::python
+
+#endif // HALOCLINE_PYTHON_VIEW_H
