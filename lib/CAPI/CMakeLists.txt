@@ -1,5 +1,5 @@
 halocline_library(HaloclineRuntimeAPI OBJECT
-  SOURCES Calls.cpp Devices.cpp Embedded.cpp Modules.cpp Status.cpp
+  SOURCES Calls.cpp Decompositions.cpp Devices.cpp Embedded.cpp Modules.cpp Status.cpp
   DEPENDS HaloclineRuntime
 )
 target_compile_definitions(HaloclineRuntimeAPI PRIVATE

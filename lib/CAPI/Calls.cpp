@@ -25,20 +25,27 @@ void hc_call_release(hc_call *call) { delete call; }
 hc_status hc_call_set_array(hc_call *call, int32_t index,
                             const hc_array *array) {
   return guarded([&] {
-    Arguments &arguments = nonNull(call, "call")->arguments;
-    arguments.unbind(index);
-    arguments.setArray(index, readArray(array, "array"));
+    nonNull(call, "call")->set([&](Arguments &arguments) {
+      arguments.unbind(index);
+      arguments.setArray(index, readArray(array, "array"));
+    });
   });
 }
 
 hc_status hc_call_set_float(hc_call *call, int32_t index, double value) {
-  return guarded(
-      [&] { nonNull(call, "call")->arguments.setFloat(index, value); });
+  return guarded([&] {
+    nonNull(call, "call")->set([&](Arguments &arguments) {
+      arguments.setFloat(index, value);
+    });
+  });
 }
 
 hc_status hc_call_set_int(hc_call *call, int32_t index, int64_t value) {
-  return guarded(
-      [&] { nonNull(call, "call")->arguments.setInteger(index, value); });
+  return guarded([&] {
+    nonNull(call, "call")->set([&](Arguments &arguments) {
+      arguments.setInteger(index, value);
+    });
+  });
 }
 
 hc_status hc_call_set_threads(hc_call *call, int32_t threads) {
@@ -69,6 +76,14 @@ hc_status hc_call_set_interrupt(hc_call *call, int32_t (*interrupted)(void *),
     Interrupt &interrupt = nonNull(call, "call")->interrupt;
     interrupt.callback = interrupted;
     interrupt.context = context;
+  });
+}
+
+hc_status hc_call_set_decomposition(hc_call *call,
+                                    const hc_decomposition *decomposition) {
+  return guarded([&] {
+    nonNull(call, "call")
+        ->decompose(nonNull(decomposition, "decomposition")->shared);
   });
 }
 

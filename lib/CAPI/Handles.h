@@ -13,10 +13,17 @@
 
 namespace halocline {
 class Program;
+namespace mpi {
+class Decomposition;
+} // namespace mpi
 } // namespace halocline
 
 struct hc_module {
   std::shared_ptr<const halocline::Program> program;
+};
+
+struct hc_decomposition {
+  std::shared_ptr<const halocline::mpi::Decomposition> shared;
 };
 
 namespace halocline::capi {

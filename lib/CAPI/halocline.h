@@ -161,6 +161,31 @@ typedef struct hc_embedded hc_embedded;
 HC_API hc_status hc_embedded_call(hc_embedded *embedded, const char *entry,
                                   hc_call **call);
 
+/* ---- Many ranks ---- */
+
+/* Which MPI rank owns which cells. Creating, refusing and running a call that
+ * has one are collective: they fail on every rank or on none. */
+typedef struct hc_decomposition hc_decomposition;
+
+/* `communicator` is a Fortran handle, as MPI_Comm_c2f gives; it is duplicated.
+ * This rank owns the cells low <= i < high along x and y, counted from 0. The
+ * shares must tile the grid, with straight cuts. Without y, give [0, 1). */
+HC_API hc_status hc_decomposition_create(int64_t communicator,
+                                         const int64_t low[2],
+                                         const int64_t high[2],
+                                         hc_decomposition **decomposition);
+HC_API void hc_decomposition_release(hc_decomposition *decomposition);
+/* Takes the place of hc_call_run on a rank that cannot make the call, so that
+ * the run fails with this status and message on the others. It always fails. */
+HC_API hc_status hc_decomposition_refuse(const hc_decomposition *decomposition,
+                                         hc_status status, const char *message);
+/* For an entry with stencil.split, whose arrays are then this rank's shares
+ * with their halos. The call keeps the decomposition alive. From here on, a
+ * refused array or number is reported by hc_call_run, and no run is
+ * interrupted. */
+HC_API hc_status
+hc_call_set_decomposition(hc_call *call, const hc_decomposition *decomposition);
+
 /* ---- Devices and memory ---- */
 
 /* Fails with HC_ERROR_DEVICE, naming the cause, if there is no usable GPU. */

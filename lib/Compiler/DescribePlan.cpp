@@ -70,6 +70,8 @@ public:
       return plan.emitError() << "a plan needs a body of one block";
     for (BlockArgument argument : plan.getArguments())
       readParameter(argument);
+    for (int axis : stencil::kAxes)
+      entry.split[axis] = stencil::splitAxes(plan)[axis];
     entry.steps = readBlock(plan.front());
     if (refused)
       return failure();
@@ -95,6 +97,7 @@ private:
       return;
     buffers[argument] = index;
     parameter.isField = true;
+    parameter.whole = bool(plan.getArgAttr(index, stencil::kWholeAttr));
     for (const stencil::Dimension &dimension : field.getDimensions())
       parameter.dimensions.push_back(describeDimension(dimension));
     if (!field.getLayout().empty())
@@ -214,6 +217,7 @@ private:
         static_cast<BufferId>(entry.parameters.size() + entry.scratch.size());
     Scratch &scratch = entry.scratch.emplace_back();
     scratch.type = elementTypeOf(op.getType().getElementType());
+    scratch.whole = op->hasAttr(stencil::kWholeAttr);
     for (auto [i, dimension] : llvm::enumerate(op.getType().getDimensions())) {
       scratch.axes.push_back(dimension.axis);
       scratch.ranges.push_back(
@@ -242,6 +246,12 @@ private:
       for (int axis : stencil::kAxes)
         operand.anywhere[axis] =
             axes.getValue().contains(stencil::axisName(axis));
+    // One margin for all scratch keeps equal buffers' strides equal.
+    for (int axis : stencil::kAxes)
+      if (entry.split[axis] && !isParameter(value))
+        entry.scratchMargin[axis] =
+            std::max({entry.scratchMargin[axis], -operand.reachLow[axis],
+                      operand.reachHigh[axis]});
     return operand;
   }
 
@@ -257,6 +267,37 @@ private:
              op.getArguments(), op.getUses().getAsRange<stencil::UseAttr>()))
       launch.operands.push_back(readOperand(value, use));
     return launch;
+  }
+
+  ExchangeStart readExchange(stencil::ExchangeStartOp op) {
+    auto reads = stencil::UseAttr::get(op.getContext(), 1, 0, {}, {}, {});
+    Launch launch;
+    launch.box.fill({constant(0), constant(0)});
+    for (int32_t part : {ExchangeStart::kMessages, ExchangeStart::kPieces})
+      launch.operands.push_back({Operand::Kind::Exchange, part});
+    for (Value value : op.getOperands())
+      launch.operands.push_back(readOperand(value, reads));
+    ExchangeStart exchange{launch, launch,
+                           static_cast<int32_t>(op.getFilled().size()),
+                           static_cast<int32_t>(op.getCopied().size())};
+    if (!kernels.contains(op.getPack()) || !kernels.contains(op.getUnpack()))
+      refuse("names no kernel of the module @kernels");
+    exchange.pack.kernel = kernels.lookup(op.getPack());
+    exchange.unpack.kernel = kernels.lookup(op.getUnpack());
+    for (int32_t i = 0; i < exchange.filled + exchange.copied; ++i) {
+      exchange.unpack.operands[ExchangeStart::kFirstField + i].writes = true;
+      writtenBuffer(op.getOperand(i));
+    }
+    return exchange;
+  }
+
+  Combine readCombine(stencil::CombineOp op) {
+    static_assert(Combine::kWords == stencil::kAccumulatorWords);
+    Combine combine{buffer(op.getField()),
+                    op.getKind() == stencil::Reduction::Sum};
+    for (int axis : stencil::kAxes)
+      combine.over[axis] = op.getOver().contains(stencil::axisName(axis));
+    return combine;
   }
 
   Require readRequire(stencil::RequireOp op) {
@@ -315,6 +356,20 @@ private:
             if (op.getFirst() != op.getSecond())
               steps.push_back({Swap{writtenBuffer(op.getFirst()),
                                     writtenBuffer(op.getSecond())}});
+          })
+          .Case([&](stencil::ShareOp op) {
+            auto axis = static_cast<int32_t>(op.getAxis());
+            integers[op.getLow()] = node(Expr::Op::ShareLow, axis);
+            integers[op.getHigh()] = node(Expr::Op::ShareEnd, axis);
+          })
+          .Case([&](stencil::ExchangeStartOp op) {
+            steps.push_back({readExchange(op)});
+          })
+          .Case([&](stencil::ExchangeWaitOp) {
+            steps.push_back({ExchangeWait{}});
+          })
+          .Case([&](stencil::CombineOp op) {
+            steps.push_back({readCombine(op)});
           })
           .Case([&](scf::ForOp op) { steps.push_back({readLoop(op)}); })
           .Case([&](func::ReturnOp op) { readResults(op); })

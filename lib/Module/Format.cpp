@@ -44,13 +44,13 @@ static void visitMembers(Visitor &visit, Record &r) {
           r.ruleLow, r.ruleHigh);
   else if constexpr (std::is_same_v<T, Parameter>)
     visit(r.name, r.type, r.isField, r.dimensions, r.layoutGroup, r.sameAs,
-          r.written);
+          r.written, r.whole);
   else if constexpr (std::is_same_v<T, Expr>)
     visit(r.op, r.a, r.b, r.c, r.value);
   else if constexpr (std::is_same_v<T, ExprRange>)
     visit(r.low, r.high);
   else if constexpr (std::is_same_v<T, Scratch>)
-    visit(r.type, r.axes, r.ranges);
+    visit(r.type, r.axes, r.ranges, r.whole);
   else if constexpr (std::is_same_v<T, Operand>)
     visit(r.kind, r.index, r.reads, r.writes, r.reachLow, r.reachHigh,
           r.anywhere);
@@ -64,9 +64,15 @@ static void visitMembers(Visitor &visit, Record &r) {
     visit(r.buffer);
   else if constexpr (std::is_same_v<T, Require>)
     visit(r.condition, r.text, r.values);
+  else if constexpr (std::is_same_v<T, ExchangeStart>)
+    visit(r.pack, r.unpack, r.filled, r.copied);
+  else if constexpr (std::is_same_v<T, ExchangeWait>)
+    visit();
+  else if constexpr (std::is_same_v<T, Combine>)
+    visit(r.buffer, r.isSum, r.over);
   else if constexpr (std::is_same_v<T, Entry>)
     visit(r.name, r.source, r.parameters, r.exprs, r.scratch, r.steps,
-          r.results);
+          r.results, r.split, r.scratchMargin);
   else if constexpr (std::is_same_v<T, KernelParameter>)
     visit(r.kind, r.operand, r.axis);
   else if constexpr (std::is_same_v<T, Kernel>)

@@ -17,6 +17,8 @@ namespace halocline {
 inline constexpr int kNumAxes = 3;
 /// An extent or stride that is known only at run time.
 inline constexpr int64_t kDynamic = std::numeric_limits<int64_t>::min();
+/// Further from 0 than any index of any buffer.
+inline constexpr int64_t kBeyondAll = int64_t{1} << 58;
 /// An absent axis, group or index.
 inline constexpr int32_t kNone = -1;
 
@@ -54,6 +56,8 @@ struct Parameter {
   /// An earlier parameter that must be this very view. The plan uses that one.
   int32_t sameAs = kNone;
   bool written = false;
+  /// Every rank holds all of it, even along the split axes.
+  bool whole = false;
 };
 
 //===----------------------------------------------------------------------===//
@@ -72,6 +76,8 @@ struct Expr {
     Constant, ///< `value`.
     Argument, ///< The integer parameter `a`.
     Extent,   ///< The interior points of the field parameter `a` on axis `b`.
+    ShareLow, ///< The first index that this rank owns on axis `a`.
+    ShareEnd, ///< One past its last. The outer ranks reach to kBeyondAll.
     Counter,  ///< The counter of the enclosing loop at depth `a`, outermost 0.
     Add,
     Sub,
@@ -107,14 +113,17 @@ struct Scratch {
   /// Fastest first; empty for one number.
   std::vector<int32_t> axes;
   std::vector<ExprRange> ranges;
+  /// Every rank holds all of it, even along the split axes.
+  bool whole = false;
 };
 
 /// What a launch hands to its kernel.
 struct Operand {
   enum class Kind : uint8_t {
-    Buffer,  ///< `index` is a BufferId.
-    Integer, ///< `index` is an ExprId.
-    Number,  ///< `index` is a number parameter, passed as its own type.
+    Buffer,   ///< `index` is a BufferId.
+    Integer,  ///< `index` is an ExprId.
+    Number,   ///< `index` is a number parameter, passed as its own type.
+    Exchange, ///< `index` is ExchangeStart::kMessages or kPieces.
   };
   Kind kind = Kind::Buffer;
   int32_t index = 0;
@@ -166,8 +175,50 @@ struct Require {
   std::vector<ExprId> values;
 };
 
+/// One row of the table that the kernels of an exchange follow: a box of a
+/// field, which lies in the message buffer without gaps and with x fastest.
+struct MessagePiece {
+  /// The field, among the launch's operands.
+  int64_t operand = 0;
+  /// Not 0 if packing multiplies by the sign of the field's fold.
+  int64_t isFolded = 0;
+  /// In bytes.
+  int64_t messageOffset = 0;
+  /// In elements, from the field's index (0, 0, 0).
+  int64_t fieldOffset = 0;
+  std::array<int64_t, kNumAxes> strides = {};
+  std::array<int64_t, kNumAxes> counts = {};
+};
+
+/// Packs and sends the cells that other ranks hold copies of. The runtime gives
+/// the launches their boxes. Their operands are the message buffer, the table
+/// of pieces, the fields, and then the signs of folds.
+struct ExchangeStart {
+  enum : int32_t { kMessages, kPieces, kFirstField };
+  Launch pack;
+  Launch unpack;
+  /// The first `filled` fields also get their periodic and folded halos.
+  int32_t filled = 0;
+  int32_t copied = 0;
+};
+
+/// Receives and unpacks. Only launches come between a start and its wait.
+struct ExchangeWait {};
+
+/// Merges a reduction's accumulator over the ranks, word by word.
+struct Combine {
+  static constexpr int64_t kWords = 80;
+  BufferId buffer = 0;
+  /// Otherwise the maximum.
+  bool isSum = false;
+  /// Along the other axes, the ranks hold equal words and the first counts.
+  std::array<bool, kNumAxes> over = {};
+};
+
 struct Step {
-  std::variant<Launch, Loop, Swap, Clear, Require> action;
+  std::variant<Launch, Loop, Swap, Clear, Require, ExchangeStart, ExchangeWait,
+               Combine>
+      action;
 };
 
 /// One function of the program.
@@ -181,6 +232,12 @@ struct Entry {
   std::vector<Step> steps;
   /// Scratch buffers of one number each, read when the steps are done.
   std::vector<BufferId> results;
+  /// The axes that ranks share out. Extents and indices are global, and a rank
+  /// stores what it owns with a margin: a field's halo, or `scratchMargin`.
+  std::array<bool, kNumAxes> split = {};
+  std::array<int64_t, kNumAxes> scratchMargin = {};
+
+  bool isSplit() const { return split[0] || split[1]; }
 };
 
 //===----------------------------------------------------------------------===//

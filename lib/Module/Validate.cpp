@@ -10,6 +10,7 @@ using namespace halocline;
 
 /// Sums and small multiples of sizes below this cannot overflow.
 static constexpr int64_t kLargestSize = int64_t{1} << 56;
+static constexpr int64_t kLongestReach = int64_t{1} << 48;
 static constexpr int64_t kLargestTile = int64_t{1} << 30;
 static constexpr size_t kMostGpuSlots = 4096 / 8;
 
@@ -52,6 +53,13 @@ static bool haveSameShape(const Parameter &a, const Parameter &b) {
                       return x.axis == y.axis && x.haloLow == y.haloLow &&
                              x.haloHigh == y.haloHigh;
                     });
+}
+
+static bool supplies(const Operand &operand, const KernelParameter &parameter) {
+  if (operand.kind == Operand::Kind::Exchange)
+    return parameter.kind == KernelParameter::Kind::Address;
+  return (operand.kind == Operand::Kind::Buffer) ==
+         (parameter.kind != KernelParameter::Kind::Value);
 }
 
 static void validateKernel(const Kernel &kernel, Module::Target target) {
@@ -98,6 +106,9 @@ public:
       for (const ExprRange &range : scratch.ranges)
         use(range);
     }
+    expect(!entry.split[2], "z is split");
+    for (int64_t margin : entry.scratchMargin)
+      expect(within(margin, 0, kLargestTile), "a margin is out of range");
     validate(entry.steps);
     for (BufferId result : entry.results)
       expect(isScratch(result) &&
@@ -116,9 +127,7 @@ public:
       if (parameter.kind > KernelParameter::Kind::Value)
         continue;
       expect(indexes(parameter.operand, launch.operands) &&
-                 (launch.operands[parameter.operand].kind ==
-                  Operand::Kind::Buffer) ==
-                     (parameter.kind != KernelParameter::Kind::Value),
+                 supplies(launch.operands[parameter.operand], parameter),
              "a launch's operands do not fit its kernel");
     }
   }
@@ -149,10 +158,48 @@ public:
       use(value);
   }
 
+  void operator()(const ExchangeStart &exchange) {
+    isExchanging = true;
+    int64_t end =
+        int64_t{ExchangeStart::kFirstField} + exchange.filled + exchange.copied;
+    for (const Launch *launch : {&exchange.pack, &exchange.unpack}) {
+      (*this)(*launch);
+      expect(entry.isSplit() && exchange.filled >= 0 && exchange.copied >= 0 &&
+                 indexes(end - 1, launch->operands),
+             "an exchange lacks its fields");
+      for (int64_t i = ExchangeStart::kFirstField; i < end; ++i)
+        expect(launch->operands[i].kind == Operand::Kind::Buffer,
+               "an exchange names no buffer");
+    }
+  }
+
+  void operator()(const ExchangeWait &) { isExchanging = false; }
+
+  void operator()(const Combine &combine) {
+    expect(entry.isSplit() && isScratch(combine.buffer),
+           "a combine names no scratch buffer");
+    const Scratch &scratch =
+        entry.scratch[combine.buffer - entry.parameters.size()];
+    auto equals = [&](ExprId id, int64_t value) {
+      return entry.exprs[id].op == Expr::Op::Constant &&
+             entry.exprs[id].value == value;
+    };
+    expect(scratch.whole && scratch.type == ElementType::I64 &&
+               scratch.ranges.size() == 1 && equals(scratch.ranges[0].low, 0) &&
+               equals(scratch.ranges[0].high, Combine::kWords),
+           "a combine names no accumulator");
+  }
+
 private:
   void validate(const std::vector<Step> &steps) {
-    for (const Step &step : steps)
+    for (const Step &step : steps) {
+      expect(std::holds_alternative<Launch>(step.action) ||
+                 std::holds_alternative<ExchangeWait>(step.action) ==
+                     isExchanging,
+             "the starts and waits of exchanges do not pair up");
       std::visit(*this, step.action);
+    }
+    expect(!isExchanging, "an exchange has no wait");
   }
 
   void validateParameter(const Parameter &parameter) {
@@ -184,13 +231,16 @@ private:
 
   void validateOperand(const Operand &operand) {
     for (int axis = 0; axis < kNumAxes; ++axis)
-      expect(within(operand.reachLow[axis], -kLargestSize, kLargestSize) &&
-                 within(operand.reachHigh[axis], -kLargestSize, kLargestSize),
+      expect(within(operand.reachLow[axis], -kLongestReach, kLongestReach) &&
+                 within(operand.reachHigh[axis], -kLongestReach, kLongestReach),
              "an operand's reach is out of range");
     if (operand.kind == Operand::Kind::Integer)
       use(operand.index);
     else if (operand.kind == Operand::Kind::Number)
       expect(isNumber(operand.index), "an operand names no number");
+    else if (operand.kind == Operand::Kind::Exchange)
+      expect(isExchanging && within(operand.index, 0, ExchangeStart::kPieces),
+             "an operand names no part of an exchange");
     else
       expect(operand.kind == Operand::Kind::Buffer &&
                  (isField(operand.index) || isScratch(operand.index)),
@@ -210,6 +260,10 @@ private:
     case Expr::Op::Extent:
       expect(isField(expr.a) && isAxis(expr.b),
              "an expression names no extent");
+      return 0;
+    case Expr::Op::ShareLow:
+    case Expr::Op::ShareEnd:
+      expect(isAxis(expr.a), "an expression names no share");
       return 0;
     case Expr::Op::Counter:
       expect(expr.a >= 0, "an expression names no counter");
@@ -250,6 +304,7 @@ private:
   const Entry &entry;
   std::vector<int64_t> levels;
   int64_t depth = 0;
+  bool isExchanging = false;
 };
 
 } // namespace

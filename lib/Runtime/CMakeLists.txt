@@ -16,10 +16,30 @@ halocline_library(HaloclineRuntime
     Cpu/CpuExecutor.cpp
     Cpu/Partition.cpp
     Cpu/Pool.cpp
+    Cpu/Tiling.cpp
+    Cpu/Window.cpp
     Cuda/Context.cpp
     Cuda/Copy.cpp
     Cuda/CudaCode.cpp
     Cuda/CudaExecutor.cpp
     Cuda/Driver.cpp
+    Mpi/Communicator.cpp
+    Mpi/Decomposition.cpp
+    Mpi/Exchanger.cpp
+    Mpi/Route.cpp
+    Mpi/Shares.cpp
   DEPENDS HaloclineModule Threads::Threads ${CMAKE_DL_LIBS}
 )
+
+# The plug-in is all that links MPI. A wheel carries only its source, since
+# it must be built with the user's own MPI.
+install(FILES Mpi/Plugin.c Mpi/Plugin.h DESTINATION share/halocline/mpi)
+if(NOT SKBUILD)
+  find_package(MPI QUIET COMPONENTS C)
+endif()
+if(MPI_C_FOUND)
+  add_library(halocline_mpi MODULE Mpi/Plugin.c)
+  target_link_libraries(halocline_mpi PRIVATE MPI::MPI_C)
+  set_target_properties(halocline_mpi PROPERTIES C_STANDARD 11)
+  install(TARGETS halocline_mpi LIBRARY DESTINATION lib)
+endif()

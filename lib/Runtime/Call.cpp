@@ -6,6 +6,7 @@
 #include "Runtime/ScratchLayout.h"
 
 #include <cstring>
+#include <utility>
 
 using namespace halocline;
 
@@ -14,14 +15,29 @@ Call::Call(std::shared_ptr<const Program> shared, std::string_view entry)
       arguments(frame), executor(program->code->createExecutor(frame)),
       results(frame.plan.entry.results.size()) {}
 
+void Call::decompose(std::shared_ptr<const mpi::Decomposition> decomposition) {
+  if (exchanger && exchanger->decomposition == decomposition)
+    return;
+  exchanger = std::make_unique<mpi::Exchanger>(frame, *executor,
+                                               std::move(decomposition));
+  arguments.arraysChanged = arguments.sizesChanged = interrupt.isMuted = true;
+}
+
+void Call::checkArguments() {
+  if (exchanger)
+    return exchanger->shares.settle(arguments, std::exchange(keptFailure, {}));
+  if (frame.plan.entry.isSplit())
+    refuseCall(frame.plan.entry, {"a function with stencil.split needs "
+                                  "hc_call_set_decomposition"});
+  arguments.check();
+}
+
 void Call::run() {
   if (isRunning)
     refuseCall(frame.plan.entry, {"the call is running already"});
   hasResults = false;
   interrupt.startCall();
-  arguments.check();
-  if (arguments.sizesChanged)
-    workspace = rehearse(frame, interrupt);
+  checkArguments();
 
   struct Visit {
     Call &call;
@@ -34,7 +50,15 @@ void Call::run() {
     }
   } visit{*this};
   isRunning = true;
-  prepare(executor->enter(options, arguments));
+  auto getReady = [&] {
+    if (arguments.sizesChanged)
+      workspace = rehearse(frame, interrupt);
+    prepare(executor->enter(options, arguments));
+  };
+  if (exchanger)
+    exchanger->decomposition->communicator.agree(mpi::attempt(getReady));
+  else
+    getReady();
 
   bool ranToEnd = runBlock(frame.plan.body);
   undoSwaps();
@@ -53,8 +77,14 @@ void Call::prepare(bool mustReserve) {
   if (!mustReserve && !arguments.arraysChanged && !arguments.sizesChanged)
     return;
   int64_t bytes = layOutScratch(frame, arguments, 0);
-  if (uintptr_t base = executor->reserve(bytes, workspace))
+  int64_t exchangeOffset = roundUp(bytes, 256);
+  if (exchanger)
+    bytes = exchangeOffset + exchanger->plan();
+  uintptr_t base = executor->reserve(bytes, workspace);
+  if (base)
     layOutScratch(frame, arguments, base);
+  if (exchanger)
+    exchanger->place(base + exchangeOffset);
   ++frame.version;
 }
 
@@ -70,6 +100,12 @@ bool Call::runBlock(const Block &block) {
       Array array = frame.buffers[clear->buffer].asArray(Device::Cpu);
       executor->clear(array.data,
                       static_cast<int64_t>(array.end() - array.data));
+    } else if (const auto *start = std::get_if<ExchangeStart>(&step->action)) {
+      exchanger->start(*start);
+    } else if (std::holds_alternative<ExchangeWait>(step->action)) {
+      exchanger->wait();
+    } else if (const auto *combine = std::get_if<Combine>(&step->action)) {
+      exchanger->combine(*combine);
     } else if (!runLoop(*body++,
                         frame.value(std::get<Loop>(step->action).count))) {
       return false;

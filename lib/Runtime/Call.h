@@ -4,6 +4,7 @@
 #define HALOCLINE_RUNTIME_CALL_H
 
 #include "Runtime/Interrupt.h"
+#include "Runtime/Mpi/Exchanger.h"
 #include "Runtime/Program.h"
 
 namespace halocline {
@@ -14,6 +15,19 @@ public:
   Call(const Call &) = delete;
   Call &operator=(const Call &) = delete;
 
+  /// Makes every later run collective.
+  void decompose(std::shared_ptr<const mpi::Decomposition> decomposition);
+
+  /// Runs `setter`. On many ranks, what it throws is kept for the next run to
+  /// throw on all of them.
+  template <typename Setter>
+  void set(Setter setter) {
+    if (!exchanger)
+      return setter(arguments);
+    std::exception_ptr failure = mpi::attempt([&] { setter(arguments); });
+    keptFailure = keptFailure ? keptFailure : failure;
+  }
+
   /// Checks what has changed since the last run, then walks the plan.
   void run();
 
@@ -22,6 +36,7 @@ public:
   int64_t integerResult(int32_t index) const;
 
 private:
+  void checkArguments();
   void prepare(bool mustReserve);
   /// These return false if the run was interrupted.
   bool runBlock(const Block &block);
@@ -41,6 +56,8 @@ public:
 
 private:
   std::unique_ptr<Executor> executor;
+  std::unique_ptr<mpi::Exchanger> exchanger;
+  std::exception_ptr keptFailure;
   int64_t workspace = 0;
   std::vector<uint64_t> results;
   bool hasResults = false;

@@ -38,6 +38,13 @@ public:
   virtual void exchange(const Array &first, const Array &second) = 0;
   /// Copies to the host. The bytes are there when `finish` returns.
   virtual void read(void *to, uintptr_t from, int64_t bytes) = 0;
+  /// Copies from the host. The bytes must stay as they are until `wait`.
+  virtual void write(uintptr_t to, const void *from, int64_t bytes) = 0;
+  /// Returns when all the work so far is done, in the middle of a run.
+  virtual void wait() = 0;
+  /// Host memory that `read` and `write` are quick on. It replaces the block
+  /// before, and is reserved along with scratch.
+  virtual void *reserveOnHost(int64_t bytes) = 0;
   /// Ends a run: all its work is then done, or queued on the caller's stream.
   virtual void finish() = 0;
 

@@ -21,6 +21,13 @@ Array Buffer::asArray(Device device) const {
   return array;
 }
 
+double Buffer::bytes() const {
+  auto total = static_cast<double>(sizeOf(type));
+  for (int axis = 0; axis < kNumAxes; ++axis)
+    total *= static_cast<double>(box.extent(axis));
+  return total;
+}
+
 Frame::Frame(const Plan &plan)
     : plan(plan), numbers(plan.entry.parameters.size()),
       extents(numbers.size()),
@@ -95,6 +102,10 @@ bool Frame::evaluate(const Block &block, Interval counter) {
       values[id] = exactly(static_cast<int64_t>(numbers[expr.a]));
     else if (expr.op == Expr::Op::Extent)
       values[id] = exactly(extents[expr.a][expr.b]);
+    else if (expr.op == Expr::Op::ShareLow)
+      values[id] = exactly(share.low[expr.a]);
+    else if (expr.op == Expr::Op::ShareEnd)
+      values[id] = exactly(share.high[expr.a]);
     else if (expr.op == Expr::Op::Counter)
       values[id] = counter;
     else if (std::optional<Interval> result = combine(expr, values))
@@ -126,6 +137,8 @@ void Frame::fillSlots(const Launch &launch, uint64_t *slots) const {
       slot = value(operand.index);
     else if (operand.kind == Operand::Kind::Number)
       slot = numbers[operand.index];
+    else if (operand.kind == Operand::Kind::Exchange)
+      slot = exchangeMemory[operand.index];
     else if (parameter.kind == Kind::Address)
       slot = buffers[operand.index].origin;
     else if (parameter.kind == Kind::Stride)

@@ -33,6 +33,8 @@ struct Buffer {
   BufferId home = 0;
 
   Array asArray(Device device) const;
+  /// The size of its elements together.
+  double bytes() const;
 };
 
 /// The values that an expression may have, from `low` to `high` inclusive.
@@ -60,6 +62,11 @@ struct Frame {
   std::vector<Triple> extents;
   std::vector<Buffer> buffers;
   std::vector<Interval> values;
+  /// The indices that this rank owns.
+  Box share = {{-kBeyondAll, -kBeyondAll, -kBeyondAll},
+               {kBeyondAll, kBeyondAll, kBeyondAll}};
+  /// The addresses that the operands of kind Exchange stand for.
+  std::array<uintptr_t, ExchangeStart::kFirstField> exchangeMemory = {};
   /// Changes whenever an argument or the place of scratch does.
   uint64_t version = 1;
 };

@@ -12,6 +12,8 @@ class Interrupt {
 public:
   int32_t (*callback)(void *) = nullptr;
   void *context = nullptr;
+  /// One of many ranks cannot stop alone: the others would wait for it.
+  bool isMuted = false;
 
   void startCall() { askedAt = settledAt = kNever; }
 
@@ -19,7 +21,7 @@ public:
   /// outermost loop, which are a model's whole steps, so an inner loop asks
   /// only when one such pass takes very long.
   bool shouldStop(bool isOutermost) {
-    if (!callback)
+    if (!callback || isMuted)
       return false;
     timespec clock;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &clock);

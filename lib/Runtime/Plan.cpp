@@ -97,6 +97,15 @@ public:
 
   void operator()(const Clear &) {}
 
+  /// The host takes part in these, so a loop that holds one is never replayed.
+  void operator()(const ExchangeStart &exchange) {
+    (*this)(exchange.pack);
+    (*this)(exchange.unpack);
+    open.back()->period = 0;
+  }
+  void operator()(const ExchangeWait &) {}
+  void operator()(const Combine &) { open.back()->period = 0; }
+
   void operator()(const Require &require) {
     open.back()->checks.push_back(&require);
     claim(require.condition);

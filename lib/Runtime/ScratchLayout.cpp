@@ -33,6 +33,11 @@ static Buffer shapeScratch(const Frame &frame, const Scratch &scratch) {
     int axis = scratch.axes[i];
     int64_t low = frame.value(scratch.ranges[i].low);
     int64_t high = frame.value(scratch.ranges[i].high);
+    if (!scratch.whole) {
+      int64_t margin = frame.plan.entry.scratchMargin[axis];
+      low = std::max(low, frame.share.low[axis] - margin);
+      high = std::min(high, frame.share.high[axis] + margin);
+    }
     low = std::clamp(low, -kMostBytes, kMostBytes);
     high = std::clamp(high, low + 1, 2 * kMostBytes);
     buffer.hasAxis[axis] = true;

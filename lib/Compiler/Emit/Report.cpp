@@ -84,6 +84,10 @@ private:
       return entry.parameters[expr.a].name;
     case Expr::Op::Extent:
       return entry.parameters[expr.a].name + ".n" + axisLetter(expr.b);
+    case Expr::Op::ShareLow:
+      return "share." + axisLetter(expr.a) + "_low";
+    case Expr::Op::ShareEnd:
+      return "share." + axisLetter(expr.a) + "_end";
     case Expr::Op::Counter:
       return "pass" + itostr(expr.a);
     case Expr::Op::Add:
@@ -209,6 +213,17 @@ private:
     listPart("writes", writes);
   }
 
+  void listExchange(const ExchangeStart &exchange, unsigned margin) {
+    kernels.insert({exchange.pack.kernel, exchange.unpack.kernel});
+    plan.indent(margin) << "start the exchange of ";
+    ListSeparator comma;
+    for (const Operand &field : ArrayRef(exchange.pack.operands)
+                                    .slice(ExchangeStart::kFirstField,
+                                           exchange.filled + exchange.copied))
+      plan << comma << nameOf(field.index);
+    plan << '\n';
+  }
+
   /// Returns the launches, with those of each loop counted once.
   int64_t listSteps(const std::vector<Step> &steps, unsigned margin) {
     int64_t launches = 0;
@@ -227,6 +242,14 @@ private:
       } else if (const auto *clear = std::get_if<Clear>(&step.action)) {
         cleared.insert(scratchOf(clear->buffer));
         plan.indent(margin) << "clear " << nameOf(clear->buffer) << '\n';
+      } else if (const auto *start = std::get_if<ExchangeStart>(&step.action)) {
+        listExchange(*start, margin);
+        launches += 2;
+      } else if (std::holds_alternative<ExchangeWait>(step.action)) {
+        plan.indent(margin) << "wait for the exchange\n";
+      } else if (const auto *combine = std::get_if<Combine>(&step.action)) {
+        plan.indent(margin)
+            << "combine " << nameOf(combine->buffer) << " over the ranks\n";
       }
     }
     return launches;

@@ -1,9 +1,11 @@
-// Calls kernels on parts of their boxes, each thread with memory of its own.
+// Calls kernels on parts of their boxes: at once where the grid fits the cache,
+// and otherwise several launches together, tile by tile.
 
 #include "Runtime/Cpu/CpuExecutor.h"
 
 #include "Runtime/Cpu/Partition.h"
 #include "Runtime/Cpu/Pool.h"
+#include "Runtime/Cpu/Tiling.h"
 #include "Runtime/HostMemory.h"
 
 #include <algorithm>
@@ -24,10 +26,14 @@ public:
       return false;
     threads = options.threads ? options.threads : defaultThreadCount();
     threadsOption = options.threads;
+    policy = TilingPolicy::forHost(threads);
     return true;
   }
 
-  void leave() noexcept override {}
+  void leave() noexcept override {
+    if (window)
+      window->clear();
+  }
 
   uintptr_t reserve(int64_t scratchBytes, int64_t workspace) override {
     slotBytes = roundUp(static_cast<int64_t>(slots.size() * 8), 128);
@@ -36,25 +42,35 @@ public:
                              ? SIZE_MAX
                              : static_cast<size_t>(threadBytes * threads));
     scratch.reserve(scratchBytes);
+
+    double bytes = 0;
+    for (const Buffer &buffer : frame.buffers)
+      bytes += buffer.bytes();
+    if (bytes < policy.leastBytes || frame.plan.entry.isSplit())
+      window.reset();
+    else if (!window)
+      window.emplace(frame);
     return scratch.address();
   }
 
   void launch(const Launch &launch, const Box &box) override {
-    const Kernel &kernel = frame.plan.module.kernels[launch.kernel];
-    frame.fillSlots(launch, slots.data());
-    Partition partition(kernel, box, estimateWork(kernel, launch, box),
-                        threads);
-    parallelFor(
-        partition.threads(), partition.size(), [&](int64_t task, int thread) {
-          call(launch.kernel, slots.data(), partition.part(task), thread);
-        });
+    if (!window) {
+      frame.fillSlots(launch, slots.data());
+      return runWhole({&launch, box, slots.data(), {}});
+    }
+    if (window->isFull() ||
+        !Tiling::choose(window->preview(launch, box), policy))
+      finish();
+    window->add(launch, box);
   }
 
   void clear(uintptr_t address, int64_t bytes) override {
+    finish();
     std::memset(reinterpret_cast<void *>(address), 0, bytes);
   }
 
   void exchange(const Array &first, const Array &second) override {
+    finish();
     if (first.isEmpty())
       return;
     Array a = first, b = second;
@@ -76,20 +92,71 @@ public:
   }
 
   void read(void *to, uintptr_t from, int64_t bytes) override {
+    finish();
     std::memcpy(to, reinterpret_cast<const void *>(from), bytes);
   }
 
-  void finish() override {}
+  void write(uintptr_t to, const void *from, int64_t bytes) override {
+    finish();
+    std::memcpy(reinterpret_cast<void *>(to), from, bytes);
+  }
+
+  void wait() override { finish(); }
+
+  void *reserveOnHost(int64_t bytes) override {
+    staging.reserve(bytes);
+    return reinterpret_cast<void *>(staging.address());
+  }
+
+  void finish() override {
+    if (!window || window->launches().empty())
+      return;
+    const WindowFacts &facts = window->facts();
+    bool pays = facts.bytes >= policy.leastBytes &&
+                facts.reusedBytes >= facts.bytes / 8;
+    std::optional<Tiling> tiling = Tiling::choose(facts, policy);
+    if (tiling && (pays || policy.forcedStep))
+      runTiled(*tiling);
+    else
+      for (const QueuedLaunch &queued : window->launches())
+        runWhole(queued);
+    window->clear();
+  }
 
 private:
-  void call(int32_t index, const uint64_t *shared, const Box &box,
-            int thread) const {
-    const Kernel &kernel = frame.plan.module.kernels[index];
+  const Kernel &kernelOf(const QueuedLaunch &queued) const {
+    return frame.plan.module.kernels[queued.launch->kernel];
+  }
+
+  void runWhole(const QueuedLaunch &queued) const {
+    const Kernel &kernel = kernelOf(queued);
+    Partition partition(kernel, queued.box,
+                        estimateWork(kernel, *queued.launch, queued.box),
+                        threads);
+    parallelFor(partition.threads(), partition.size(),
+                [&](int64_t task, int thread) {
+                  call(queued, partition.part(task), thread);
+                });
+  }
+
+  void runTiled(const Tiling &tiling) const {
+    for (int phase = 0; phase < Tiling::kPhases; ++phase)
+      parallelFor(
+          threads, tiling.taskCount(phase), [&](int64_t task, int thread) {
+            tiling.runTask(window->launches(), phase, task,
+                           [&](const QueuedLaunch &queued, const Box &box) {
+                             call(queued, box, thread);
+                           });
+          });
+  }
+
+  void call(const QueuedLaunch &queued, const Box &box, int thread) const {
+    const Kernel &kernel = kernelOf(queued);
     uintptr_t memory = threadMemory.address() + thread * threadBytes;
     auto *own = reinterpret_cast<uint64_t *>(memory);
-    std::copy_n(shared, kernel.parameters.size(), own);
+    std::copy_n(queued.slots, kernel.parameters.size(), own);
     placeSlots(kernel, box, memory + slotBytes, own);
-    functions[index](own);
+    functions[queued.launch->kernel](own);
   }
 
   const Frame &frame;
@@ -97,7 +164,11 @@ private:
   std::vector<uint64_t> slots;
   int threadsOption = kNone;
   int threads = 1;
+  TilingPolicy policy;
+  /// Launches that have yet to run. Absent where tiles cannot pay.
+  std::optional<Window> window;
   HostMemory scratch;
+  HostMemory staging;
   /// For each thread, a copy of the slots and then its workspace.
   HostMemory threadMemory;
   int64_t slotBytes = 0;

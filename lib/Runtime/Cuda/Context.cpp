@@ -87,6 +87,11 @@ void cuda::popContext() noexcept {
     driver().cuCtxPopCurrent.unchecked(&popped);
 }
 
+void cuda::destroy(void *pinnedMemory) noexcept {
+  driver().cuCtxSynchronize.unchecked();
+  driver().cuMemFreeHost.unchecked(pinnedMemory);
+}
+
 void cuda::destroy(CUdeviceptr memory) noexcept {
   // The driver does not promise to wait for kernels that still use it.
   driver().cuCtxSynchronize.unchecked();

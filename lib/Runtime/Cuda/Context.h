@@ -36,6 +36,7 @@ bool pushIfAlive(const Context &context) noexcept;
 void popContext() noexcept;
 
 void destroy(CUdeviceptr memory) noexcept;
+void destroy(void *pinnedMemory) noexcept;
 void destroy(CUmodule module) noexcept;
 void destroy(CUstream stream) noexcept;
 void destroy(CUevent event) noexcept;

@@ -30,6 +30,8 @@ struct Resources {
   const CUfunction *functions = nullptr;
   Owned<CUdeviceptr> scratch;
   int64_t capacity = 0;
+  Owned<void *> pinned;
+  int64_t pinnedBytes = 0;
   /// A graph of the caller's has the address of `scratch`, so it must outlive
   /// its replacement.
   bool isScratchCaptured = false;
@@ -63,6 +65,9 @@ public:
     if (isCapturing && !frame.plan.entry.results.empty())
       refuseCall(frame.plan.entry,
                  {"results cannot be fetched while the stream is capturing"});
+    if (isCapturing && frame.plan.entry.isSplit())
+      refuseCall(frame.plan.entry,
+                 {"messages cannot be sent while the stream is capturing"});
 
     bool isNewContext = !held || held->context.id != scope->context.id;
     if (isNewContext || given.arraysChanged)
@@ -130,6 +135,25 @@ public:
     mustWait = true;
     driver().cuMemcpyAsync(reinterpret_cast<uintptr_t>(to), from, bytes,
                            stream);
+  }
+
+  void write(uintptr_t to, const void *from, int64_t bytes) override {
+    driver().cuMemcpyAsync(to, reinterpret_cast<uintptr_t>(from), bytes,
+                           stream);
+  }
+
+  void wait() override {
+    driver().cuStreamSynchronize(stream);
+    mustWait = false;
+  }
+
+  void *reserveOnHost(int64_t bytes) override {
+    if (void *memory; bytes > held->pinnedBytes) {
+      driver().cuMemAllocHost(&memory, bytes);
+      held->pinned = {memory, held->context};
+      held->pinnedBytes = bytes;
+    }
+    return held->pinned.get();
   }
 
   void finish() override {

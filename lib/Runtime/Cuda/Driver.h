@@ -84,6 +84,8 @@ struct CUDA_MEMCPY2D {
     unsigned, unsigned, unsigned, CUstream, void **, void **)                  \
   X(cuMemAlloc, CUdeviceptr *, size_t)                                         \
   X(cuMemFree, CUdeviceptr)                                                    \
+  X(cuMemAllocHost, void **, size_t)                                           \
+  X(cuMemFreeHost, void *)                                                     \
   X(cuMemsetD8Async, CUdeviceptr, unsigned char, size_t, CUstream)             \
   X(cuMemcpyAsync, CUdeviceptr, CUdeviceptr, size_t, CUstream)                 \
   X(cuMemcpy2DAsync, const CUDA_MEMCPY2D *, CUstream)                          \

@@ -1,0 +1,145 @@
+// Sizes the tiles of a window, and gives each launch its share of one.
+
+#include "Runtime/Cpu/Tiling.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <unistd.h>
+
+using namespace halocline;
+using namespace halocline::cpu;
+
+/// A kernel warms up its rolling buffers at every step, so steps are not thin.
+static int64_t envOr(const char *n, int64_t v) {
+  const char *t = getenv(n);
+  return t ? atoll(t) : v;
+}
+static const int64_t kStep = envOr("X_STEP", 8);
+/// A segment is this many times as long as its seam is wide at the last launch.
+static const int64_t kSegmentsPerSeam = envOr("X_SEAM", 2);
+static const int64_t kInner = envOr("X_INNER", 2);
+
+TilingPolicy TilingPolicy::forHost(int threads) {
+  auto query = [](int name, double least) {
+    return std::max(static_cast<double>(sysconf(name)), least);
+  };
+  static const double second = query(_SC_LEVEL2_CACHE_SIZE, 1 << 18);
+  static const double third = query(_SC_LEVEL3_CACHE_SIZE, second);
+  static const double cores = query(_SC_NPROCESSORS_ONLN, 1);
+  // The last cache is shared, in a virtual machine with cores that are unseen.
+  constexpr double kLargestShare = 8 << 20;
+  TilingPolicy policy;
+  policy.threads = threads;
+  policy.tileBytes =
+      std::max(std::min(third / cores / 2, kLargestShare), second);
+  policy.tileBytes = envOr("X_KB", policy.tileBytes / 1024) * 1024.;
+  policy.leastBytes = 1.5 * policy.tileBytes * threads;
+  if (const char *text = std::getenv("HALOCLINE_TEST_TILE"); text && *text) {
+    policy.forcedStep = std::clamp<int64_t>(std::atoll(text), 0, kMostBytes);
+    policy.leastBytes =
+        policy.forcedStep ? 0 : std::numeric_limits<double>::infinity();
+  }
+  return policy;
+}
+
+/// Gives each thread a segment, along the slower axis as far as it has room.
+/// Seams are independent while segments are as long as the lags add up to.
+bool Tiling::chooseSegments(const WindowFacts &facts,
+                            const TilingPolicy &policy) {
+  std::array<int64_t, 2> most = {1, 1};
+  for (int i = 0; i < 2; ++i) {
+    const AxisFacts &along = facts.along[i];
+    Cut &cut = cuts[i];
+    cut.axis = facts.axes[i];
+    cut.low = std::max(along.low, along.coreLow);
+    cut.high = std::min(along.high, along.coreHigh);
+    int64_t seam = along.lag.low + along.lag.high;
+    int64_t shortest = policy.forcedStep
+                           ? std::max<int64_t>(seam, 1)
+                           : std::max(kSegmentsPerSeam * seam, kStep);
+    cut.isWhole = !along.canCut || cut.high - cut.low < shortest;
+    if (!cut.isWhole)
+      most[i] = (cut.high - cut.low) / shortest;
+  }
+  if (cuts[0].isWhole && cuts[1].isWhole)
+    return false;
+  int64_t outer = std::min<int64_t>(most[0], policy.threads);
+  while (policy.threads % outer != 0)
+    --outer;
+  cuts[0].segments = outer;
+  cuts[1].segments = std::min(policy.threads / outer, most[1]);
+  return policy.forcedStep || outer * cuts[1].segments == policy.threads;
+}
+
+/// Data is live from the step that first touches it until the launch with the
+/// largest lag has passed.
+bool Tiling::chooseSteps(const WindowFacts &facts, const TilingPolicy &policy) {
+  cuts[0].step = cuts[1].step = policy.forcedStep ? policy.forcedStep : kStep;
+  if (policy.forcedStep)
+    return true;
+  auto extent = [&](int i) {
+    return static_cast<double>(facts.along[i].high - facts.along[i].low);
+  };
+  int walked = cuts[0].isWhole ? 1 : 0;
+  double live = facts.bytes / extent(walked) *
+                static_cast<double>(kStep + facts.along[walked].lag.high);
+  if (cuts[0].isWhole || cuts[1].isWhole)
+    return live <= policy.tileBytes;
+
+  // What the lag spans along the inner axis is fetched again by the next tile.
+  int64_t lag = facts.along[1].lag.high;
+  int64_t length = ceilDiv(cuts[1].high - cuts[1].low, cuts[1].segments);
+  double fits = policy.tileBytes / live * extent(1) - static_cast<double>(lag);
+  if (fits <
+      static_cast<double>(std::min(kInner * std::max(lag, kStep), length)))
+    return false;
+  auto widest = static_cast<int64_t>(std::min(fits, extent(1)));
+  cuts[1].step = ceilDiv(length, ceilDiv(length, widest));
+  return true;
+}
+
+std::optional<Tiling> Tiling::choose(const WindowFacts &facts,
+                                     const TilingPolicy &policy) {
+  Tiling tiling;
+  if (tiling.chooseSegments(facts, policy) && tiling.chooseSteps(facts, policy))
+    return tiling;
+  return std::nullopt;
+}
+
+int64_t Tiling::taskCount(int phase) const {
+  if (((phase & 2) && cuts[0].isWhole) || ((phase & 1) && cuts[1].isWhole))
+    return 0;
+  return cuts[0].segments * cuts[1].segments;
+}
+
+int64_t Tiling::Cut::edge(int64_t segment) const {
+  int64_t length = high - low;
+  return low + length / segments * segment +
+         length % segments * segment / segments;
+}
+
+int64_t Tiling::Piece::steps() const {
+  if (cut.isWhole || isSeam)
+    return 1;
+  return ceilDiv(cut.edge(segment + 1) - cut.edge(segment), cut.step);
+}
+
+bool Tiling::Piece::clip(Box &box, Lag lag, int64_t step, int side) const {
+  if (cut.isWhole)
+    return true;
+  int64_t &low = box.low[cut.axis], &high = box.high[cut.axis];
+  int64_t start = cut.edge(segment);
+  if (!isSeam) {
+    int64_t front = start + step * cut.step;
+    low = std::max({low, start + lag.low, front - lag.high});
+    high = std::min(high, std::min(front + cut.step, cut.edge(segment + 1)) -
+                              lag.high);
+  } else if (side == 1) {
+    low = std::max(low, cut.high - lag.high);
+  } else {
+    if (segment > 0)
+      low = std::max(low, start - lag.high);
+    high = std::min(high, start + lag.low);
+  }
+  return low < high;
+}

@@ -1,0 +1,142 @@
+// Derives lags from the reach of the launches' operands.
+
+#include "Runtime/Cpu/Window.h"
+
+#include <algorithm>
+
+using namespace halocline;
+using namespace halocline::cpu;
+
+namespace {
+/// How one launch touches one buffer along one axis.
+struct Access {
+  int64_t reachLow = 0, reachHigh = 0;
+  bool isRemote = false;
+};
+} // namespace
+
+/// Away from the ends of an axis, a fill reads only at a cell's own index.
+static Access accessOf(const Kernel &kernel, const Operand &operand,
+                       const Buffer &buffer, int axis) {
+  if (kernel.cost == 0 || !buffer.hasAxis[axis])
+    return {0, 0, !buffer.hasAxis[axis]};
+  return {operand.reachLow[axis], operand.reachHigh[axis],
+          operand.anywhere[axis]};
+}
+
+static void raise(Lag &lag, int64_t low, int64_t high) {
+  lag = {std::max(lag.low, low), std::max(lag.high, high)};
+}
+
+/// Keeps the cells that a fill of `field` moves between out of the core.
+static void excludeEnds(AxisFacts &facts, int axis, const Parameter &field,
+                        const Buffer &buffer) {
+  for (const ArrayDimension &dimension : field.dimensions) {
+    // A fold mirrors one axis about the end of another.
+    facts.canCut &= dimension.ruleHigh < RuleKind::FoldU;
+    if (dimension.axis != axis)
+      continue;
+    // On faces the mirror is one point further in, and there is one more point.
+    int64_t depth = std::max(dimension.haloLow, dimension.haloHigh) + 2;
+    facts.coreLow = std::max(facts.coreLow, depth);
+    facts.coreHigh = std::min(facts.coreHigh, buffer.box.high[axis] -
+                                                  dimension.haloHigh - depth);
+  }
+}
+
+Window::Window(const Frame &frame)
+    : frame(frame), slots(kMostLaunches * frame.plan.mostSlots),
+      histories(frame.buffers.size()) {
+  queue.reserve(kMostLaunches);
+}
+
+WindowFacts Window::analyse(const Launch &launch, const Box &box,
+                            std::array<Lag, 2> &lags) const {
+  const Kernel &kernel = frame.plan.module.kernels[launch.kernel];
+  const std::vector<Parameter> &parameters = frame.plan.entry.parameters;
+  bool isFill = kernel.cost == 0;
+  WindowFacts facts = present;
+  if (queue.empty())
+    facts.axes = {kernel.order[2], kernel.order[1]};
+
+  for (const Operand &operand : launch.operands) {
+    if (operand.kind != Operand::Kind::Buffer)
+      continue;
+    const Buffer &buffer = frame.buffers[operand.index];
+    const History &history = histories[buffer.home];
+    if (!history.isTouched)
+      facts.bytes += buffer.bytes();
+    if (history.isSwept && !isFill)
+      facts.reusedBytes += buffer.bytes();
+    for (int i = 0; i < 2; ++i) {
+      Access access = accessOf(kernel, operand, buffer, facts.axes[i]);
+      if ((access.isRemote || history.isRemote[i]) &&
+          (operand.writes || history.isWritten))
+        facts.along[i].canCut = false;
+      if (history.isWritten)
+        raise(lags[i], history.written[i].low - access.reachLow,
+              history.written[i].high + access.reachHigh);
+      if (operand.writes)
+        raise(lags[i], history.overwritable[i].low,
+              history.overwritable[i].high);
+      if (isFill && static_cast<size_t>(operand.index) < parameters.size())
+        excludeEnds(facts.along[i], facts.axes[i], parameters[operand.index],
+                    buffer);
+    }
+  }
+
+  for (int i = 0; i < 2; ++i) {
+    int axis = facts.axes[i];
+    AxisFacts &along = facts.along[i];
+    along.canCut &= !kernel.wholeAxes[axis] && kernel.order[0] != axis;
+    raise(along.lag, lags[i].low, lags[i].high);
+    along.low = std::min(along.low, box.low[axis]);
+    along.high = std::max(along.high, box.high[axis]);
+    // Lags along an axis that stays whole would grow without bound.
+    if (!along.canCut)
+      lags[i] = along.lag = {};
+  }
+  return facts;
+}
+
+WindowFacts Window::preview(const Launch &launch, const Box &box) const {
+  std::array<Lag, 2> lags;
+  return analyse(launch, box, lags);
+}
+
+void Window::add(const Launch &launch, const Box &box) {
+  const Kernel &kernel = frame.plan.module.kernels[launch.kernel];
+  std::array<Lag, 2> lags;
+  present = analyse(launch, box, lags);
+  uint64_t *own = slots.data() + queue.size() * frame.plan.mostSlots;
+  frame.fillSlots(launch, own);
+  queue.push_back({&launch, box, own, lags});
+
+  for (const Operand &operand : launch.operands) {
+    if (operand.kind != Operand::Kind::Buffer)
+      continue;
+    const Buffer &buffer = frame.buffers[operand.index];
+    History &history = histories[buffer.home];
+    history.isTouched = true;
+    history.isSwept |= kernel.cost != 0;
+    history.isWritten |= operand.writes;
+    for (int i = 0; i < 2; ++i) {
+      Access access = accessOf(kernel, operand, buffer, present.axes[i]);
+      history.isRemote[i] |= access.isRemote;
+      raise(history.overwritable[i], lags[i].low + access.reachHigh,
+            lags[i].high - access.reachLow);
+      if (operand.writes) {
+        history.written[i] = lags[i];
+        raise(history.overwritable[i], lags[i].low, lags[i].high);
+      }
+    }
+  }
+}
+
+void Window::clear() {
+  if (queue.empty())
+    return;
+  queue.clear();
+  present = {};
+  std::fill(histories.begin(), histories.end(), History());
+}

@@ -1,0 +1,87 @@
+// Gathers consecutive launches, and works out how far each must lag the others
+// if all are to pass over a tile while it is in the cache.
+
+#ifndef HALOCLINE_RUNTIME_CPU_WINDOW_H
+#define HALOCLINE_RUNTIME_CPU_WINDOW_H
+
+#include "Runtime/Frame.h"
+
+namespace halocline::cpu {
+
+/// Where the first launch of a window covers [a, b), a later one can cover
+/// [a + low, b - high) with nothing outside that range having run.
+struct Lag {
+  int64_t low = 0;
+  int64_t high = 0;
+};
+
+/// What the launches of a window allow along one axis.
+struct AxisFacts {
+  bool canCut = true;
+  /// The largest of any launch.
+  Lag lag;
+  /// The hull of the boxes.
+  int64_t low = kMostBytes, high = -kMostBytes;
+  /// Outside these, a halo fill may join one end of the axis to the other.
+  int64_t coreLow = -kMostBytes, coreHigh = kMostBytes;
+};
+
+struct WindowFacts {
+  /// The kernels' slowest axis, then their middle one. Rows are never cut.
+  std::array<int, 2> axes = {};
+  std::array<AxisFacts, 2> along;
+  /// The size of the storage that the launches touch, and how much of it a
+  /// sweep, which is any launch but a fill, finds touched by an earlier sweep.
+  double bytes = 0;
+  double reusedBytes = 0;
+};
+
+struct QueuedLaunch {
+  const Launch *launch = nullptr;
+  Box box;
+  const uint64_t *slots = nullptr;
+  /// Along WindowFacts::axes.
+  std::array<Lag, 2> lags;
+};
+
+class Window {
+public:
+  explicit Window(const Frame &frame);
+
+  const WindowFacts &facts() const { return present; }
+  const std::vector<QueuedLaunch> &launches() const { return queue; }
+  bool isFull() const { return queue.size() == kMostLaunches; }
+
+  /// The facts if `launch` were added, with its operands as the frame has them.
+  WindowFacts preview(const Launch &launch, const Box &box) const;
+  void add(const Launch &launch, const Box &box);
+  void clear();
+
+private:
+  static constexpr size_t kMostLaunches = 64;
+
+  /// What the launches so far have done to one piece of storage.
+  struct History {
+    bool isTouched = false;
+    bool isSwept = false;
+    bool isWritten = false;
+    /// By axis: whether it was touched far from a launch's own index.
+    std::array<bool, 2> isRemote = {};
+    /// By axis: the lags of its last writer, and those that its next one needs.
+    std::array<Lag, 2> written, overwritable;
+  };
+
+  WindowFacts analyse(const Launch &launch, const Box &box,
+                      std::array<Lag, 2> &lags) const;
+
+  const Frame &frame;
+  WindowFacts present;
+  std::vector<QueuedLaunch> queue;
+  std::vector<uint64_t> slots;
+  /// By Buffer::home.
+  std::vector<History> histories;
+};
+
+} // namespace halocline::cpu
+
+#endif // HALOCLINE_RUNTIME_CPU_WINDOW_H

@@ -1,0 +1,100 @@
+// Loads the MPI plug-in, and makes one rank's failure that of all.
+
+#include "Runtime/Mpi/Communicator.h"
+
+#include "Module/Error.h"
+
+#include <cstdlib>
+#include <dlfcn.h>
+
+using namespace halocline;
+using namespace halocline::mpi;
+
+static std::string findPlugin() {
+  if (const char *path = std::getenv("HALOCLINE_MPI_PLUGIN"); path && *path)
+    return path;
+  Dl_info library;
+  dladdr(reinterpret_cast<void *>(&findPlugin), &library);
+  std::string path = library.dli_fname;
+  return path.substr(0, path.rfind('/') + 1) + "libhalocline_mpi.so";
+}
+
+static const hc_mpi &loadPlugin() {
+  static const hc_mpi *const plugin = [] {
+    void *library = dlopen(findPlugin().c_str(), RTLD_NOW | RTLD_LOCAL);
+    void *table = library ? dlsym(library, HC_MPI_SYMBOL) : nullptr;
+    if (!table)
+      fail(Fault::Argument,
+           {"the MPI plug-in cannot be loaded: ", dlerror(),
+            "; build it with 'python -m halocline.build_mpi', or name it in "
+            "HALOCLINE_MPI_PLUGIN"});
+    return static_cast<const hc_mpi *>(table);
+  }();
+  return *plugin;
+}
+
+Communicator::Communicator(int64_t handle) : plugin(loadPlugin()) {
+  if (const char *failure = plugin.open(handle, &group, &ownRank, &ranks))
+    fail(Fault::Argument, {"the communicator cannot be used: ", failure});
+}
+
+Communicator::~Communicator() { plugin.close(group); }
+
+void Communicator::check(const char *failure) {
+  if (failure)
+    fail(Fault::Device, {"MPI failed: ", failure});
+}
+
+bool Communicator::takesDeviceMemory() const {
+  const char *setting = std::getenv("HALOCLINE_MPI_CUDA_AWARE");
+  return setting && *setting ? *setting != '0' : plugin.is_cuda_aware() != 0;
+}
+
+void Communicator::combine(uint64_t *words, size_t count, bool isSum) const {
+  check(plugin.combine(group, words, static_cast<int32_t>(count), isSum));
+}
+
+void Communicator::start(const std::vector<hc_mpi_message> &messages) const {
+  check(plugin.start(group, messages.data(),
+                     static_cast<int32_t>(messages.size())));
+}
+
+static Error asError(const std::exception_ptr &failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const Error &error) {
+    return error;
+  } catch (const std::exception &error) {
+    return {Fault::Memory, error.what()};
+  }
+}
+
+bool Communicator::agree(const std::exception_ptr &failure,
+                         uint64_t fingerprint) const {
+  // The maxima give the lowest rank that failed, whether any did not, and the
+  // range of the fingerprints. Some MPIs compare these words as signed.
+  constexpr uint64_t kTop = INT64_MAX;
+  fingerprint &= kTop;
+  uint64_t words[] = {failure ? static_cast<uint64_t>(ranks - ownRank) : 0,
+                      !failure, fingerprint, kTop - fingerprint};
+  combine(words, std::size(words), /*isSum=*/false);
+  if (words[0] == 0)
+    return words[2] == kTop - words[3];
+
+  int32_t root = ranks - static_cast<int32_t>(words[0]);
+  struct {
+    Fault fault;
+    int32_t length;
+  } head = {};
+  std::string message;
+  if (ownRank == root) {
+    Error error = asError(failure);
+    message = error.what();
+    head = {error.fault, static_cast<int32_t>(message.size())};
+  }
+  check(plugin.broadcast(group, &head, sizeof head, root));
+  message.resize(head.length);
+  check(plugin.broadcast(group, message.data(), head.length, root));
+  throw Error(head.fault,
+              words[1] ? concat({message, " (on rank ", root, ")"}) : message);
+}

@@ -1,0 +1,129 @@
+// Packs, sends, receives and unpacks messages, and merges accumulators.
+
+#include "Runtime/Mpi/Exchanger.h"
+
+#include <algorithm>
+
+using namespace halocline;
+using namespace halocline::mpi;
+
+static constexpr int64_t kWordBytes = 8;
+static constexpr int64_t kAccumulatorBytes = Combine::kWords * kWordBytes;
+
+static int64_t bytesOf(const std::vector<MessagePiece> &pieces) {
+  return static_cast<int64_t>(pieces.size() * sizeof(MessagePiece));
+}
+
+Exchanger::Exchanger(Frame &frame, Executor &executor,
+                     std::shared_ptr<const Decomposition> given)
+    : decomposition(std::move(given)), shares(frame, *decomposition),
+      frame(frame), executor(executor),
+      communicator(decomposition->communicator),
+      isStaged(frame.plan.module.target == Device::Cuda &&
+               !communicator.takesDeviceMemory()) {
+  collect(frame.plan.entry.steps);
+}
+
+void Exchanger::collect(const std::vector<Step> &steps) {
+  for (const Step &step : steps) {
+    if (const auto *loop = std::get_if<Loop>(&step.action))
+      collect(loop->body);
+    else if (const auto *exchange = std::get_if<ExchangeStart>(&step.action))
+      exchanges[exchange].exchange = exchange;
+  }
+}
+
+int64_t Exchanger::plan() {
+  underWay = nullptr;
+  messageBytes = 0;
+  for (auto &[exchange, planned] : exchanges) {
+    planned.route = findRoute(*exchange, frame, *decomposition);
+    messageBytes = std::max(messageBytes, planned.route.bytes);
+  }
+  if (messageBytes / kWordBytes > INT32_MAX)
+    refuseCall(frame.plan.entry, {"an exchange moves ", messageBytes,
+                                  " bytes, past the limit of 16 GiB a rank"});
+  int64_t used = messageBytes;
+  auto addTable = [&](const std::vector<MessagePiece> &pieces) {
+    Table table{used, {{}, {0, static_cast<int64_t>(pieces.size()), 1}}};
+    for (const MessagePiece &piece : pieces)
+      table.box.high[0] =
+          std::max(table.box.high[0],
+                   piece.counts[0] * piece.counts[1] * piece.counts[2]);
+    used += bytesOf(pieces);
+    return table;
+  };
+  for (auto &[exchange, planned] : exchanges) {
+    planned.packing = addTable(planned.route.packed);
+    planned.unpacking = addTable(planned.route.unpacked);
+  }
+  return used;
+}
+
+void Exchanger::place(uintptr_t address) {
+  frame.exchangeMemory[ExchangeStart::kMessages] = base = address;
+  host = static_cast<char *>(executor.reserveOnHost(
+      kAccumulatorBytes + (isStaged ? messageBytes : 0)));
+  char *messages =
+      isStaged ? host + kAccumulatorBytes : reinterpret_cast<char *>(base);
+  for (auto &[exchange, planned] : exchanges) {
+    const Route &route = planned.route;
+    if (!route.packed.empty())
+      executor.write(base + planned.packing.offset, route.packed.data(),
+                     bytesOf(route.packed));
+    if (!route.unpacked.empty())
+      executor.write(base + planned.unpacking.offset, route.unpacked.data(),
+                     bytesOf(route.unpacked));
+    planned.messages.clear();
+    for (bool isOutgoing : {false, true})
+      for (const Message &message :
+           isOutgoing ? route.outgoing : route.incoming)
+        planned.messages.push_back(
+            {messages + message.offset,
+             static_cast<int32_t>(message.bytes / kWordBytes), message.rank,
+             isOutgoing});
+  }
+  executor.wait();
+}
+
+void Exchanger::launch(const Launch &kernel, const Table &table) {
+  frame.exchangeMemory[ExchangeStart::kPieces] = base + table.offset;
+  if (!table.box.isEmpty())
+    executor.launch(kernel, table.box);
+}
+
+void Exchanger::start(const ExchangeStart &exchange) {
+  underWay = &exchanges.at(&exchange);
+  const Route &route = underWay->route;
+  launch(exchange.pack, underWay->packing);
+  if (isStaged && !route.outgoing.empty()) {
+    int64_t first = route.outgoing.front().offset;
+    executor.read(host + kAccumulatorBytes + first, base + first,
+                  route.packedBytes - first);
+  }
+  // MPI knows nothing of streams. This also frees the buffer for receiving.
+  executor.wait();
+  communicator.start(underWay->messages);
+}
+
+void Exchanger::wait() {
+  const Route &route = underWay->route;
+  communicator.wait();
+  if (isStaged && !route.incoming.empty())
+    executor.write(base + route.packedBytes,
+                   host + kAccumulatorBytes + route.packedBytes,
+                   route.bytes - route.packedBytes);
+  launch(underWay->exchange->unpack, underWay->unpacking);
+}
+
+void Exchanger::combine(const Combine &combine) {
+  uintptr_t accumulator = frame.buffers[combine.buffer].origin;
+  auto *words = reinterpret_cast<uint64_t *>(host);
+  executor.read(words, accumulator, kAccumulatorBytes);
+  executor.wait();
+  for (int axis = 0; axis < kNumAxes; ++axis)
+    if (!combine.over[axis] && decomposition->here[axis] > 0)
+      std::fill_n(words, Combine::kWords, 0);
+  communicator.combine(words, Combine::kWords, combine.isSum);
+  executor.write(accumulator, words, kAccumulatorBytes);
+}

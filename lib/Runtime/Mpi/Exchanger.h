@@ -1,0 +1,64 @@
+// Carries out the steps of a call that involve other ranks.
+
+#ifndef HALOCLINE_RUNTIME_MPI_EXCHANGER_H
+#define HALOCLINE_RUNTIME_MPI_EXCHANGER_H
+
+#include "Runtime/Executor.h"
+#include "Runtime/Mpi/Route.h"
+#include "Runtime/Mpi/Shares.h"
+
+#include <map>
+#include <memory>
+
+namespace halocline::mpi {
+
+/// Its tables and its message buffer lie in the call's block of scratch.
+class Exchanger {
+public:
+  Exchanger(Frame &frame, Executor &executor,
+            std::shared_ptr<const Decomposition> decomposition);
+
+  /// Routes every exchange for the present frame. Returns the bytes needed.
+  int64_t plan();
+  /// Takes those bytes, at a multiple of 256 on the call's device.
+  void place(uintptr_t address);
+
+  void start(const ExchangeStart &exchange);
+  void wait();
+  void combine(const Combine &combine);
+
+  const std::shared_ptr<const Decomposition> decomposition;
+  Shares shares;
+
+private:
+  /// A table of pieces on the device, and the box of the kernel that reads it.
+  struct Table {
+    int64_t offset = 0;
+    Box box;
+  };
+  struct Planned {
+    const ExchangeStart *exchange = nullptr;
+    Route route;
+    Table packing, unpacking;
+    std::vector<hc_mpi_message> messages;
+  };
+
+  void collect(const std::vector<Step> &steps);
+  void launch(const Launch &kernel, const Table &table);
+
+  Frame &frame;
+  Executor &executor;
+  const Communicator &communicator;
+  /// Messages pass through `host`, since MPI cannot reach the device.
+  const bool isStaged;
+  std::map<const ExchangeStart *, Planned> exchanges;
+  Planned *underWay = nullptr;
+  int64_t messageBytes = 0;
+  uintptr_t base = 0;
+  /// An accumulator's words, and then the messages if they are staged.
+  char *host = nullptr;
+};
+
+} // namespace halocline::mpi
+
+#endif // HALOCLINE_RUNTIME_MPI_EXCHANGER_H

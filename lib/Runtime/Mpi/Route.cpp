@@ -1,0 +1,277 @@
+// Each cell of a padded field has one owner. A rank's other cells are copies,
+// and a periodic or folded halo is a copy too: so each takes its value from the
+// owner of its source, however many ranks away that is.
+
+#include "Runtime/Mpi/Route.h"
+
+#include <algorithm>
+#include <map>
+
+using namespace halocline;
+using namespace halocline::mpi;
+
+static constexpr int kX = 0, kY = 1, kZ = 2;
+
+namespace {
+
+/// Indices along one axis whose sources lie in a row, with one owner.
+struct Strip {
+  int64_t target = 0;
+  int64_t source = 0;
+  int64_t count = 0;
+  /// Of the source: 1 or -1.
+  int64_t step = 1;
+  int32_t owner = 0;
+  /// Along y: the halo of a fold, and its pivot row.
+  bool isFolded = false;
+  bool isPivot = false;
+  /// Along x: the half of the pivot row that a fold overwrites.
+  bool isSecondHalf = false;
+};
+
+/// What one axis of a field stores, over all ranks, and the rules that apply.
+struct Line {
+  bool exists = false;
+  int64_t low = 0, high = 1;
+  /// How far a rank stores past what it owns.
+  int64_t marginLow = 0, marginHigh = 0;
+  int64_t extent = 0;
+  bool onFaces = false;
+  RuleKind ruleLow = RuleKind::None, ruleHigh = RuleKind::None;
+
+  bool folds() const { return ruleHigh >= RuleKind::FoldU; }
+  bool foldsOnRow() const { return (ruleHigh == RuleKind::FoldF) == onFaces; }
+};
+
+/// The cells of one field that one rank takes from another.
+class FieldRouter {
+public:
+  FieldRouter(BufferId id, bool isFilled, const Frame &frame,
+              const Decomposition &decomposition);
+
+  /// The parts along `axis` that may take cells from this rank.
+  std::vector<int32_t> findTakers(int axis) const;
+
+  /// Calls `visit(strips, isNegated)` for each box that `place` takes, in an
+  /// order that every rank agrees on.
+  template <typename Visit>
+  void forEachBox(const Place &place, Visit visit) const {
+    Strip z{lines[kZ].low, lines[kZ].low, lines[kZ].high - lines[kZ].low};
+    if (z.count <= 0)
+      return;
+    std::vector<Strip> columns[] = {findStrips(kX, place[kX], false),
+                                    findStrips(kX, place[kX], true)};
+    for (const Strip &y : findStrips(kY, place[kY], false)) {
+      for (bool folded : {false, true}) {
+        for (const Strip &x : columns[folded]) {
+          if (folded != (y.isFolded || (y.isPivot && x.isSecondHalf)))
+            continue;
+          bool stays = !folded && x.source == x.target && y.source == y.target;
+          if (!stays || x.owner != place[kX] || y.owner != place[kY])
+            visit(std::array{x, y, z}, folded);
+        }
+      }
+    }
+  }
+
+private:
+  std::vector<Strip> findStrips(int axis, int32_t part, bool reversed) const;
+  Strip findStrip(int axis, int64_t index, int64_t end, bool reversed) const;
+
+  const Decomposition &decomposition;
+  std::array<Line, kNumAxes> lines;
+};
+
+} // namespace
+
+FieldRouter::FieldRouter(BufferId id, bool isFilled, const Frame &frame,
+                         const Decomposition &decomposition)
+    : decomposition(decomposition) {
+  const Entry &entry = frame.plan.entry;
+  if (static_cast<size_t>(id) >= entry.parameters.size()) {
+    const Scratch &scratch = entry.scratch[id - entry.parameters.size()];
+    for (size_t i = 0; i < scratch.axes.size(); ++i) {
+      int64_t margin = entry.scratchMargin[scratch.axes[i]];
+      lines[scratch.axes[i]] = {true, frame.value(scratch.ranges[i].low),
+                                frame.value(scratch.ranges[i].high), margin,
+                                margin};
+    }
+    return;
+  }
+  const Triple &extents = frame.extents[id];
+  isFilled &= std::count(extents.begin(), extents.end(), 0) == 0;
+  for (const ArrayDimension &dimension : entry.parameters[id].dimensions) {
+    int64_t extent = extents[dimension.axis];
+    lines[dimension.axis] = {true,
+                             -dimension.haloLow,
+                             extent + dimension.haloHigh,
+                             dimension.haloLow,
+                             dimension.haloHigh,
+                             extent,
+                             dimension.location == 'f',
+                             isFilled ? dimension.ruleLow : RuleKind::None,
+                             isFilled ? dimension.ruleHigh : RuleKind::None};
+  }
+  // The fill's kernel has wrapped the axes that are not split, except that it
+  // leaves x to a fold.
+  for (int axis : {kX, kY})
+    if (!entry.split[axis] && !lines[kY].folds())
+      lines[axis].ruleLow = lines[axis].ruleHigh = RuleKind::None;
+}
+
+/// The longest strip from `index` that ends by `end`.
+Strip FieldRouter::findStrip(int axis, int64_t index, int64_t end,
+                             bool reversed) const {
+  const Line &line = lines[axis];
+  int64_t extent = line.extent;
+  Strip strip{index, index, end - index};
+  auto limit = [&](int64_t count) {
+    if (count > 0)
+      strip.count = std::min(strip.count, count);
+  };
+  limit(-index);
+  limit(extent - index);
+
+  RuleKind rule = index < 0         ? line.ruleLow
+                  : index >= extent ? line.ruleHigh
+                                    : RuleKind::None;
+  if (rule == RuleKind::Periodic) {
+    strip.source = (index % extent + extent) % extent;
+    limit(extent - strip.source);
+  } else if (rule >= RuleKind::FoldU) {
+    strip.source = 2 * extent - 1 - index - line.foldsOnRow();
+    strip.step = -1;
+    strip.isFolded = true;
+  } else if (line.folds() && line.foldsOnRow() && lines[kX].exists) {
+    strip.isPivot = index == extent - 1;
+    limit(extent - 1 - index);
+  }
+
+  if (axis == kX && lines[kY].folds()) {
+    strip.isSecondHalf = strip.source >= extent / 2;
+    limit(extent / 2 - strip.source);
+  }
+  if (reversed && line.onFaces && strip.source == 0) {
+    limit(1);
+  } else if (reversed) {
+    strip.source = extent - strip.source - !line.onFaces;
+    strip.step = -1;
+  }
+
+  strip.owner = decomposition.ownerOf(axis, strip.source);
+  limit(strip.step > 0
+            ? decomposition.ownedHigh(axis, strip.owner) - strip.source
+            : strip.source + 1 - decomposition.ownedLow(axis, strip.owner));
+  return strip;
+}
+
+/// `reversed` gives the sources along x of the rows that a fold writes.
+std::vector<Strip> FieldRouter::findStrips(int axis, int32_t part,
+                                           bool reversed) const {
+  const Line &line = lines[axis];
+  if (reversed && !lines[kY].folds())
+    return {};
+  if (!line.exists)
+    return {{0, 0, 1, 1, part}};
+  int64_t index =
+      std::max(line.low, decomposition.ownedLow(axis, part) - line.marginLow);
+  int64_t end = std::min(line.high,
+                         decomposition.ownedHigh(axis, part) + line.marginHigh);
+  std::vector<Strip> strips;
+  for (; index < end; index += strips.back().count)
+    strips.push_back(findStrip(axis, index, end, reversed));
+  return strips;
+}
+
+std::vector<int32_t> FieldRouter::findTakers(int axis) const {
+  auto takes = [&](int32_t part, bool reversed) {
+    std::vector<Strip> strips = findStrips(axis, part, reversed);
+    return std::any_of(strips.begin(), strips.end(), [&](const Strip &strip) {
+      return strip.owner == decomposition.here[axis];
+    });
+  };
+  std::vector<int32_t> takers;
+  for (int32_t part = 0; part < decomposition.parts(axis); ++part)
+    if (takes(part, false) || (axis == kX && takes(part, true)))
+      takers.push_back(part);
+  return takers;
+}
+
+namespace {
+/// The pieces of one message, at offsets from its start.
+struct Parcel {
+  std::vector<MessagePiece> pieces;
+  int64_t bytes = 0;
+
+  void add(int64_t operand, const Buffer &buffer,
+           const std::array<Strip, kNumAxes> &strips, bool isSource,
+           bool isFolded) {
+    MessagePiece piece{operand, isFolded, bytes};
+    int64_t size = sizeOf(buffer.type);
+    for (int axis = 0; axis < kNumAxes; ++axis) {
+      const Strip &strip = strips[axis];
+      int64_t stride = buffer.strides[axis];
+      piece.fieldOffset += (isSource ? strip.source : strip.target) * stride;
+      piece.strides[axis] = isSource ? strip.step * stride : stride;
+      size *= piece.counts[axis] = strip.count;
+    }
+    pieces.push_back(piece);
+    bytes += roundUp(size, 8);
+  }
+
+  void placeAt(int64_t offset, std::vector<MessagePiece> &table) const {
+    for (const MessagePiece &piece : pieces)
+      table.emplace_back(piece).messageOffset += offset;
+  }
+};
+} // namespace
+
+Route mpi::findRoute(const ExchangeStart &exchange, const Frame &frame,
+                     const Decomposition &decomposition) {
+  int32_t self = decomposition.communicator.rank();
+  auto ownerOf = [&](const std::array<Strip, kNumAxes> &strips) {
+    return decomposition.rankAt({strips[kX].owner, strips[kY].owner, 0});
+  };
+  std::map<int32_t, Parcel> sent, received;
+  for (int32_t field = 0; field < exchange.filled + exchange.copied; ++field) {
+    int32_t operand = ExchangeStart::kFirstField + field;
+    BufferId id = exchange.pack.operands[operand].index;
+    const Buffer &buffer = frame.buffers[id];
+    FieldRouter router(id, field < exchange.filled, frame, decomposition);
+    router.forEachBox(decomposition.here, [&](auto strips, bool isFolded) {
+      received[ownerOf(strips)].add(operand, buffer, strips, false, isFolded);
+    });
+    std::vector<int32_t> columns = router.findTakers(kX);
+    for (int32_t row : router.findTakers(kY)) {
+      for (int32_t column : columns) {
+        Place taker = {column, row, 0};
+        router.forEachBox(taker, [&](auto strips, bool isFolded) {
+          if (ownerOf(strips) == self)
+            sent[decomposition.rankAt(taker)].add(operand, buffer, strips, true,
+                                                  isFolded);
+        });
+      }
+    }
+  }
+
+  Route route;
+  // What stays on this rank comes first, so that both tables place it at 0.
+  sent[self].placeAt(0, route.packed);
+  received[self].placeAt(0, route.unpacked);
+  route.bytes = sent[self].bytes;
+  auto append = [&](const std::map<int32_t, Parcel> &parcels,
+                    std::vector<MessagePiece> &table,
+                    std::vector<Message> &messages) {
+    for (const auto &[rank, parcel] : parcels) {
+      if (rank == self)
+        continue;
+      parcel.placeAt(route.bytes, table);
+      messages.push_back({rank, route.bytes, parcel.bytes});
+      route.bytes += parcel.bytes;
+    }
+  };
+  append(sent, route.packed, route.outgoing);
+  route.packedBytes = route.bytes;
+  append(received, route.unpacked, route.incoming);
+  return route;
+}

@@ -1,0 +1,154 @@
+// Fits one rank's arrays into the global index space of a call.
+
+#include "Runtime/Mpi/Shares.h"
+
+using namespace halocline;
+using namespace halocline::mpi;
+
+static const char *axisName(int axis) { return &"x\0y\0z"[2 * axis]; }
+
+/// FNV-1a, a word at a time.
+template <typename... Numbers>
+static void mix(uint64_t &hash, Numbers... numbers) {
+  ((hash = (hash ^ static_cast<uint64_t>(numbers)) * 0x100000001b3), ...);
+}
+
+/// Kernels may differ between ranks, as their strides and processors do.
+static void mixSteps(uint64_t &hash, const std::vector<Step> &steps) {
+  for (const Step &step : steps) {
+    if (const auto *loop = std::get_if<Loop>(&step.action)) {
+      mix(hash, '(');
+      mixSteps(hash, loop->body);
+      mix(hash, ')');
+    } else if (const auto *start = std::get_if<ExchangeStart>(&step.action)) {
+      mix(hash, start->filled, start->copied);
+      for (const Operand &operand : start->pack.operands)
+        mix(hash, operand.index);
+    } else if (const auto *combine = std::get_if<Combine>(&step.action)) {
+      mix(hash, 'c', combine->isSum);
+    }
+  }
+}
+
+/// Calls `visit(parameter, dimension number, dimension, isSplit)`.
+template <typename Visit>
+void Shares::forEachDimension(Visit visit) const {
+  for (int32_t id = 0; id < static_cast<int32_t>(entry.parameters.size());
+       ++id) {
+    const Parameter &parameter = entry.parameters[id];
+    for (size_t i = 0; i < parameter.dimensions.size(); ++i) {
+      const ArrayDimension &dimension = parameter.dimensions[i];
+      visit(id, i, dimension, entry.split[dimension.axis] && !parameter.whole);
+    }
+  }
+}
+
+Shares::Shares(Frame &frame, const Decomposition &decomposition)
+    : frame(frame), entry(frame.plan.entry), decomposition(decomposition) {
+  for (char letter : entry.name)
+    mix(planHash, letter);
+  for (const Parameter &parameter : entry.parameters)
+    mix(planHash, parameter.type, parameter.dimensions.size());
+  forEachDimension([&](int32_t, size_t, const ArrayDimension &d, bool isSplit) {
+    mix(planHash, d.axis, d.haloLow, d.haloHigh, d.location, d.ruleLow,
+        d.ruleHigh, isSplit);
+    extents.resize(extents.size() + 2);
+  });
+  lastExtents = extents;
+  mixSteps(planHash, entry.steps);
+  for (const Expr &expr : entry.exprs)
+    if (expr.op == Expr::Op::Argument)
+      planIntegers.push_back(expr.a);
+  for (int axis = 0; axis < kNumAxes; ++axis) {
+    frame.share.low[axis] =
+        decomposition.ownedLow(axis, decomposition.here[axis]);
+    frame.share.high[axis] =
+        decomposition.ownedHigh(axis, decomposition.here[axis]);
+  }
+}
+
+static int64_t interiorOf(const Array &array, size_t i,
+                          const ArrayDimension &dimension) {
+  return array.extents[i] - dimension.haloLow - dimension.haloHigh;
+}
+
+void Shares::checkSizes(const Arguments &arguments) const {
+  for (int axis = 0; axis < kNumAxes; ++axis)
+    if (decomposition.parts(axis) > 1 && !entry.split[axis])
+      refuseCall(entry,
+                 {decomposition.parts(axis), " ranks share out ",
+                  axisName(axis),
+                  ", but the function's stencil.split does not name it"});
+  forEachDimension([&](int32_t id, size_t i, const ArrayDimension &dimension,
+                       bool isSplit) {
+    int axis = dimension.axis;
+    int32_t part = decomposition.here[axis];
+    int64_t cells =
+        decomposition.cut(axis, part + 1) - decomposition.cut(axis, part);
+    int64_t points = interiorOf(arguments.array(id), i, dimension);
+    bool mayHaveLastFace =
+        part + 1 == decomposition.parts(axis) && dimension.location != 'c';
+    if (isSplit && points != cells && !(mayHaveLastFace && points == cells + 1))
+      arguments.refuse(id,
+                       {"has ", points, " interior points along ",
+                        axisName(axis), ", but this rank's share has ", cells});
+  });
+}
+
+uint64_t Shares::fingerprint() const {
+  uint64_t hash = planHash;
+  for (int32_t id : planIntegers)
+    mix(hash, frame.numbers[id]);
+  return hash;
+}
+
+/// Along a split axis, only the last ranks know of a final face.
+void Shares::findExtents(Arguments &arguments) {
+  uint64_t *words = extents.data();
+  forEachDimension(
+      [&](int32_t id, size_t i, const ArrayDimension &dimension, bool isSplit) {
+        int axis = dimension.axis;
+        int32_t part = decomposition.here[axis];
+        bool knows = !isSplit || part + 1 == decomposition.parts(axis);
+        int64_t end = (isSplit ? decomposition.cut(axis, part) : 0) +
+                      interiorOf(arguments.array(id), i, dimension);
+        *words++ = knows ? end : 0;
+        *words++ = knows ? INT64_MAX - end : 0;
+      });
+  decomposition.communicator.combine(extents.data(), extents.size(), false);
+  arguments.sizesChanged |= extents != lastExtents;
+  lastExtents = extents;
+
+  words = extents.data();
+  forEachDimension(
+      [&](int32_t id, size_t, const ArrayDimension &dimension, bool isSplit) {
+        int axis = dimension.axis;
+        auto most = static_cast<int64_t>(*words++);
+        auto least = static_cast<int64_t>(INT64_MAX - *words++);
+        if (least != most)
+          arguments.refuse(id, {"has ", least, " points along ", axisName(axis),
+                                " on one rank, but ", most, " on another"});
+        frame.extents[id][axis] = most;
+        if (!isSplit)
+          return;
+        Buffer &buffer = frame.buffers[id];
+        int64_t shift = decomposition.cut(axis, decomposition.here[axis]) -
+                        dimension.haloLow - buffer.box.low[axis];
+        buffer.box.low[axis] += shift;
+        buffer.box.high[axis] += shift;
+        buffer.origin -= static_cast<uint64_t>(shift) * buffer.strides[axis] *
+                         sizeOf(buffer.type);
+      });
+}
+
+void Shares::settle(Arguments &arguments, const std::exception_ptr &failure) {
+  std::exception_ptr refusal = failure ? failure : attempt([&] {
+    arguments.check();
+    checkSizes(arguments);
+  });
+  if (!decomposition.communicator.agree(refusal, fingerprint()))
+    refuseCall(entry, {"the ranks disagree: all must call the same stencil, on "
+                       "fields of the same types, halos and rules, with the "
+                       "same loop counts and bounds"});
+  findExtents(arguments);
+}
