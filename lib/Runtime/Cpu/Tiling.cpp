@@ -10,14 +10,11 @@ using namespace halocline;
 using namespace halocline::cpu;
 
 /// A kernel warms up its rolling buffers at every step, so steps are not thin.
-static int64_t envOr(const char *n, int64_t v) {
-  const char *t = getenv(n);
-  return t ? atoll(t) : v;
-}
-static const int64_t kStep = envOr("X_STEP", 8);
+static constexpr int64_t kStep = 8;
 /// A segment is this many times as long as its seam is wide at the last launch.
-static const int64_t kSegmentsPerSeam = envOr("X_SEAM", 2);
-static const int64_t kInner = envOr("X_INNER", 2);
+static constexpr int64_t kSegmentsPerSeam = 2;
+/// A tile is this many times as wide as its lag.
+static constexpr int64_t kWidthPerLag = 2;
 
 TilingPolicy TilingPolicy::forHost(int threads) {
   auto query = [](int name, double least) {
@@ -32,7 +29,6 @@ TilingPolicy TilingPolicy::forHost(int threads) {
   policy.threads = threads;
   policy.tileBytes =
       std::max(std::min(third / cores / 2, kLargestShare), second);
-  policy.tileBytes = envOr("X_KB", policy.tileBytes / 1024) * 1024.;
   policy.leastBytes = 1.5 * policy.tileBytes * threads;
   if (const char *text = std::getenv("HALOCLINE_TEST_TILE"); text && *text) {
     policy.forcedStep = std::clamp<int64_t>(std::atoll(text), 0, kMostBytes);
@@ -90,8 +86,8 @@ bool Tiling::chooseSteps(const WindowFacts &facts, const TilingPolicy &policy) {
   int64_t lag = facts.along[1].lag.high;
   int64_t length = ceilDiv(cuts[1].high - cuts[1].low, cuts[1].segments);
   double fits = policy.tileBytes / live * extent(1) - static_cast<double>(lag);
-  if (fits <
-      static_cast<double>(std::min(kInner * std::max(lag, kStep), length)))
+  if (fits < static_cast<double>(
+                 std::min(kWidthPerLag * std::max(lag, kStep), length)))
     return false;
   auto widest = static_cast<int64_t>(std::min(fits, extent(1)));
   cuts[1].step = ceilDiv(length, ceilDiv(length, widest));
