@@ -1,0 +1,103 @@
+// Steady calls allocate nothing, and a failed allocation loses nothing.
+
+#include "Support/Harness.h"
+#include "emulator.h"
+
+#include <atomic>
+#include <filesystem>
+#include <malloc.h>
+
+using namespace halocline;
+using namespace halocline::test;
+
+static std::atomic<int64_t> allocations{0}, live{0}, failAt{-1};
+
+__attribute__((visibility("default"))) void *operator new(size_t size) {
+  if (allocations++ == failAt)
+    throw std::bad_alloc();
+  ++live;
+  return std::malloc(size);
+}
+
+__attribute__((visibility("default"))) void
+operator delete(void *block) noexcept {
+  live -= block != nullptr;
+  std::free(block);
+}
+
+static int64_t openFiles() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"),
+                       {});
+}
+
+TEST(Allocation, AMillionCallsAllocateNothing) {
+  Bound call(leapfrog(Target::Cpu));
+  Grid a(Target::Cpu, {2, 1, 1}), b(Target::Cpu, {2, 1, 1});
+  ASSERT_TRUE(succeeds(call.run(a, b, 1)));
+  int64_t files = openFiles(), before = allocations;
+  size_t heap = mallinfo2().uordblks;
+  hc_status status = HC_OK;
+  for (int i = 0; i < 500'000; ++i)
+    status |= call.run(a, b, i % 3) | call.run(b, a, 1);
+  EXPECT_EQ(allocations, before);
+  EXPECT_EQ(mallinfo2().uordblks, heap);
+  EXPECT_EQ(status, HC_OK);
+  EXPECT_EQ(openFiles(), files);
+}
+
+TEST(Allocation, ThreadsAndTilesAllocateNothing) {
+  for (const char *tile : {"0", "4"}) {
+    setenv("HALOCLINE_TEST_TILE", tile, 1);
+    Bound call(leapfrog(Target::Cpu));
+    hc_call_set_threads(call, 2);
+    Grid a(Target::Cpu, {16, 16, 16}), b(Target::Cpu, {16, 16, 16});
+    ASSERT_TRUE(succeeds(call.run(a, b, 3)));
+    int64_t before = allocations;
+    ASSERT_EQ(call.run(b, a, 200), HC_OK);
+    EXPECT_EQ(allocations, before);
+  }
+  unsetenv("HALOCLINE_TEST_TILE");
+}
+
+TEST(Allocation, DeviceObjectsStayFlat) {
+  Bound call(leapfrog(Target::Cuda));
+  Grid a(Target::Cuda, {1, 1, 1}), b(Target::Cuda, {1, 1, 1});
+  emulatorReset();
+  for (int i = 0; i < 2000; ++i)
+    ASSERT_TRUE(succeeds(call.run(a, b, i % 100 ? 1 : 64 + i % 3)));
+  EXPECT_EQ(emulatorCounter("call:cuMemAlloc"), 1U);
+  EXPECT_EQ(emulatorCounter("live_graphs"), 1U);
+  EXPECT_EQ(emulatorCounter("live_events"), 1U);
+}
+
+TEST(Allocation, AnyFailureIsAStatusAndLeaksNothing) {
+  std::string bytes = writeModule(leapfrog(Target::Cpu).module);
+  Grid a(Target::Cpu, {2, 1, 1}), b(Target::Cpu, {2, 1, 1});
+  // This sizes the thread's message, which is kept.
+  hc_module_load_bytes("", 0, nullptr);
+  hc_status status = HC_ERROR_MEMORY;
+  int64_t skip = 0;
+  for (; status != HC_OK; ++skip) {
+    int64_t files = openFiles(), before = live;
+    hc_module *module = nullptr;
+    hc_call *call = nullptr;
+    failAt = allocations + skip;
+    status = hc_module_load_bytes(bytes.data(), bytes.size(), &module);
+    if (status == HC_OK)
+      status = hc_call_create(module, "main", &call);
+    if (status == HC_OK) {
+      hc_call_set_array(call, 0, &a.array);
+      hc_call_set_array(call, 1, &b.array);
+      hc_call_set_int(call, 2, 1);
+      status = hc_call_run(call);
+    }
+    failAt = -1;
+    hc_call_release(call);
+    hc_module_release(module);
+    ASSERT_EQ(live, before) << skip;
+    ASSERT_EQ(openFiles(), files) << skip;
+    ASSERT_TRUE(status == HC_OK || status == HC_ERROR_MEMORY)
+        << hc_last_error();
+  }
+  EXPECT_GT(skip, 50);
+}

@@ -1,0 +1,14 @@
+halocline_unit_test(capi_test
+  SOURCES ArgumentsTest.cpp CudaTest.cpp HandlesTest.cpp PlanTest.cpp
+          ThreadsTest.cpp
+  DEPENDS TestSupport cuda_emulator
+)
+target_precompile_headers(capi_test PRIVATE <gtest/gtest.h>)
+
+# A sanitizer has its own operator new, which this test would replace.
+if(NOT HALOCLINE_SANITIZE)
+  halocline_unit_test(allocation_test
+    SOURCES AllocationTest.cpp
+    DEPENDS TestSupport cuda_emulator
+  )
+endif()

@@ -1,0 +1,1 @@
+halocline_unit_test(module_test SOURCES FormatTest.cpp DEPENDS TestSupport)
