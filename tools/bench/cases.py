@@ -49,6 +49,8 @@ WORKLOADS = {
         halo=1,
     ),
 }
+# The yardstick for memory bandwidth.
+COPY = Workload(("to", "source"), ("to",), ((512, 512, 256),) * len(SIZES), 2, halo=0)
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Case:
 
     @property
     def workload(self):
-        return WORKLOADS[self.name]
+        return COPY if self.name == "copy" else WORKLOADS[self.name]
 
     @property
     def points(self):
@@ -76,7 +78,8 @@ class Case:
 
     @property
     def interior(self):
-        return (slice(self.workload.halo, -self.workload.halo),) * len(self.points)
+        halo = self.workload.halo
+        return tuple(slice(halo, halo + n) for n in reversed(self.points))
 
     @property
     def updates(self):

@@ -6,6 +6,7 @@ import os
 
 import numpy as np
 from peers import Program
+
 from support.cuda import DeviceArray, Driver
 
 

@@ -22,7 +22,9 @@ SAMPLE_TIME = 0.1
 
 
 def peak_memory():
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+    return 1024 * int(
+        re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    )
 
 
 def seconds(program, calls):
@@ -57,6 +59,7 @@ def prepare(module, variant, case):
 
 
 def serve(pipe, module, variant, case, cache):
+    os.chdir(cache)
     os.environ.update(TMPDIR=cache, XDG_CACHE_HOME=cache, HALOCLINE_CACHE_DIR=cache)
     try:
         program, first = prepare(module, variant, case)

@@ -26,6 +26,7 @@ GPU = {
     "JAX": ("with_jax", "gpu"),
     "torch.compile": ("with_torch", ""),
 }
+COPY = {"cpu": CPU["C"], "cuda": GPU["CUDA"]}
 
 
 class Unavailable(Exception):

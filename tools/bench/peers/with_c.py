@@ -1,6 +1,7 @@
 """C with OpenMP, compiled by clang for this machine."""
 
 import ctypes
+import os
 import subprocess
 import tempfile
 from functools import partial
@@ -17,7 +18,9 @@ def compile_loops(dtype):
         flags = "-O3 -march=native -ffp-contract=fast -fopenmp -shared -fPIC".split()
         source = Path(__file__).with_name("loops.c")
         real = f"-DREAL={C_TYPES[dtype]}"
-        subprocess.run(["clang-22", *flags, real, source, "-o", library.name], check=True)
+        subprocess.run(
+            ["clang-22", *flags, real, source, "-o", library.name], check=True
+        )
         return ctypes.CDLL(library.name)
 
 
@@ -36,3 +39,9 @@ def program(case, variant, **arrays):
 
 
 fill = wave = wave10 = hdiff = weno = implicit = shallow_water = program
+
+
+def copy(case, variant, to, source):
+    threads = int(os.environ["OMP_NUM_THREADS"])
+    run = call(compile_loops(case.dtype).copy, [to, source], to.nbytes, threads)
+    return Program(run, lambda: [to])

@@ -43,7 +43,9 @@ def program(case, variant, **arrays):
         for axis, extent in enumerate(shape):
             outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
             sizes = np.int32([outer, extent, inner, halo])
-            yield launch("fill", [-(-outer * inner * halo // 256)], [256], array, *sizes)
+            yield launch(
+                "fill", [-(-outer * inner * halo // 256)], [256], array, *sizes
+            )
 
     grid = [-(-n // b) for n, b in zip(case.points, (*BLOCK, 1), strict=False)]
     if case.name == "implicit":
@@ -59,3 +61,12 @@ def program(case, variant, **arrays):
 
 
 fill = wave = wave10 = hdiff = weno = implicit = shallow_water = program
+
+
+def copy(case, variant, **arrays):
+    size = arrays["to"].nbytes
+    arrays = gpu.upload(arrays)
+    to, source = (array.address for array in arrays.values())
+    return gpu.program(
+        lambda: gpu.driver().cuMemcpyAsync(to, source, size, 0), case, arrays
+    )

@@ -70,8 +70,12 @@ def weno_flux(speed, q0, q1, q2, q3, q4, q5):
 
 def sweep_weno(out: Field, q: Field, u: Field, v: Field, w: Field):
     with computation(PARALLEL), interval(...):
-        f = weno_flux(u, q[-3, 0, 0], q[-2, 0, 0], q[-1, 0, 0], q, q[1, 0, 0], q[2, 0, 0])
-        g = weno_flux(v, q[0, -3, 0], q[0, -2, 0], q[0, -1, 0], q, q[0, 1, 0], q[0, 2, 0])
+        f = weno_flux(
+            u, q[-3, 0, 0], q[-2, 0, 0], q[-1, 0, 0], q, q[1, 0, 0], q[2, 0, 0]
+        )
+        g = weno_flux(
+            v, q[0, -3, 0], q[0, -2, 0], q[0, -1, 0], q, q[0, 1, 0], q[0, 2, 0]
+        )
         # A temporary does not reach past the top level, so both faces are computed.
         low = weno_flux(
             w, q[0, 0, -3], q[0, 0, -2], q[0, 0, -1], q, q[0, 0, 1], q[0, 0, 2]
@@ -116,7 +120,9 @@ def sweep_shallow_water(
         z = (4e-5 * (v - v[-1, 0, 0]) - 4e-5 * (u - u[0, -1, 0])) / (
             p[-1, -1, 0] + p[0, -1, 0] + p + p[-1, 0, 0]
         )
-        b = p + 0.25 * (u[1, 0, 0] * u[1, 0, 0] + u * u + v[0, 1, 0] * v[0, 1, 0] + v * v)
+        b = p + 0.25 * (
+            u[1, 0, 0] * u[1, 0, 0] + u * u + v[0, 1, 0] * v[0, 1, 0] + v * v
+        )
         u2 = (
             ub
             + 22.5 * (z[0, 1, 0] + z) * (fv[0, 1, 0] + fv[-1, 1, 0] + fv[-1, 0, 0] + fv)

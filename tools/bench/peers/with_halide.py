@@ -11,7 +11,9 @@ from cases import STEPS
 from . import Program, fill_periodic
 from .terms import Term, lift
 
-hl.load_plugin(str(next(Path(hl.__file__).parent.rglob("libautoschedule_adams2019.so"))))
+hl.load_plugin(
+    str(next(Path(hl.__file__).parent.rglob("libautoschedule_adams2019.so")))
+)
 where = lift(hl.select)
 AXES = [hl.Var(name) for name in "xyz"]
 
@@ -32,7 +34,9 @@ def terms(case):
             if self.func is None:
                 self.func = hl.Func()
                 self.func[tuple(axes)] = self.value
-            return Staged(self.func[[v + d for v, d in zip(axes, offsets, strict=False)]])
+            return Staged(
+                self.func[[v + d for v, d in zip(axes, offsets, strict=False)]]
+            )
 
     def read(parameter):
         term = Staged(parameter[axes])
@@ -62,7 +66,9 @@ def pointwise(case, formula):
         values = formula(*inputs)
         output = hl.Func("output")
         output[tuple(AXES[: len(case.points)])] = (
-            tuple(v.value for v in values) if isinstance(values, tuple) else values.value
+            tuple(v.value for v in values)
+            if isinstance(values, tuple)
+            else values.value
         )
         return output
 

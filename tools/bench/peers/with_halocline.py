@@ -2,8 +2,9 @@
 
 import formulas
 import gpu
-import halocline as hc
 from cases import STEPS
+
+import halocline as hc
 
 from . import Program
 

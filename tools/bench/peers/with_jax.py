@@ -25,7 +25,9 @@ def iterate(step, platform, state, *constants):
         nonlocal state
         state = compiled(state, *constants)
 
-    return Program(run, lambda: jax.device_get(state), lambda: jax.block_until_ready(state))
+    return Program(
+        run, lambda: jax.device_get(state), lambda: jax.block_until_ready(state)
+    )
 
 
 def windows(*arrays):

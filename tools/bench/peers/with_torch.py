@@ -47,7 +47,9 @@ def program(case, variant, **arrays):
     graph = make_fx(SWEEPS[name], tracing_mode="fake")(*first)
     compiled = torch.compile(graph, fullgraph=True, dynamic=False)
     return Program(
-        in_turn([lambda operands=operands: compiled(*operands) for _, operands in calls]),
+        in_turn(
+            [lambda operands=operands: compiled(*operands) for _, operands in calls]
+        ),
         lambda: [tensors[name].cpu().numpy() for name in case.workload.outputs],
         torch.get_device_module(DEVICE).synchronize,
     )
