@@ -26,5 +26,5 @@ halocline_tablegen(HaloclineCompiler Passes.td Passes.h.inc
                    -gen-pass-decls -name Compiler)
 set_source_files_properties(Isolation.cpp PROPERTIES
   COMPILE_OPTIONS -fexceptions SKIP_PRECOMPILE_HEADERS ON)
-target_link_options(HaloclineCompiler INTERFACE
+target_link_options(HaloclineCompiler INTERFACE LINKER:--wrap=__assert_fail
                     LINKER:${CMAKE_CURRENT_SOURCE_DIR}/BuildId.ld)

@@ -26,6 +26,14 @@ static std::mutex turn;
                  [] { turn.unlock(); });
 }
 
+// The linker sends failed assertions here, so that they too spare the host.
+extern "C" [[noreturn]] void __wrap___assert_fail(const char *condition,
+                                                  const char *file,
+                                                  unsigned line, const char *) {
+  report_fatal_error(Twine(file) + ":" + Twine(line) + ": expected " +
+                     condition);
+}
+
 static void *runJob(void *pointer) {
   Job &job = *static_cast<Job *>(pointer);
   std::fesetenv(FE_DFL_ENV);

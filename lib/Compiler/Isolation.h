@@ -8,8 +8,8 @@
 namespace halocline {
 
 /// Runs `work` on a thread with `stackBytes` of stack and the default
-/// floating-point environment. A fatal LLVM error or a failed allocation is
-/// returned, at the price of the memory that `work` held.
+/// floating-point environment. A fatal LLVM error, a failed assertion or a
+/// failed allocation is returned, at the price of the memory that `work` held.
 ///
 /// LLVM and lld keep global state, so calls take turns, and a fork waits for
 /// the one in progress.

@@ -57,31 +57,33 @@ module halocline
 
 contains
 
-  function describe_float32(a, device) result(array)
+  ! Without BIND(C), gfortran 12 copies an array of components, and misplaces
+  ! a pointer whose lower bounds are not 1.
+  function describe_float32(a, device) result(array) bind(c, name='')
     real(c_float), target :: a(..)
     integer, parameter :: code = HC_FLOAT32
     include 'halocline_describe.inc'
   end function
 
-  function describe_float64(a, device) result(array)
+  function describe_float64(a, device) result(array) bind(c, name='')
     real(c_double), target :: a(..)
     integer, parameter :: code = HC_FLOAT64
     include 'halocline_describe.inc'
   end function
 
-  function describe_int32(a, device) result(array)
+  function describe_int32(a, device) result(array) bind(c, name='')
     integer(c_int32_t), target :: a(..)
     integer, parameter :: code = HC_INT32
     include 'halocline_describe.inc'
   end function
 
-  function describe_int64(a, device) result(array)
+  function describe_int64(a, device) result(array) bind(c, name='')
     integer(c_int64_t), target :: a(..)
     integer, parameter :: code = HC_INT64
     include 'halocline_describe.inc'
   end function
 
-  function describe_bool(a, device) result(array)
+  function describe_bool(a, device) result(array) bind(c, name='')
     logical(c_bool), target :: a(..)
     integer, parameter :: code = HC_BOOL
     include 'halocline_describe.inc'

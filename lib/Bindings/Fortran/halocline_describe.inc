@@ -1,5 +1,5 @@
 ! The body of hc_array for an array `a` of any one type, whose code is `code`.
-    integer, intent(in), optional :: device
+    integer(c_int), intent(in), optional :: device
     type(hc_array) :: array
     integer(c_int64_t) :: first(3), next(3)
 

@@ -1,0 +1,20 @@
+# Builds the C and Fortran examples against an installed Halocline.
+cmake_minimum_required(VERSION 3.25)
+project(HaloclineExamples LANGUAGES C Fortran)
+
+if(NOT TARGET Halocline::runtime)
+  find_package(Halocline 0.1 REQUIRED)
+endif()
+
+# Wrappers for C: the header shallow_water_stencils.h.
+add_executable(shallow_water_c c/shallow_water.c)
+halocline_add_stencils(shallow_water_c mlir/shallow_water.mlir)
+
+# Wrappers for Fortran, with code for any x86-64 machine that has SSE4.2.
+add_executable(diffusion fortran/diffusion.f90)
+halocline_add_stencils(diffusion mlir/diffusion.mlir FORTRAN PROCESSOR x86-64-v2)
+
+# No wrappers: this one loads a saved module when it runs.
+add_executable(shallow_water_fortran fortran/shallow_water.f90)
+target_link_libraries(shallow_water_fortran PRIVATE Halocline::fortran
+                                                    Halocline::runtime)

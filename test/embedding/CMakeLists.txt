@@ -1,0 +1,75 @@
+# Runs the C, Fortran and Julia callers, on the CPU and on the emulated driver.
+enable_language(Fortran)
+# Examples of one name in two languages stay out of build/bin.
+unset(CMAKE_RUNTIME_OUTPUT_DIRECTORY)
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_C_EXTENSIONS OFF)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C>:-Wpedantic;-Wconversion;-Werror>"
+  "$<$<COMPILE_LANGUAGE:Fortran>:-O2;-std=f2018;-Wall;-Werror;-fcheck=bounds,pointer>")
+
+add_library(Halocline::runtime ALIAS halocline_runtime)
+add_executable(Halocline::stencil-opt ALIAS stencil-opt)
+include(Package/HaloclineStencils)
+_halocline_define_fortran(${PROJECT_SOURCE_DIR}/lib/Bindings/Fortran)
+set(examples ${PROJECT_SOURCE_DIR}/examples)
+add_subdirectory(${examples} examples)
+
+add_executable(shallow_water_c_gpu ${examples}/c/shallow_water.c)
+target_compile_definitions(shallow_water_c_gpu PRIVATE DEVICE=HC_CUDA)
+halocline_add_stencils(shallow_water_c_gpu ${examples}/mlir/shallow_water.mlir
+                       PROCESSOR sm_75)
+add_executable(diffusion_gpu ${examples}/fortran/diffusion.f90)
+halocline_add_stencils(diffusion_gpu ${examples}/mlir/diffusion.mlir FORTRAN
+                       PROCESSOR sm_75)
+add_executable(wrappers_c wrappers.c)
+target_link_libraries(wrappers_c PRIVATE Threads::Threads)
+halocline_add_stencils(wrappers_c wrappers.mlir)
+add_executable(wrappers_fortran wrappers.f90)
+halocline_add_stencils(wrappers_fortran wrappers.mlir FORTRAN)
+add_executable(compiler_fortran compiler.f90)
+target_link_libraries(compiler_fortran PRIVATE Halocline::fortran halocline)
+
+set(here ${CMAKE_CURRENT_BINARY_DIR})
+set(environment
+    HALOCLINE_CACHE_DIR=${here}/cache
+    HALOCLINE_CUDA_DRIVER=$<TARGET_FILE:cuda_emulator>
+    HALOCLINE_LIBRARY=$<TARGET_FILE:halocline>
+    JULIA_DEPOT_PATH=${here}/julia:
+    PYTHONPATH=${PROJECT_SOURCE_DIR}/python)
+
+function(embedding_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS embedding TIMEOUT 600
+                                          ENVIRONMENT "${environment}")
+endfunction()
+
+# The command must print what Python's run of the same model gives.
+function(shallow_water_test name)
+  embedding_test(${name} ${Python_EXECUTABLE}
+                 ${CMAKE_CURRENT_SOURCE_DIR}/shallow_water.py ${ARGN})
+endfunction()
+
+embedding_test(c_wrappers wrappers_c)
+embedding_test(fortran_wrappers wrappers_fortran)
+embedding_test(fortran_compiler compiler_fortran)
+embedding_test(fortran_diffusion_cpu diffusion)
+embedding_test(fortran_diffusion_emulator diffusion_gpu cuda)
+shallow_water_test(c_shallow_water_cpu $<TARGET_FILE:shallow_water_c>)
+shallow_water_test(c_shallow_water_emulator $<TARGET_FILE:shallow_water_c_gpu>)
+shallow_water_test(fortran_shallow_water_cpu --save=cpu
+                   $<TARGET_FILE:shallow_water_fortran>)
+shallow_water_test(fortran_shallow_water_emulator --save=sm_75
+                   $<TARGET_FILE:shallow_water_fortran>)
+
+find_program(JULIA julia HINTS ${PROJECT_SOURCE_DIR}/.venv/bin)
+set(package ${PROJECT_SOURCE_DIR}/lib/Bindings/Julia)
+set(julia ${JULIA} --startup-file=no -O0 --project=${package})
+embedding_test(julia_package ${julia} --threads=2 ${package}/test/runtests.jl)
+shallow_water_test(julia_shallow_water_cpu ${julia} ${examples}/julia/shallow_water.jl)
+shallow_water_test(julia_shallow_water_emulator ${julia}
+                   ${examples}/julia/shallow_water.jl cuda)
+if(NOT JULIA)
+  set_tests_properties(julia_package julia_shallow_water_cpu
+                       julia_shallow_water_emulator PROPERTIES DISABLED ON)
+endif()

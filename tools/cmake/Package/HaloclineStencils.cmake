@@ -1,0 +1,55 @@
+# What a project that uses Halocline needs beside the libraries.
+
+# Defines Halocline::fortran. Every Fortran compiler has module files of its
+# own, so the bindings in `folder` are built in the user's project.
+function(_halocline_define_fortran folder)
+  add_library(halocline_fortran STATIC EXCLUDE_FROM_ALL
+              ${folder}/halocline_c.f90 ${folder}/halocline.f90
+              ${folder}/halocline_compiler.f90)
+  set(modules ${CMAKE_CURRENT_BINARY_DIR}/halocline_fortran_modules)
+  set_target_properties(halocline_fortran PROPERTIES
+    Fortran_MODULE_DIRECTORY ${modules} POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(halocline_fortran PUBLIC ${modules} PRIVATE ${folder})
+  add_library(Halocline::fortran ALIAS halocline_fortran)
+endfunction()
+
+# halocline_add_stencils(TARGET NAME.mlir [FORTRAN] [PROCESSOR name])
+#
+# Compiles the file into TARGET, with typed wrappers: NAME_stencils.h or, with
+# FORTRAN, a Fortran module. PROCESSOR is stencil-opt's --target; the default is
+# the machine that builds. TARGET is linked to the runtime.
+function(halocline_add_stencils target source)
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "FORTRAN" "PROCESSOR" "")
+  if(DEFINED ARG_UNPARSED_ARGUMENTS OR DEFINED ARG_KEYWORDS_MISSING_VALUES)
+    message(FATAL_ERROR "halocline_add_stencils takes a target, one file, "
+                        "and then FORTRAN or PROCESSOR name; got: ${ARGV}")
+  endif()
+  if(NOT ARG_PROCESSOR)
+    set(ARG_PROCESSOR cpu)
+  endif()
+  cmake_path(ABSOLUTE_PATH source)
+  cmake_path(GET source STEM LAST_ONLY name)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}_stencils)
+  set(stem ${folder}/${name}_stencils)
+  file(MAKE_DIRECTORY ${folder})
+
+  if(ARG_FORTRAN)
+    set(form fortran)
+    set(wrappers ${stem}.f90)
+    target_link_libraries(${target} PRIVATE Halocline::fortran)
+  else()
+    set(form header)
+    set(wrappers ${stem}.h)
+    target_include_directories(${target} PRIVATE ${folder})
+  endif()
+  set(compile Halocline::stencil-opt ${source} --target=${ARG_PROCESSOR})
+  add_custom_command(
+    OUTPUT ${stem}.o ${wrappers}
+    COMMAND ${compile} --emit=object -o ${stem}.o
+    COMMAND ${compile} --emit=${form} -o ${wrappers}
+    DEPENDS ${source} Halocline::stencil-opt
+    COMMENT "Compiling the stencils of ${name}.mlir for ${ARG_PROCESSOR}"
+    VERBATIM)
+  target_sources(${target} PRIVATE ${stem}.o ${wrappers})
+  target_link_libraries(${target} PRIVATE Halocline::runtime)
+endfunction()
