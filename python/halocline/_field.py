@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native, _rules
+from . import _display, _native, _rules, _xarray
 from ._errors import ArgumentError, CompileError
 from ._interop import as_array, remedy_for
 from ._memory import Array, DeviceArray, copy, device_of, to_host
@@ -80,6 +80,7 @@ class Field(values.Value):
                 )
         self._source = array if isinstance(memory, DeviceArray) else memory
         self._grid: Grid | None = None
+        self._attrs: dict[str, Any] = {}
         self.boundary = boundary
 
     @property
@@ -126,6 +127,11 @@ class Field(values.Value):
     def grid(self) -> Grid | None:
         """The grid that allocated the field, if one did."""
         return self._grid
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        """Attributes such as "units", which go with the field to xarray and NetCDF."""
+        return self._attrs
 
     @property
     def boundary(self) -> Mapping[str, Sides]:
@@ -210,10 +216,13 @@ class Field(values.Value):
         """Writes the interior from an array, a number or a function of position.
 
         The function takes a coordinate for each of `axes`, as arrays that broadcast.
+        An `xarray.DataArray` is matched by its dimensions' names and coordinates.
         """
         interior = self.interior
         if isinstance(interior, np.ndarray) and not interior.flags.writeable:
             raise ArgumentError("cannot set a field whose array is read-only")
+        if _xarray.is_labelled(source):
+            source = _xarray.complete(self, source)
         if callable(source):
             points = map(self._coordinates, range(len(self._axes)))
             source = source(*np.meshgrid(*points, indexing="ij", sparse=True))
@@ -271,6 +280,13 @@ class Field(values.Value):
     def numpy(self) -> NDArray[Any]:
         """A copy of the interior, on the host."""
         return to_host(self.interior)
+
+    def to_xarray(self, name: str | None = None) -> Any:
+        """A copy of the interior as a `DataArray`, with dimensions in z, y, x order."""
+        return _xarray.to_data_array(self, name)
+
+    def _repr_html_(self) -> str:
+        return _display.field_html(self)
 
     def __repr__(self) -> str:
         parts = [f"shape={self.shape}", f"dtype={self.dtype}", f"axes={self._axes!r}"]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _native
+from . import _display, _native
 from ._errors import ArgumentError, Error
 from ._field import Field
 from ._memory import allocate
@@ -88,6 +88,8 @@ class Grid:
         faces: N + 1 increasing positions by axis, in place of its extent.
         dtype: The element type that fields have by default.
         device: "cpu", "cuda" or "cuda:N".
+        units: What each axis is measured in: "m" by default, or a name such as
+            "degrees_north".
         comm: An MPI communicator whose ranks share the grid.
     """
 
@@ -103,6 +105,7 @@ class Grid:
         faces: Mapping[str, Any] | None = None,
         dtype: DTypeLike = "float64",
         device: str = "cpu",
+        units: Sequence[str] | str = "m",
         comm: Any = None,
     ) -> None:
         counts: list[Any] = entries(size) or [size]
@@ -143,6 +146,10 @@ class Grid:
                 )
             self._extent[axis] = float(length)
 
+        self._units = tuple(_per_axis("units", units, axes))
+        if not all(isinstance(name, str) for name in self._units):
+            raise ArgumentError(f"units names each axis's unit, and is not {units!r}")
+
         self._dtype = parse_dtype(dtype)
         self._ordinal = _parse_device(device)
         self._device = str(device)
@@ -170,12 +177,19 @@ class Grid:
         return tuple(self._extent.values())
 
     @property
+    def units(self) -> tuple[str, ...]:
+        return self._units
+
+    @property
     def dtype(self) -> DType:
         return self._dtype
 
     @property
     def device(self) -> str:
         return self._device
+
+    def _repr_html_(self) -> str:
+        return _display.grid_html(self)
 
     def __repr__(self) -> str:
         return (

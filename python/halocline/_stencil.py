@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from . import _native, _trees
+from ._display import Text
 from ._errors import ArgumentError, CompileError, Error
 from ._field import Field
 from ._signature import Binder, Expander, Static
@@ -54,7 +55,7 @@ class Lowered:
 
     def report(self, target: str = "cpu") -> str:
         """Its kernels, launches, bytes moved and scratch."""
-        return _native.emit(self._text, str(target), "report")
+        return Text(_native.emit(self._text, str(target), "report"))
 
     def save(self, path: str | os.PathLike[str], target: str = "cpu") -> None:
         """Writes the compiled module, which C, Fortran and Julia can load."""

@@ -1,0 +1,166 @@
+"""A front in a zonal channel goes unstable and breaks into eddies.
+
+The model solves the hydrostatic Boussinesq equations on z* levels, with a free surface,
+temperature and salinity. Velocity runs half a step ahead of the tracers, so internal
+waves are stepped forward-backward.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import driver
+import numpy as np
+
+import halocline as hc
+from halocline import ocean
+
+LENGTH, WIDTH, DEPTH = 512e3, 384e3, 1000.0
+F0, BETA = ocean.f_plane(45), 1.6e-11
+# The front's half width, and the changes in temperature and salinity across it.
+FRONT, WARMER, SALTIER = 30e3, 4.0, 0.3
+
+
+@dataclass
+class Model:
+    domain: ocean.Domain
+    surface: ocean.FreeSurface
+    dt: float
+    f: Any
+    hyperviscosity: float
+    density: Any = ocean.WrightDensity()
+    vertical_viscosity: float = 1e-3
+    vertical_diffusivity: float = 1e-5
+    drag: float = 2e-3
+
+
+@dataclass
+class State:
+    u: hc.Field
+    v: hc.Field
+    w: hc.Field
+    T: hc.Field
+    S: hc.Field
+    eta: hc.Field
+    # For Adams-Bashforth: the last tendencies of u and v, and the last T and S.
+    previous: dict[str, hc.Field]
+
+
+def predict_velocity(model, state, first):
+    """(u, v) after a step under every force but the slope of the surface."""
+    domain, dt, eta = model.domain, model.dt, state.eta
+    u, v, nu = state.u, state.v, model.vertical_viscosity
+    b = ocean.buoyancy(model.density, state.T, state.S, domain.level())
+    pressure = ocean.pressure_force(domain, b, eta)
+    advection = ocean.momentum_advection(domain, u, v, state.w, f=model.f)
+    friction = ocean.vector_biharmonic(domain, u, v)
+    drag = ocean.bottom_drag(domain, u, v, quadratic=model.drag)
+
+    predicted = []
+    for i, (name, now, at) in enumerate((("u", u, "fc"), ("v", v, "cf"))):
+        rate = ocean.adams_bashforth(advection[i], state.previous[name], first)
+        rate = rate + pressure[i] + drag[i] - model.hyperviscosity * friction[i]
+        predicted.append(
+            ocean.diffuse_vertically(domain, now + dt * rate, nu, dt, at=at)
+        )
+    return predicted
+
+
+@hc.stencil
+def step(model, state, first):
+    domain, dt, eta, T, S = model.domain, model.dt, state.eta, state.T, state.S
+    hc.fill_halo(state.u, state.v, state.w, T, S, eta, state.previous["T"])
+    hc.fill_halo(state.previous["S"])
+    h_before = domain.thickness("cc", eta)
+
+    predicted = predict_velocity(model, state, first)
+    hu, hv = model.surface.advance(domain, eta, (state.u, state.v), predicted, dt)
+    state.w[...] = ocean.vertical_velocity(domain, hu, hv)
+
+    # The transports that moved the surface carry the tracers. Extrapolating a tracer,
+    # and not its tendency, keeps the two in step.
+    for name, c in (("T", T), ("S", S)):
+        midway = ocean.adams_bashforth(c, state.previous[name], first)
+        outflow = ocean.flux_divergence(domain, midway, hu, hv, state.w, scheme="weno5")
+        c[...] = domain.mask(
+            (h_before * c - dt * outflow) / domain.thickness("cc", eta)
+        )
+
+    convection = ocean.convective_diffusivity(domain, model.density, T, S)
+    for c in (T, S):
+        kappa = model.vertical_diffusivity + convection
+        c[...] = ocean.diffuse_vertically(domain, c, kappa, dt, eta)
+
+
+def make_state(domain):
+    speed = dict(units="m s-1")
+    places = {"u": "fcc", "v": "cfc", "T": "ccc", "S": "ccc"}
+    return State(
+        u=domain.field("fcc", long_name="eastward velocity", **speed),
+        v=domain.field("cfc", long_name="northward velocity", **speed),
+        w=domain.field("ccf", long_name="upward velocity through the levels", **speed),
+        T=domain.field("ccc", long_name="potential temperature", units="degC"),
+        S=domain.field("ccc", long_name="practical salinity", units="1e-3"),
+        eta=domain.field("cc", long_name="sea surface height", units="m"),
+        previous={name: domain.field(at) for name, at in places.items()},
+    )
+
+
+def build(size, device="cpu", dtype="float64", ridge=0.0):
+    """A front at rest, over a flat floor or a ridge of this height."""
+    upward = np.linspace(0, 1, max(size[2], 0) + 1)
+    grid = hc.Grid(
+        size,
+        halo=3,
+        topology=("periodic", "bounded", "bounded"),
+        extent=(LENGTH, WIDTH, None),
+        faces={"z": -DEPTH * (1 - upward) * (1 - 0.5 * upward)},
+        device=device,
+        dtype=dtype,
+    )
+    domain = ocean.Domain(
+        grid, lambda x, y: DEPTH - ridge * np.exp(-(((x - LENGTH / 2) / 50e3) ** 2))
+    )
+    state = make_state(domain)
+
+    def south(x, y, z):
+        """1/2 on the warm side of the front and -1/2 on the cold, fading with depth."""
+        phase = 2 * np.pi * x / LENGTH
+        meander = 0.1 * np.sin(3 * phase) + 0.05 * np.cos(4 * phase + 1)
+        return np.tanh((WIDTH / 2 - y) / FRONT + meander) * (1 + 0.8 * z / DEPTH) / 2
+
+    domain.set(state.T, lambda x, y, z: 12 + 6 * z / DEPTH + WARMER * south(x, y, z))
+    domain.set(state.S, lambda x, y, z: 35 + SALTIER * south(x, y, z))
+
+    dx = min(LENGTH / size[0], WIDTH / size[1])
+    dt = min(0.15 * dx, 1800.0)
+    f = ocean.beta_plane(domain, F0, BETA)
+    return Model(domain, ocean.FreeSurface(domain, dt), dt, f, 0.005 * dx**3), state
+
+
+@hc.stencil
+def rossby_number(out, domain, u, v):
+    hc.fill_halo(u, v)
+    out[...] = ocean.vorticity(domain, u, v) / F0
+
+
+def main():
+    parser = driver.options(__file__, __doc__, size=(96, 72, 8))
+    parser.add_argument("--ridge", type=float, default=0, help="its height in metres")
+    options = parser.parse_args()
+    model, state = build(options.size, options.device, options.dtype, options.ridge)
+    shown = {name: getattr(state, name) for name in ("u", "v", "w", "T", "S")}
+    day = driver.run(options, model, step, state, shown, days=20)
+
+    rossby = model.domain.field("ffc", long_name="vorticity / f")
+    rossby_number(rossby, model.domain, state.u, state.v)
+    driver.plot(
+        options,
+        f"The surface of a baroclinic channel, on day {day:.1f}",
+        (state.T.to_xarray().isel(z=-1), {"cmap": "inferno"}),
+        (rossby.to_xarray().isel(z=-1), {"cmap": "RdBu_r"}),
+    )
+
+
+if __name__ == "__main__":
+    with driver.plain_errors():
+        main()

@@ -1,0 +1,73 @@
+"""What the three models share: their options, their run and their picture."""
+
+import argparse
+import contextlib
+import sys
+from pathlib import Path
+
+import halocline as hc
+from halocline import ocean
+
+DAY = 86400
+RECORDS = 20
+
+
+def options(script, description, size):
+    """A parser of the common options, to which a model adds its own."""
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
+    add = parser.add_argument
+    add("--size", type=int, nargs=len(size), default=size, help=f"cells: {size}")
+    add("--steps", type=int, help="time steps; by default, enough to see the flow")
+    add("--device", default="cpu", help="cpu, cuda or cuda:N")
+    add("--dtype", default="float64", choices=("float32", "float64"))
+    add("--output", type=Path, help=f"a NetCDF file, which gets about {RECORDS} states")
+    add("--checkpoint", type=Path, help="a file to save to, and to continue from")
+    add("--plot", type=Path, help="the PNG; by default, named after output or model")
+    parser.set_defaults(name=Path(script).stem)
+    return parser
+
+
+@contextlib.contextmanager
+def plain_errors():
+    """Ends the program with a message in place of a traceback."""
+    try:
+        yield
+    except (hc.Error, OSError) as error:
+        sys.exit(f"error: {error}")
+
+
+def run(options, model, step, state, shown, days):
+    """Steps for `days`, or as the options say; writes `shown`; gives the last day."""
+    steps = round(days * DAY / model.dt) if options.steps is None else options.steps
+    every = max(1, steps // RECORDS)
+    output = options.output and ocean.Output(
+        options.output, shown, domain=model.domain, attrs={"title": options.name}
+    )
+    print(model.domain, f"for {steps} steps of {model.dt:.0f} s", flush=True)
+    clock = ocean.run(
+        lambda n: step(model, state, n == 0),
+        state,
+        dt=model.dt,
+        steps=steps,
+        output=output,
+        output_every=every,
+        checkpoint=options.checkpoint,
+        checkpoint_every=every,
+    )
+    return clock.time / DAY
+
+
+def plot(options, title, *panels):
+    """Saves maps side by side. A panel is a DataArray, and options of its plot."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((5.6 * len(panels), 4.2), layout="constrained")
+    figure.suptitle(title)
+    row = figure.subplots(1, len(panels), squeeze=False)[0]
+    for axes, (array, style) in zip(row, panels, strict=True):
+        array = array.assign_coords({name: array[name] / 1e3 for name in array.dims})
+        array.plot(ax=axes, cbar_kwargs={"shrink": 0.8}, **style)
+        axes.set(xlabel="x (km)", ylabel="y (km)", title="", aspect="equal")
+    path = options.plot or Path(options.output or options.name).with_suffix(".png")
+    figure.savefig(path, dpi=90)
+    print(f"The picture is in {path}")

@@ -1,0 +1,85 @@
+"""The numerics of ocean models, as ordinary functions for stencils, and their I/O."""
+
+from ._advection import advective_flux, flux_divergence
+from ._checkpoint import CheckpointError, Clock, load_checkpoint, save_checkpoint
+from ._columns import (
+    convective_diffusivity,
+    diffuse_vertically,
+    hydrostatic_pressure,
+    pressure_force,
+    stratification,
+    vertical_velocity,
+)
+from ._constants import EARTH_RADIUS, EARTH_ROTATION, GRAVITY, REFERENCE_DENSITY
+from ._domain import Domain
+from ._free_surface import FreeSurface
+from ._momentum import (
+    beta_plane,
+    bottom_drag,
+    coriolis,
+    f_plane,
+    f_sphere,
+    kinetic_energy,
+    momentum_advection,
+    wind_stress,
+)
+from ._operators import (
+    biharmonic,
+    divergence,
+    gradient,
+    integral,
+    laplacian,
+    vector_biharmonic,
+    vector_laplacian,
+    vorticity,
+)
+from ._output import Output
+from ._run import BlowUpError, run
+from ._seawater import LinearDensity, WrightDensity, buoyancy
+from ._stepping import adams_bashforth, cfl, runge_kutta
+
+__all__ = [
+    "BlowUpError",
+    "CheckpointError",
+    "Clock",
+    "Domain",
+    "EARTH_RADIUS",
+    "EARTH_ROTATION",
+    "FreeSurface",
+    "GRAVITY",
+    "LinearDensity",
+    "Output",
+    "REFERENCE_DENSITY",
+    "WrightDensity",
+    "adams_bashforth",
+    "advective_flux",
+    "beta_plane",
+    "biharmonic",
+    "bottom_drag",
+    "buoyancy",
+    "cfl",
+    "convective_diffusivity",
+    "coriolis",
+    "diffuse_vertically",
+    "divergence",
+    "f_plane",
+    "f_sphere",
+    "flux_divergence",
+    "gradient",
+    "hydrostatic_pressure",
+    "integral",
+    "kinetic_energy",
+    "laplacian",
+    "load_checkpoint",
+    "momentum_advection",
+    "pressure_force",
+    "run",
+    "runge_kutta",
+    "save_checkpoint",
+    "stratification",
+    "vector_biharmonic",
+    "vector_laplacian",
+    "vertical_velocity",
+    "vorticity",
+    "wind_stress",
+]

@@ -1,0 +1,314 @@
+"""`Domain`: the lengths, areas and land mask of a C grid."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+import halocline as hc
+
+from .. import _xarray
+from ._constants import EARTH_RADIUS
+
+# A field, a traced expression or a number.
+Value: TypeAlias = Any
+# The x and y components of a vector, on x faces and y faces.
+Pair: TypeAlias = tuple[Value, Value]
+
+_DEGREES = ("degrees_east", "degrees_north")
+
+
+def constant_field(
+    grid: hc.Grid, values: Any, axes: str, at: str, wall: hc.Gradient | None
+) -> hc.Field:
+    """A field with its halos filled; beyond a wall they hold 0 if `wall` is None."""
+    walls = {axis: wall for axis in axes if not _is_periodic(grid, axis)}
+    field = grid.field(at, axes, boundary=walls)
+    field.set(values)
+    hc.fill_halo(field)
+    return field
+
+
+def _is_periodic(grid: hc.Grid, axis: str) -> bool:
+    return grid.topology[grid.axes.index(axis)] == "periodic"
+
+
+def _on_faces(
+    grid: hc.Grid, cells: NDArray[Any], axis: str, dimension: int, combine: np.ufunc
+) -> Any:
+    """Combines the two cells beside each face. A cell beyond a wall holds 0."""
+    if _is_periodic(grid, axis):
+        return combine(cells, np.roll(cells, 1, dimension))
+    edge = np.zeros_like(cells.take([0], dimension))
+    return combine(
+        np.concatenate([cells, edge], dimension),
+        np.concatenate([edge, cells], dimension),
+    )
+
+
+def _spacings(grid: hc.Grid, axis: str, metres: float) -> dict[str, Value]:
+    """Cell widths ("c"), and distances between centres ("f"): numbers if even."""
+    widths = metres * np.diff(grid.coordinates(axis, "f"))
+    if np.allclose(widths, widths[0], rtol=1e-11, atol=0):
+        return dict.fromkeys("cf", float(widths.mean()))
+    between = _on_faces(grid, widths, axis, 0, np.add) / 2
+    if not _is_periodic(grid, axis):
+        between[[0, -1]] = widths[[0, -1]]
+    return {
+        at: constant_field(grid, values, axis, at, hc.Gradient(0))
+        for at, values in (("c", widths), ("f", between))
+    }
+
+
+def _check_grid(grid: hc.Grid) -> None:
+    if not isinstance(grid, hc.Grid):
+        raise hc.ArgumentError(f"a domain needs an hc.Grid, not {type(grid).__name__}")
+    if len(grid.axes) < 2 or 0 in grid.size or grid.dtype.kind != "f":
+        raise hc.ArgumentError(
+            "a domain needs a grid of floats with cells along x and y, but the grid "
+            f"has the size {grid.size} and holds {grid.dtype}"
+        )
+    if min(map(min, grid.halo)) < 1:
+        raise hc.ArgumentError(
+            "a domain needs a halo of at least 1, and of 3 for WENO5, but the grid's "
+            f"is {grid.halo}"
+        )
+    if "z" in grid.axes and _is_periodic(grid, "z"):
+        raise hc.ArgumentError(
+            "an ocean has a surface and a floor, so the topology of z must be 'bounded'"
+        )
+    if grid.units[:2] not in (("m", "m"), _DEGREES) or set(grid.units[2:]) - {"m"}:
+        raise hc.ArgumentError(
+            f"a domain's grid is in 'm', or in {_DEGREES} along x and y, but its "
+            f"units are {grid.units}"
+        )
+    if grid.units[:2] == _DEGREES:
+        south, north = grid.coordinates("y", "f")[[0, -1]]
+        if _is_periodic(grid, "y") or south < -90 or north > 90:
+            raise hc.ArgumentError(
+                "latitude must be bounded and within -90 to 90, but it is "
+                f"{grid.topology[1]} from {south:g} to {north:g}"
+            )
+
+
+def _host_copy(grid: hc.Grid) -> hc.Grid:
+    """The same points, whole, in float64 and on the host."""
+    faces = {axis: grid.coordinates(axis, "f") for axis in grid.axes}
+    return hc.Grid(grid.size, topology=grid.topology, faces=faces, units=grid.units)
+
+
+def _read_depth(grid: hc.Grid, depth: Any) -> NDArray[np.float64]:
+    """The depth of every column, with 0 on land."""
+    field = _host_copy(grid).field(axes="xy")
+    field.attrs["units"] = "m"
+    field.set(_with_gaps(field, depth))
+    values = np.where(np.isnan(field.interior), 0.0, field.interior)
+    if values.min() < 0 or values.max() == np.inf:
+        raise hc.ArgumentError(
+            f"depth is finite and positive down, but it runs from {values.min():g} to "
+            f"{values.max():g}; for an elevation, pass (-elevation).clip(min=0)"
+        )
+    return values
+
+
+def _with_gaps(field: hc.Field, source: Any) -> Any:
+    """`source` in a form that `Field.set` takes, with NaN for missing values."""
+    if _xarray.is_labelled(source):
+        return _xarray.aligned(field, source)
+    if np.ma.isMaskedArray(source):
+        return source.astype(np.float64).filled(np.nan)
+    return source
+
+
+def _depth_of_faces(grid: hc.Grid) -> NDArray[np.float64]:
+    heights = grid.coordinates("z", "f")
+    return np.asarray(heights[-1] - heights)
+
+
+@dataclass(init=False, repr=False, eq=False)
+class Domain:
+    """The geometry that the operators need. Pass it to a stencil as an argument.
+
+    A location `at` has a letter for x, y and z, such as "fcc" for u; the one for z
+    may be left out, and is then "c".
+
+    Args:
+        grid: In metres, or with `units=("degrees_east", "degrees_north", "m")` on
+            the sphere. The surface at rest is its last face along z.
+        depth: Of the water at rest, in metres: anything that `Field.set` takes. 0 or
+            a missing value is land. With a z axis, each column keeps the whole cells
+            whose centres are above its floor.
+        radius: Of the sphere.
+    """
+
+    __module__ = "halocline.ocean"
+
+    _spacing: dict[str, dict[str, Value]]
+    _cosine: dict[str, hc.Field] | None
+    # Both are 0 outside the grid, so that `0 < level < depth` is the land mask, and
+    # no mask with three axes has to be read from memory.
+    _depth: dict[str, hc.Field]
+    _level: dict[str, hc.Field] | None
+
+    def __init__(
+        self, grid: hc.Grid, depth: Any = None, *, radius: float = EARTH_RADIUS
+    ) -> None:
+        _check_grid(grid)
+        if not 0 < radius < np.inf:
+            raise hc.ArgumentError(f"radius is a positive length, not {radius!r}")
+        self._grid = grid
+        spherical = grid.units[:2] == _DEGREES
+        metres = np.radians(radius) if spherical else 1.0
+        self._spacing = {
+            axis: _spacings(grid, axis, 1.0 if axis == "z" else metres)
+            for axis in grid.axes
+        }
+        self._cosine = self._level = None
+        if spherical:
+            self._cosine = {
+                at: constant_field(
+                    grid, lambda y: np.cos(np.radians(y)), "y", at, hc.Gradient(0)
+                )
+                for at in "cf"
+            }
+
+        if depth is None:
+            depth = grid.extent[2] if "z" in grid.axes else 1.0
+        columns = _read_depth(grid, depth)
+        if "z" in grid.axes:
+            faces = _depth_of_faces(grid)
+            centres = (faces[:-1] + faces[1:]) / 2
+            columns = faces[np.searchsorted(-centres, -columns, "right")]
+            self._level = {
+                at: constant_field(grid, values, "z", at, None)
+                for at, values in (("c", centres), ("f", faces))
+            }
+        if not columns.any():
+            raise hc.ArgumentError("the domain has no water: depth leaves no wet cell")
+        depths = {"cc": columns}
+        depths["fc"] = _on_faces(grid, columns, "x", 0, np.minimum)
+        depths["cf"] = _on_faces(grid, columns, "y", 1, np.minimum)
+        depths["ff"] = _on_faces(grid, depths["fc"], "y", 1, np.minimum)
+        self._columns = columns
+        self._depth = {
+            at: constant_field(grid, values, "xy", at, None)
+            for at, values in depths.items()
+        }
+
+    def __repr__(self) -> str:
+        if not hasattr(self, "_grid"):
+            return "<traced domain>"
+        size = " x ".join(map(str, self._grid.size[: len(self.axes)]))
+        return (
+            f"<{'latitude-longitude' if self._cosine else 'Cartesian'} domain of "
+            f"{size} cells, {np.mean(self._columns == 0):.0%} land, down to "
+            f"{self._columns.max():g} m, on {self._grid.device}>"
+        )
+
+    @property
+    def grid(self) -> hc.Grid:
+        """The grid, outside a stencil."""
+        return self._grid
+
+    @property
+    def axes(self) -> str:
+        return "xyz" if self._level else "xy"
+
+    @property
+    def surface(self) -> Domain:
+        """The same domain without z, for the free surface and for depth integrals."""
+        flat = copy.copy(self)
+        flat._level = None
+        return flat
+
+    def spacing(self, axis: str, at: str = "cc") -> Value:
+        """The length along `axis` of the cell around `at`, in metres, at rest."""
+        length = self._spacing[axis][(at + "c")["xyz".index(axis)]]
+        return length * self._cosine[at[1]] if axis == "x" and self._cosine else length
+
+    def area(self, at: str = "cc") -> Value:
+        """The horizontal area of the cell around `at`."""
+        return self.spacing("x", at) * self.spacing("y", at)
+
+    def depth(self, at: str = "cc") -> Value:
+        """The depth of the column at rest. On a face it is the shallower side's."""
+        return self._depth[at[:2]]
+
+    def level(self, at: str = "ccc") -> Value:
+        """How far the point is below the surface, at rest."""
+        if self._level is None:
+            raise hc.ArgumentError("this needs a domain with a z axis")
+        return self._level[(at + "c")[2]]
+
+    def wet(self, at: str = "cc") -> Value:
+        """Whether there is water on every side: false on walls, floor and surface."""
+        if self._level is None:
+            return self.depth(at) > 0
+        return (self.level(at) > 0) & (self.level(at) < self.depth(at))
+
+    def mask(self, value: Value, at: str = "cc") -> Value:
+        """`value` where `at` is wet, and 0 elsewhere, even in place of a NaN."""
+        return hc.where(self.wet(at), value, 0)
+
+    def thickness(self, at: str = "cc", eta: Value = None) -> Value:
+        """The height of the water in a cell, with the free surface `eta` at centres.
+
+        The levels are z*: every cell of a column stretches by the same factor.
+        """
+        height = self.spacing("z", at) if self._level else self.depth(at)
+        if eta is not None:
+            for axis, where in zip("xy", at, strict=False):
+                eta = hc.mean(eta, axis) if where == "f" else eta
+            height = height * (1 + eta / self.depth(at))
+        return self.mask(height, at)
+
+    def field(
+        self,
+        at: str | None = None,
+        *,
+        boundary: Mapping[str, Any] | None = None,
+        **attrs: Any,
+    ) -> hc.Field:
+        """A field of zeros with an axis for each letter of `at`, and CF attributes."""
+        field = self._grid.field(at, self.axes[: len(at or "xyz")], boundary=boundary)
+        field.attrs.update(attrs)
+        return field
+
+    def land(self, field: hc.Field) -> NDArray[np.bool]:
+        """Which points of `field` touch no water, as an array of the field's shape."""
+        return ~self._water(field, np.logical_or)
+
+    def set(self, field: hc.Field, source: Any) -> None:
+        """As `field.set`, but values may be missing over land, which is set to 0."""
+        land = self.land(field)
+        staged = _host_copy(self._grid).field(field.at, field.axes)
+        staged.set(_with_gaps(field, source))
+        gaps = np.isnan(staged.interior)
+        # Files leave out the faces along a coast too.
+        if (missing := gaps & self._water(field, np.logical_and)).any():
+            raise hc.ArgumentError(
+                f"{_xarray.describe_gaps(field, missing)}, where the domain has water; "
+                "fill them, or make the domain's depth agree with the data's coast"
+            )
+        field.set(np.where(land | gaps, 0, staged.interior))
+
+    def _water(self, field: hc.Field, sides: np.ufunc) -> NDArray[np.bool]:
+        """The wet points of `field`, where `sides` combines the cells beside a face."""
+        grid = self._grid
+        if not isinstance(field, hc.Field) or field.grid is not grid:
+            raise hc.ArgumentError(f"{field!r} is not a field of this domain's grid")
+        water = self._columns > 0
+        if "z" in grid.axes:
+            water = _depth_of_faces(grid)[1:] < self._columns[..., None]
+        absent = [i for i, axis in enumerate(grid.axes) if axis not in field.axes]
+        water = np.asarray(water.any(tuple(absent)))
+        water = water.transpose([sorted(field.axes).index(axis) for axis in field.axes])
+        for dimension, axis in enumerate(field.axes):
+            if field.at[dimension] == "f":
+                water = _on_faces(grid, water, axis, dimension, sides)
+        return water

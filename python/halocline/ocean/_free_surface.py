@@ -1,0 +1,159 @@
+"""`FreeSurface`: steps the fast barotropic waves in substeps, inside a slow step."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+import halocline as hc
+
+from ._constants import GRAVITY
+from ._domain import Domain, Pair, Value
+from ._operators import column_sum, divergence, gradient
+
+# The Courant number of a substep. Forward-backward stepping is stable up to 1.
+_COURANT = 0.75
+# With fewer, the weights do not resolve the filter's shape.
+_FEWEST_SUBSTEPS = 8
+_MOST_SUBSTEPS = 100_000
+
+
+def _filter(count: int) -> tuple[NDArray[np.float64], float]:
+    """The weights of Shchepetkin and McWilliams' power-law filter, which sum to 1.
+
+    The second result is how many substeps lie before their centroid: one slow step.
+    """
+    substeps = np.arange(1, count + 1)
+    time = 0.95 * substeps / (count + 0.5)
+    weights = time**2 * (1 - time**4) - 0.18927 * time
+    weights /= weights.sum()
+    return weights, float(weights @ substeps)
+
+
+@hc.stencil
+def _fastest_wave(surface: Domain) -> Value:
+    """The highest frequency of a gravity wave, halved."""
+    wavenumbers = surface.spacing("x") ** -2 + surface.spacing("y") ** -2
+    return hc.sqrt(hc.max(GRAVITY * surface.depth() * wavenumbers))
+
+
+@dataclass(init=False, repr=False, eq=False)
+class FreeSurface:
+    """A split-explicit free surface. Pass it to a stencil as an argument.
+
+    It keeps nothing from one step to the next, so a checkpoint can leave it out.
+
+    Args:
+        domain: With or without a z axis.
+        dt: The longest slow step that it will take, which sets `substeps`.
+    """
+
+    __module__ = "halocline.ocean"
+
+    substeps: int
+    _substeps_per_step: float
+    _state_weights: hc.Field
+    _transport_weights: hc.Field
+    _eta: hc.Field
+    # Depth-integrated velocities: at the present substep, filtered to the end of the
+    # step, and averaged over the step.
+    _present: Pair
+    _filtered: Pair
+    _averaged: Pair
+
+    def __init__(self, domain: Domain, dt: float) -> None:
+        surface, grid = domain.surface, domain.grid
+        needed = dt * _fastest_wave(surface) / _COURANT
+        if not 0 < needed < _MOST_SUBSTEPS:
+            raise hc.ArgumentError(
+                f"dt must be positive and need under {_MOST_SUBSTEPS} substeps, but "
+                f"{dt:g} s needs {needed:.3g}"
+            )
+        self.substeps = max(_FEWEST_SUBSTEPS, math.ceil(needed))
+        while _filter(self.substeps)[1] < needed:
+            self.substeps += 1 + self.substeps // 50
+        weights, self._substeps_per_step = _filter(self.substeps)
+
+        table = hc.Grid((1, 1, self.substeps), dtype=grid.dtype, device=grid.device)
+        self._state_weights = table.field("-", "z")
+        self._state_weights.set(weights)
+        # A substep's transport moves the surface of that substep and all later ones.
+        self._transport_weights = table.field("-", "z")
+        self._transport_weights.set(
+            np.cumsum(weights[::-1])[::-1] / self._substeps_per_step
+        )
+        self._eta = surface.field()
+        self._present, self._filtered, self._averaged = (
+            (surface.field("fc"), surface.field("cf")) for _ in range(3)
+        )
+
+    def __repr__(self) -> str:
+        return f"<split-explicit free surface of {self.substeps} substeps>"
+
+    def advance(
+        self, domain: Domain, eta: Value, velocity: Pair, predicted: Pair, dt: Value
+    ) -> Pair:
+        """Steps the fields `eta` and `velocity`, and fills their halos.
+
+        `predicted` is the velocity after `dt` under every force but the slope of the
+        surface; the halo of `eta` must be filled. The result is the pair of transports
+        h u and h v that moved the surface. Tracers that they advect are conserved,
+        and stay uniform if they were.
+        """
+        surface, faces = domain.surface, ("fc", "cf")
+        h = [domain.thickness(at, eta) for at in faces]
+        depth = [surface.thickness(at, eta) for at in faces]
+        slow, forcing = [], []
+        for i, at in enumerate(faces):
+            start = column_sum(domain, domain.mask(h[i] * velocity[i], at))
+            self._present[i][...] = start
+            velocity[i][...] = domain.mask(predicted[i], at)
+            slow.append(column_sum(domain, h[i] * velocity[i]))
+            forcing.append((slow[i] - start) / dt)
+
+        self._substep(surface, eta, depth, forcing, dt / self._substeps_per_step)
+        eta[...] -= dt * divergence(surface, *self._averaged)
+        hc.fill_halo(eta)
+
+        # The substeps replace the depth mean, and leave the shear as it was predicted.
+        mean = [
+            self._filtered[i] / surface.thickness(at, eta) for i, at in enumerate(faces)
+        ]
+        for i, at in enumerate(faces):
+            corrected = velocity[i] + (mean[i] - slow[i] / depth[i])
+            velocity[i][...] = domain.mask(corrected, at)
+        hc.fill_halo(*velocity)
+        hu, hv = (
+            domain.mask(
+                h[i] * (velocity[i] + (self._averaged[i] / depth[i] - mean[i])), at
+            )
+            for i, at in enumerate(faces)
+        )
+        return hu, hv
+
+    def _substep(
+        self,
+        surface: Domain,
+        start: Value,
+        depth: list[Value],
+        forcing: list[Value],
+        dt: Value,
+    ) -> None:
+        """Runs the forward-backward substeps, and forms their two averages."""
+        eta: Value = self._eta
+        eta[...] = start
+        for total in (*self._filtered, *self._averaged):
+            total[...] = 0
+        for m in hc.loop(self.substeps):
+            hc.fill_halo(*self._present)
+            eta[...] -= dt * divergence(surface, *self._present)
+            hc.fill_halo(eta)
+            for i, slope in enumerate(gradient(surface, eta)):
+                transport = self._present[i]
+                self._averaged[i][...] += (
+                    hc.take(self._transport_weights, z=m) * transport
+                )
+                transport[...] += dt * (forcing[i] - GRAVITY * depth[i] * slope)
+                self._filtered[i][...] += hc.take(self._state_weights, z=m) * transport
+        hc.fill_halo(*self._filtered, *self._averaged)

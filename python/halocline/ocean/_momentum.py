@@ -1,0 +1,116 @@
+"""The terms of the momentum equations, each as its share of (du/dt, dv/dt)."""
+
+import math
+
+import numpy as np
+
+import halocline as hc
+
+from ._constants import EARTH_ROTATION, REFERENCE_DENSITY
+from ._domain import Domain, Pair, Value, constant_field
+from ._operators import gradient, vorticity
+
+
+def f_plane(latitude: float) -> float:
+    """The Coriolis parameter at a latitude in degrees."""
+    return 2 * EARTH_ROTATION * math.sin(math.radians(latitude))
+
+
+def beta_plane(domain: Domain, f0: float, beta: float) -> hc.Field:
+    """The Coriolis parameter f0 + beta (y - y0), with y0 in the domain's middle."""
+    if domain.grid.units[1] != "m":
+        raise hc.ArgumentError("a beta plane needs a grid in metres; use f_sphere")
+    middle = domain.grid.coordinates("y", "f")[[0, -1]].mean()
+    return constant_field(
+        domain.grid, lambda y: f0 + beta * (y - middle), "y", "f", hc.Gradient(beta)
+    )
+
+
+def f_sphere(domain: Domain, rotation: float = EARTH_ROTATION) -> hc.Field:
+    """The Coriolis parameter at each latitude of a latitude-longitude domain."""
+    if domain.grid.units[1] == "m":
+        raise hc.ArgumentError("f_sphere needs a grid in degrees; use beta_plane")
+    f = 2 * rotation * np.sin(np.radians(domain.grid.coordinates("y", "f")))
+    return constant_field(domain.grid, f, "y", "f", hc.Gradient(0))
+
+
+def coriolis(domain: Domain, f: Value, u: Value, v: Value) -> Pair:
+    """(f v, -f u) with `f` at corners, in Sadourny's form that does no work.
+
+    With a potential vorticity and transports, it is the flux of vorticity.
+    """
+    north = hc.mean(domain.mask(v, "cf") * domain.spacing("x", "cf"), "x")
+    east = hc.mean(domain.mask(u, "fc") * domain.spacing("y", "fc"), "y")
+    return (
+        domain.mask(hc.mean(f * north, "y") * (1 / domain.spacing("x", "fc")), "fc"),
+        domain.mask(hc.mean(f * east, "x") * (-1 / domain.spacing("y", "cf")), "cf"),
+    )
+
+
+def kinetic_energy(domain: Domain, u: Value, v: Value) -> Value:
+    """(u^2 + v^2) / 2, at centres."""
+    u, v = domain.mask(u, "fc"), domain.mask(v, "cf")
+    return 0.5 * (hc.mean(u**2, "x") + hc.mean(v**2, "y"))
+
+
+def _vertical_advection(
+    domain: Domain, u: Value, w: Value, axis: str, at: str
+) -> Value:
+    lift = hc.mean(w * domain.area("cc"), axis)
+    carried = domain.mask(lift * hc.delta(u, "z"), at + "f")
+    return hc.mean(carried, "z") / (domain.area(at) * domain.spacing("z", at))
+
+
+def momentum_advection(
+    domain: Domain, u: Value, v: Value, w: Value = None, *, f: Value = None
+) -> Pair:
+    """Advection in vector-invariant form, and the Coriolis force if `f` is given."""
+    zeta = vorticity(domain, u, v)
+    turn_u, turn_v = coriolis(domain, zeta if f is None else f + zeta, u, v)
+    push_u, push_v = gradient(domain, kinetic_energy(domain, u, v))
+    du, dv = turn_u - push_u, turn_v - push_v
+    if w is None:
+        return du, dv
+    return (
+        du - _vertical_advection(domain, u, w, "x", "fc"),
+        dv - _vertical_advection(domain, v, w, "y", "cf"),
+    )
+
+
+def _in_last_cell(
+    domain: Domain, stress: Value, at: str, eta: Value, towards: int
+) -> Value:
+    """A stress over density, spread over the top (1) or the bottom (-1) wet cell."""
+    last = domain.wet(at)
+    if "z" in domain.axes:
+        last = last & ~last[0, 0, towards]
+    return hc.where(last, stress / domain.thickness(at, eta), 0)
+
+
+def wind_stress(domain: Domain, tau_x: Value, tau_y: Value, eta: Value = None) -> Pair:
+    """The acceleration of the top cell by a stress in N/m^2, given on the faces."""
+    return (
+        _in_last_cell(domain, tau_x * (1 / REFERENCE_DENSITY), "fc", eta, 1),
+        _in_last_cell(domain, tau_y * (1 / REFERENCE_DENSITY), "cf", eta, 1),
+    )
+
+
+def bottom_drag(
+    domain: Domain,
+    u: Value,
+    v: Value,
+    eta: Value = None,
+    *,
+    linear: Value = 0,
+    quadratic: Value = None,
+) -> Pair:
+    """The slowing of the bottom cell by the stress -(linear + quadratic |u|) u."""
+    on_u = on_v = linear
+    if quadratic is not None:
+        speed = hc.sqrt(2 * kinetic_energy(domain, u, v))
+        on_u = linear + quadratic * hc.mean(speed, "x")
+        on_v = linear + quadratic * hc.mean(speed, "y")
+    return (
+        _in_last_cell(domain, -on_u * u, "fc", eta, -1),
+        _in_last_cell(domain, -on_v * v, "cf", eta, -1),
+    )

@@ -1,0 +1,57 @@
+"""Time steppers, and the Courant number that limits them."""
+
+from collections.abc import Callable, Sequence
+
+import halocline as hc
+
+from ._domain import Domain, Value
+from ._operators import FACES
+
+
+def adams_bashforth(
+    now: Value, previous: Value, first: Value, epsilon: Value = 0.1
+) -> Value:
+    """Extrapolates `now` half a step ahead, and keeps it in the field `previous`.
+
+    Where `first` is true there is no history, and the step is Euler's. `epsilon`
+    damps the computational mode; at 0 the scheme is of second order.
+    """
+    ahead = hc.where(first, now, now + (0.5 + epsilon) * (now - previous))
+    previous[...] = now
+    return ahead
+
+
+def runge_kutta(
+    tendencies: Callable[[], Sequence[Value]], fields: Sequence[Value], dt: Value
+) -> None:
+    """Advances `fields` by one strong-stability-preserving step of third order.
+
+    Each stage fills the fields' halos, and calls `tendencies` for their rates.
+    """
+    starts = [field[...] for field in fields]
+    for weight in (1, 1 / 4, 2 / 3):
+        hc.fill_halo(*fields)
+        rates = tendencies()
+        if len(rates) != len(fields):
+            raise hc.ArgumentError(
+                f"there are {len(fields)} fields to step, but {len(rates)} tendencies"
+            )
+        for field, start, rate in zip(fields, starts, rates, strict=True):
+            euler = field + dt * rate
+            field[...] = euler if weight == 1 else start + weight * (euler - start)
+
+
+@hc.stencil
+def cfl(domain: Domain, dt: Value, u: Value, v: Value, w: Value = None) -> Value:
+    """The greatest advective Courant number of any cell, summed over the axes.
+
+    It fills the halos of the velocities, and works outside a stencil too.
+    """
+    velocities = {"x": u, "y": v} | ({} if w is None else {"z": w})
+    hc.fill_halo(*velocities.values())
+    rate = 0
+    for axis, velocity in velocities.items():
+        speed = domain.mask(abs(velocity), FACES[axis])
+        far_side = speed[tuple(int(axis == other) for other in "xyz")]
+        rate = rate + hc.maximum(speed[0, 0, 0], far_side) / domain.spacing(axis)
+    return dt * hc.max(domain.mask(rate))
