@@ -89,6 +89,8 @@ def _from_cuda_interface(source: Any, interface: dict[str, Any]) -> DeviceArray:
     dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
     address, read_only = interface["data"]
     strides = tuple(interface.get("strides") or _c_strides(shape, dtype))
+    if len(strides) != len(shape) or min(shape, default=0) < 0:
+        raise ValueError(f"its interface has the shape {shape} and strides {strides}")
     return DeviceArray(
         address,
         dtype,

@@ -22,7 +22,7 @@ from ._trace import graph, statements
 from ._trace.columns import as_number
 from ._trace.graph import Node, Trace
 from ._trace.printer import print_function
-from ._trace.source import Location, Locator
+from ._trace.source import Location, Locator, without_private_frames
 from ._trace.values import Value, read
 
 if TYPE_CHECKING:
@@ -152,16 +152,16 @@ class Stencil:
         try:
             return self._dispatch(args)
         except Error as error:
-            raise self._explain(error, args) from error.__cause__
+            raise without_private_frames(self._explain(error, args)) from None
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         """Traces the function for these arguments, and runs nothing."""
         arguments = self._arrange(args, kwargs)
         try:
-            facts = self._dispatcher.inspect(arguments)
+            traced = self._trace(arguments, self._dispatcher.inspect(arguments))
         except Error as error:
-            raise self._explain(error, arguments) from None
-        return Lowered(self._name, self._trace(arguments, facts).text)
+            raise without_private_frames(self._explain(error, arguments)) from None
+        return Lowered(self._name, traced.text)
 
     def _arrange(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -195,7 +195,7 @@ class Stencil:
             try:
                 self._trace(arguments, None)
             except ArgumentError as named:
-                return named.with_traceback(None)
+                return named
         return error
 
     def _trace(self, arguments: tuple[Any, ...], facts: Facts | None) -> _Traced:

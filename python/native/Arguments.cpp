@@ -90,8 +90,11 @@ void relate(std::vector<Argument> &values) {
       continue;
     if (hasFreeStride && field.group < 0 && shareStrides(*earlier, field))
       field.group = earlier->group = i;
-    if (areOneField(*earlier, field))
+    if (areOneField(*earlier, field)) {
       field.sameAs = i;
+      // The program stores through the first of several equal views.
+      earlier->view.array.read_only &= field.view.array.read_only;
+    }
   }
 }
 
@@ -101,6 +104,7 @@ void addArray(View view, int64_t form, int32_t axes, bool foreign,
     settleStrides(view.array);
   auto &field = std::get<FieldArgument>(into.values.emplace_back(
       FieldArgument{std::move(view), form, axes, foreign}));
+  field.readOnly = field.view.array.read_only != 0;
   findOrder(field);
   relate(into.values);
   const hc_array &array = field.view.array;

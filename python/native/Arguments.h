@@ -29,6 +29,8 @@ struct FieldArgument {
   int32_t axes = 0;
   /// Whether another library owns it, so that its stream is the caller's.
   bool foreign = false;
+  /// As given. The view is writable if any argument that repeats it is.
+  bool readOnly = false;
   /// The dimensions from the shortest stride to the longest.
   std::array<int32_t, 3> order = {};
   bool contiguous = false;

@@ -62,7 +62,7 @@ private:
       if (const auto *field = std::get_if<FieldArgument>(&argument))
         facts.append(py::make_tuple(field->order, field->contiguous,
                                     field->group, field->sameAs,
-                                    field->view.array.read_only != 0));
+                                    field->readOnly));
       else
         facts.append(py::none());
     }

@@ -106,9 +106,6 @@ void Program::bind(hc_call *call, const Arguments &arguments) const {
     } else {
       const auto &field = std::get<FieldArgument>(values[i]);
       check(hc_call_set_array(call, i, &field.view.array));
-      // The program stores through the first of several equal views.
-      if (field.sameAs >= 0 && !field.view.array.read_only)
-        check(hc_call_set_array(call, field.sameAs, &field.view.array));
     }
   }
 }

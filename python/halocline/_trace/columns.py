@@ -156,8 +156,6 @@ def scan(
             for values in (starts, results)
             for value, (dtype, _) in zip(values, types, strict=True)
         ]
-        # The inputs give the scan its span, even those that the function ignores.
-        nodes += [operand.node for operand in operands]
         detail = axis, bool(reverse), len(starts)
         sweep = trace.add(Kind.GRID, "scan", tuple(nodes), BOOL, detail)
     finally:

@@ -164,7 +164,7 @@ class _Printer:
                 name = self._fresh()
                 opening = f"{name} = stencil.apply -> {_element(node)}"
                 with self._block(opening, node.location):
-                    self._body(node, [node], [], [])
+                    self._body(node, [node])
                 self._temps[node] = name
 
     def _number(self, node: Node) -> str:
@@ -213,16 +213,11 @@ class _Printer:
         direction = f"{axis} reverse" if reverse else axis
         opening = f"{name}:{count} = stencil.scan {direction} ({starts})"
         with self._block(opening, node.location):
-            results, inputs = node.operands[count:][:count], node.operands[2 * count :]
-            self._body(node, results, inputs, carries)
+            self._body(node, node.operands[count:], carries)
         return name
 
     def _body(
-        self,
-        root: Node,
-        results: Sequence[Node],
-        inputs: Sequence[Node],
-        carries: Sequence[str],
+        self, root: Node, results: Sequence[Node], carries: Sequence[str] = ()
     ) -> None:
         names: dict[Node, str] = {}
 
@@ -234,12 +229,12 @@ class _Printer:
                 names[node] = self._define(text, user.location)
             return names[node]
 
-        for node in self._formulas.formula([*results, *inputs], root):
+        for node in self._formulas.formula(results, root):
             if node.op == "carry":
                 names[node] = carries[node.detail[1]]
             else:
                 names[node] = self._define(self._point(node, use), node.location)
-        values = [use(node, root) for node in (*results, *inputs)][: len(results)]
+        values = [use(node, root) for node in results]
         types = ", ".join(map(_element, results))
         self._emit(f"stencil.yield {', '.join(values)} : {types}", root.location)
 

@@ -2,10 +2,28 @@
 
 import os
 import sys
-from types import CodeType, FrameType
-from typing import NamedTuple
+from types import CodeType, FrameType, TracebackType
+from typing import NamedTuple, TypeVar
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_Error = TypeVar("_Error", bound=Exception)
+
+
+def _is_private(file: str) -> bool:
+    return file.startswith(_PACKAGE + "_")
+
+
+def without_private_frames(error: _Error) -> _Error:
+    """Leaves only the user's own calls in the error's traceback."""
+    entries = []
+    entry = error.__traceback__
+    while entry is not None:
+        if not _is_private(entry.tb_frame.f_code.co_filename):
+            entries.append(entry)
+        entry = entry.tb_next
+    for kept in reversed(entries):
+        entry = TracebackType(entry, kept.tb_frame, kept.tb_lasti, kept.tb_lineno)
+    return error.with_traceback(entry)
 
 
 class Location(NamedTuple):
@@ -35,7 +53,7 @@ class Locator:
             if not file.startswith(_PACKAGE):
                 if frame.f_globals.get("__name__") != "contextlib":
                     return self._locate(frame)
-            elif library is None and file[len(_PACKAGE)] != "_":
+            elif library is None and not _is_private(file):
                 library = frame
             frame = frame.f_back
         return self._locate(library) if library else self._definition

@@ -152,7 +152,10 @@ class Expression(Value):
 
 
 class Pending(Value):
-    """`hc.end`, or a formula of it, which learns its axis from where it is used."""
+    """One past the last interior index, or a formula of it.
+
+    It takes its axis from the region, the `take` or the `hc.index` that it meets.
+    """
 
     __slots__ = ("along",)
 

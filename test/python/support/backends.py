@@ -100,7 +100,7 @@ class Backend:
 
 
 def assert_same_bits(actual, expected):
-    """Any NaN matches any other, but the sign of a zero counts, and so does the type."""
+    """Any NaN matches any other, but the type and the sign of a zero count."""
     actual, expected = np.asarray(actual), np.asarray(expected)
     np.testing.assert_array_equal(actual, expected, strict=True)
     if expected.dtype.kind == "f":

@@ -1,0 +1,156 @@
+"""Kinds of fault that other stencil systems have shipped.
+
+Those of halo rules are in test_halos.py.
+"""
+
+import mmap
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import halocline as hc
+from support import cuda, workloads
+from support.backends import assert_same_bits
+
+PERIODIC = dict(halo=1, boundary={"x": hc.Periodic()})
+
+
+@hc.stencil
+def double(out, a):
+    out[...] = 2 * a
+
+
+def test_scratch_of_a_solve_covers_the_extra_face(backend):
+    @hc.stencil
+    def solve(v):
+        k = hc.index("z")
+        below, above = hc.where(k > 0, -1.0, 0), hc.where(k < hc.end - 1, -1.0, 0)
+        v[...] = workloads.solve_tridiagonal(below, 2.0, above, v)
+
+    v = backend.grid((5, 4, 3), halo=1, topology=("bounded",) * 3).field(at="cfc")
+    v.set(np.array([1.0, 0.0, 1.0]))
+    solve(v)
+    np.testing.assert_allclose(v.numpy(), np.ones((5, 5, 3)), rtol=0, atol=1e-15)
+
+
+@pytest.mark.parametrize("size", [4, 100_000])
+def test_an_update_in_place_never_races(backend, size):
+    @hc.stencil
+    def rotate(a):
+        hc.fill_halo(a)
+        a[...] = a[-1]
+
+    values = np.arange(1.0, size + 1)
+    a = backend.padded(values, **PERIODIC)
+    rotate(a)
+    assert_same_bits(a.numpy(), np.roll(values, 1))
+
+
+def test_a_literal_does_not_widen_float32(backend):
+    @hc.stencil
+    def cancel(x):
+        x[...] = (0.5 * x + 1.0) - 0.5 * x
+
+    x = backend.array([33554432], np.float32)
+    cancel(x)
+    assert_same_bits(backend.numpy(x), np.float32([0]))
+    assert "f64" not in cancel.lower(x).ptx()
+
+
+def test_offsets_have_64_bits(backend):
+    shape, strides, size = (3, 5), (4 * 2**30, 4), 8 * 2**30 + 20
+    if backend.driver:
+        far = cuda.DeviceArray(cuda.Buffer(backend.driver, size), shape, "f4", strides)
+    else:
+        memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        far = np.ndarray(shape, "f4", memory, strides=strides)
+    values = np.arange(15, dtype="f4").reshape(shape)
+    near = backend.array(values)
+    double(far, near)
+    double(near, far)
+    assert_same_bits([backend.numpy(far[i]) for i in range(3)], 2 * values)
+    assert_same_bits(backend.numpy(near), 4 * values)
+
+
+def test_the_cache_tells_apart_functions_of_one_name(backend, tmp_path, monkeypatch):
+    monkeypatch.setenv("HALOCLINE_CACHE_DIR", str(tmp_path / "cache"))
+    script = tmp_path / "model.py"
+    results = []
+    for factor, dtype in [(0.1, "f8"), (0.2, "f8"), (0.1, "f4"), (0.1, "f8")]:
+        script.write_text(
+            "import halocline as hc\n"
+            "@hc.stencil\n"
+            f"def total(a): return hc.sum({factor} * (a + 1))\n"
+            f"print(total(hc.Grid(1, dtype={dtype!r}, device={backend.device!r}).field()))"
+        )
+        results.append(float(subprocess.check_output([sys.executable, script])))
+    assert results == [0.1, 0.2, float(np.float32(0.1)), 0.1]
+
+
+def test_an_empty_range_writes_nothing(backend):
+    @hc.stencil
+    def clear(a, low, high):
+        with hc.region(x=(low, high)):
+            a[...] = 0
+
+    a = backend.array([1.0, 2.0, 3.0])
+    clear(a, 2, 2)
+    clear(a, 2, 1)
+    assert_same_bits(backend.numpy(a), [1.0, 2.0, 3.0])
+
+
+@pytest.mark.parametrize("shape", [(0,), (0, 3), (3, 0), (2, 0, 4)])
+def test_a_shape_with_a_zero_succeeds(backend, shape):
+    out = backend.field(np.full(np.add(shape, 2), 7.0), halo=1)
+    double(out, backend.array(np.empty(shape)))
+    assert (backend.numpy(out) == 7).all()
+
+
+@pytest.mark.parametrize("reduce", [hc.max, hc.min, hc.sum])
+def test_a_reduction_keeps_nan(backend, reduce):
+    assert np.isnan(hc.stencil(lambda a: reduce(a))(backend.array([1, np.nan, 3])))
+
+
+def test_a_stale_halo_is_refused(backend):
+    @hc.stencil
+    def step(out, g):
+        g[...] = 1
+        out[...] = g[-1]
+
+    out, g = (backend.padded(np.zeros(4), **PERIODIC) for _ in range(2))
+    with pytest.raises(hc.CompileError, match="'g'"):
+        step(out, g)
+    assert not g.numpy().any()
+
+
+def test_strides_are_never_guessed(backend):
+    whole = backend.array(np.arange(12.0).reshape(2, 3, 2))
+    double(whole[:, :, 1], whole[:, :, 1])
+    result = backend.numpy(whole)
+    assert result[:, :, 1].tolist() == [[2, 6, 10], [14, 18, 22]]
+    assert result[:, :, 0].tolist() == [[0, 2, 4], [6, 8, 10]]
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_one_long_axis_is_written_whole(backend, axis):
+    @hc.stencil
+    def mark(a):
+        a[...] = True
+
+    shape = [2**22 if i == axis else 1 for i in range(3)]
+    a = backend.array(np.zeros(shape, bool))
+    mark(a)
+    assert backend.numpy(a).all()
+
+
+def test_one_statement_reads_600_fields(backend, rng):
+    @hc.stencil
+    def add_all(out, fields):
+        out[...] = sum(fields[1:], fields[0])
+
+    values = rng.random((600, 5))
+    rows, out = backend.array(values), backend.array(np.zeros(5))
+    add_all(out, [rows[i] for i in range(600)])
+    assert_same_bits(backend.numpy(out), np.cumsum(values, axis=0)[-1])
