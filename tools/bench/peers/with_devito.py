@@ -11,7 +11,14 @@ from .terms import Term, lift
 
 devito.configuration["language"] = "openmp"
 devito.configuration["log-level"] = "ERROR"
-where = lift(lambda test, a, b: sympy.Piecewise((a, test), (b, True)))
+
+
+@lift
+def where(test, then, otherwise):
+    # Devito's optimiser fails on a Piecewise with a zero branch.
+    if then == 0:
+        return otherwise * devito.Min(1, 1 - devito.sign(test.lhs - test.rhs))
+    return sympy.Piecewise((then, test), (otherwise, True))
 
 
 class Symbolic(Term):
@@ -79,7 +86,7 @@ weno = hdiff
 def shallow_water(case, variant, **arrays):
     grid = make_grid(case)
     now = [time_function(grid, case, name, arrays[name]) for name in "uvp"]
-    base = [function(grid, case, f"{name}b", arrays[f"{name}b"]) for name in "uvp"]
+    base = [time_function(grid, case, f"{name}b", arrays[f"{name}b"]) for name in "uvp"]
     (rows, columns), (m, n), t = grid.dimensions, grid.shape, grid.stepping_dim
     equations = []
     for f in now:
@@ -90,14 +97,12 @@ def shallow_water(case, variant, **arrays):
             equations += [Eq(f[t, -1, column], f[t, m - 1, column])]
             equations += [Eq(f[t, m, column], f[t, 0, column])]
     new = formulas.shallow_water(*map(Symbolic, now + base))
-    equations += [Eq(f.forward, x.value) for f, x in zip(now, new, strict=False)]
     equations += [
-        Eq(b, f + formulas.FILTER * (f.forward - 2 * f + b))
-        for f, b in zip(now, base, strict=True)
+        Eq(f.forward, x.value) for f, x in zip(now + base, new, strict=True)
     ]
     return program(
         equations,
-        lambda: [f.data[0] for f in now] + [f.data for f in base],
+        lambda: [f.data[0] for f in now + base],
         time_m=0,
         time_M=case.workload.steps - 1,
     )
