@@ -68,13 +68,14 @@ def predict_velocity(model, state, first):
 @hc.stencil
 def step(model, state, first):
     domain, dt, eta, T, S = model.domain, model.dt, state.eta, state.T, state.S
-    hc.fill_halo(state.u, state.v, state.w, T, S, eta, state.previous["T"])
-    hc.fill_halo(state.previous["S"])
+    hc.fill_halo(state.u, state.v, state.w, T, S, eta)
+    hc.fill_halo(state.previous["T"], state.previous["S"])
     h_before = domain.thickness("cc", eta)
 
     predicted = predict_velocity(model, state, first)
     hu, hv = model.surface.advance(domain, eta, (state.u, state.v), predicted, dt)
     state.w[...] = ocean.vertical_velocity(domain, hu, hv)
+    hc.fill_halo(state.w)
 
     # The transports that moved the surface carry the tracers. Extrapolating a tracer,
     # and not its tendency, keeps the two in step.
@@ -105,8 +106,33 @@ def make_state(domain):
     )
 
 
+def set_front(model, state):
+    """A meandering front that fades with depth, near thermal wind balance."""
+
+    def south(x, y):
+        """1/2 on the warm side, and -1/2 on the cold."""
+        phase = 2 * np.pi * x / LENGTH
+        meander = 0.1 * np.sin(3 * phase) + 0.05 * np.cos(4 * phase + 1)
+        return np.tanh((WIDTH / 2 - y) / FRONT + meander) / 2
+
+    def front(x, y, z):
+        return south(x, y) * (1 + z / DEPTH)
+
+    domain, density = model.domain, model.density
+    domain.set(state.T, lambda x, y, z: 12 + 6 * z / DEPTH + WARMER * front(x, y, z))
+    domain.set(state.S, lambda x, y, z: 35 + SALTIER * front(x, y, z))
+    lighter = density(10, 35) - density(10 + WARMER, 35 + SALTIER)
+    rise = lighter / ocean.REFERENCE_DENSITY * DEPTH / 2
+    peak = ocean.GRAVITY * rise / (2 * F0 * FRONT)
+    domain.set(state.eta, lambda x, y: rise * south(x, y))
+    domain.set(
+        state.u,
+        lambda x, y, z: peak * (1 - 4 * south(x, y) ** 2) * (1 + z / DEPTH) ** 2,
+    )
+
+
 def build(size, device="cpu", dtype="float64", ridge=0.0):
-    """A front at rest, over a flat floor or a ridge of this height."""
+    """The model and its first state, over a flat floor or a ridge of this height."""
     upward = np.linspace(0, 1, max(size[2], 0) + 1)
     grid = hc.Grid(
         size,
@@ -120,21 +146,13 @@ def build(size, device="cpu", dtype="float64", ridge=0.0):
     domain = ocean.Domain(
         grid, lambda x, y: DEPTH - ridge * np.exp(-(((x - LENGTH / 2) / 50e3) ** 2))
     )
-    state = make_state(domain)
-
-    def south(x, y, z):
-        """1/2 on the warm side of the front and -1/2 on the cold, fading with depth."""
-        phase = 2 * np.pi * x / LENGTH
-        meander = 0.1 * np.sin(3 * phase) + 0.05 * np.cos(4 * phase + 1)
-        return np.tanh((WIDTH / 2 - y) / FRONT + meander) * (1 + 0.8 * z / DEPTH) / 2
-
-    domain.set(state.T, lambda x, y, z: 12 + 6 * z / DEPTH + WARMER * south(x, y, z))
-    domain.set(state.S, lambda x, y, z: 35 + SALTIER * south(x, y, z))
-
     dx = min(LENGTH / size[0], WIDTH / size[1])
     dt = min(0.15 * dx, 1800.0)
     f = ocean.beta_plane(domain, F0, BETA)
-    return Model(domain, ocean.FreeSurface(domain, dt), dt, f, 0.005 * dx**3), state
+    model = Model(domain, ocean.FreeSurface(domain, dt), dt, f, 0.005 * dx**3)
+    state = make_state(domain)
+    set_front(model, state)
+    return model, state
 
 
 @hc.stencil

@@ -68,7 +68,7 @@ def _write(file: BinaryIO, fields: dict[str, hc.Field], clock: Clock) -> None:
 def save_checkpoint(
     path: str | os.PathLike[str], state: Any, step: int = 0, time: float = 0.0
 ) -> None:
-    """Saves the fields in `state`. `path` holds the old checkpoint or the new, whole."""
+    """Saves the fields in `state`. `path` is always a whole checkpoint, old or new."""
     fields, target = named_fields(state), Path(path).resolve()
     # One name for every attempt, so that killed runs leave no pile of files.
     partial = target.with_name(target.name + ".partial")
