@@ -212,7 +212,8 @@ void Arguments::checkOverlap() {
       if (arrays[target].isSameView(arrays[other]))
         refuse(target, {"is written and overlaps ", describe(other),
                         ": they are one array, but the module was compiled for "
-                        "two; pass a copy, or compile with stencil.same_as"});
+                        "two; pass a copy, or make them one field (equal "
+                        "options in Python, stencil.same_as in MLIR)"});
       Overlap overlap = findOverlap(arrays[target], arrays[other]);
       if (overlap != Overlap::No)
         refuse(target,

@@ -300,6 +300,19 @@ class Field(values.Value):
             parts.append(f"boundary={rules}")
         return f"Field({', '.join(parts)}, device={device_of(self._memory)!r})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Lets `copy.deepcopy` and `pickle` copy a field, with its halos and rules."""
+        if self._grid is None and self.device != "cpu":
+            raise ArgumentError(
+                "only its own library can copy this device array; wrap a copy of it"
+            )
+        options = {"axes": self._axes, "at": self._at, "boundary": self._boundary}
+        return (
+            _restore,
+            (self._grid, to_host(self._memory), self._halo, options),
+            {"_attrs": self._attrs},
+        )
+
     def _read(self) -> NoReturn:
         if trace := graph.active.get():
             raise trace.error(
@@ -324,3 +337,13 @@ class Field(values.Value):
         return not self == other
 
     __hash__ = object.__hash__
+
+
+def _restore(
+    grid: Grid | None, array: NDArray[Any], halo: Any, options: dict[str, Any]
+) -> Field:
+    if grid is None:
+        return Field(array, halo, **options)
+    field = grid.field(dtype=array.dtype, **options)
+    copy(field._memory, array)
+    return field

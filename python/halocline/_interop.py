@@ -151,12 +151,11 @@ def _from_dlpack(source: Any) -> Array:
 def _import(source: Any) -> Array | None:
     if interface := getattr(source, "__cuda_array_interface__", None):
         return _from_cuda_interface(source, interface)
-    if hasattr(source, "__dlpack__"):
-        return _from_dlpack(source)
     try:
+        # A buffer says whether it is read-only, which DLPack before 1.0 cannot.
         return np.asarray(memoryview(source))
-    except TypeError:
-        return None
+    except (BufferError, TypeError):
+        return _from_dlpack(source) if hasattr(source, "__dlpack__") else None
 
 
 def as_array(source: Any) -> Array | None:

@@ -11,6 +11,9 @@ from ._types import AXES, ELEMENT_NAMES, ELEMENTS, DType
 
 Sides: TypeAlias = tuple[Rule | None, Rule | None]
 
+# The compiler's limit, checked here so that the error comes from the user's line.
+_WIDEST_HALO = 128
+
 
 def is_count(value: object) -> bool:
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
@@ -69,6 +72,10 @@ def parse_halo(halo: object, axes: str) -> tuple[tuple[int, int], ...]:
             raise ArgumentError(
                 "a halo's width is an integer from 0 up, or a pair (low, high) of "
                 f"such, not {entry!r}"
+            )
+        if max(pair) > _WIDEST_HALO:
+            raise ArgumentError(
+                f"a halo of {max(pair)} is past the limit of {_WIDEST_HALO}"
             )
         pairs.append((int(pair[0]), int(pair[1])))
     return tuple(pairs)

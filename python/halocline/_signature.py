@@ -37,8 +37,8 @@ class Static:
     value: Any
 
 
-def _is_constant(argument: object) -> bool:
-    return argument is None or isinstance(argument, Static | str | enum.Enum)
+_CONSTANTS = (Static, str, enum.Enum, type(None))
+_NUMBERS = (np.generic, int, float)
 
 
 def _constant_identity(argument: object) -> object:
@@ -54,7 +54,7 @@ def _constant_identity(argument: object) -> object:
     return identity
 
 
-def _as_number(argument: object) -> tuple[float, DType, bool] | None:
+def _as_number(argument: np.generic | float) -> tuple[float, DType, bool]:
     """A number's value, its type, and whether that type is weak."""
     if isinstance(argument, np.generic):
         if argument.dtype not in ELEMENTS:
@@ -63,12 +63,13 @@ def _as_number(argument: object) -> tuple[float, DType, bool] | None:
                 "float() or int()"
             )
         return argument.item(), argument.dtype, False
-    if isinstance(argument, int) and not -(2**63) <= argument < 2**63:
+    if isinstance(argument, bool):
+        return argument, BOOL, True
+    if isinstance(argument, float):
+        return float(argument), F64, True
+    if not -(2**63) <= argument < 2**63:
         raise ArgumentError(f"{argument} does not fit in int64; pass it as a float")
-    for python_type, dtype in ((bool, BOOL), (int, I64), (float, F64)):
-        if isinstance(argument, python_type):
-            return python_type(argument), dtype, True
-    return None
+    return int(argument), I64, True
 
 
 def _as_field(argument: object) -> Field:
@@ -95,10 +96,10 @@ class Expander:
     def __call__(self, argument: object) -> tuple[int, tuple[Any, ...]]:
         kind: object
         parts: tuple[Any, ...]
-        if _is_constant(argument):
+        if isinstance(argument, _CONSTANTS):
             kind, parts = _constant_identity(argument), ()
-        elif number := _as_number(argument):
-            kind, parts = type(argument), number[:1]
+        elif isinstance(argument, _NUMBERS):
+            kind, parts = type(argument), _as_number(argument)[:1]
         elif container := _trees.split(argument):
             kind, parts = (type(argument), container[0]), container[1]
         else:
@@ -124,10 +125,11 @@ class Binder:
                 f"limit of {_DEEPEST_NESTING}; does a container hold itself?"
             )
         try:
-            if _is_constant(argument):
+            if isinstance(argument, _CONSTANTS):
                 _constant_identity(argument)
                 return argument.value if isinstance(argument, Static) else argument
-            if number := _as_number(argument):
+            if isinstance(argument, _NUMBERS):
+                number = _as_number(argument)
                 parameter = self._declare(Parameter(name, number[1]))
                 node = self._trace.add(
                     Kind.NUMBER, "argument", (), number[1], parameter

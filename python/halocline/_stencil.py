@@ -114,14 +114,14 @@ class Stencil:
         self._signature = inspect.signature(function)
         parameters = self._signature.parameters
         self._names = tuple(parameters)
-        self._static = []
+        self._static = set()
         for name in static:
             if name not in parameters:
                 raise CompileError(
                     f"{self._definition}: static names {name!r}, but the parameters "
                     f"of {self._name} are {', '.join(parameters) or 'none'}"
                 )
-            self._static.append(self._names.index(name))
+            self._static.add(self._names.index(name))
         self._plain = all(
             p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters.values()
         )
@@ -167,16 +167,16 @@ class Stencil:
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Any, ...]:
         """One value for each of the function's parameters."""
-        rest = self._names[len(args) :]
-        named = self._defaults | kwargs
-        if (
-            self._plain
-            and len(args) <= len(self._names)
-            and all(name in named for name in rest)
-            and all(name in rest for name in kwargs)
-        ):
-            values = [*args, *(named[name] for name in rest)]
-        else:
+        values = [*args]
+        unused = len(kwargs)
+        for name in self._names[len(args) :]:
+            if name in kwargs:
+                values.append(kwargs[name])
+                unused -= 1
+            elif name in self._defaults:
+                values.append(self._defaults[name])
+        # `inspect` takes longer than a whole call, so it gets the hard cases alone.
+        if unused or len(values) != len(self._names) or not self._plain:
             try:
                 bound = self._signature.bind(*args, **kwargs)
             except TypeError as error:
@@ -185,7 +185,7 @@ class Stencil:
                 ) from None
             bound.apply_defaults()
             values = list(bound.arguments.values())
-        for position in set(self._static):
+        for position in self._static:
             values[position] = Static(values[position])
         return tuple(values)
 

@@ -1,21 +1,28 @@
 """Takes apart and rebuilds the containers that arguments and results come in."""
 
 import dataclasses
+import functools
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 
+@functools.lru_cache(maxsize=1024)
+def _member_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind))
+
+
 def split(tree: Any) -> tuple[tuple[Hashable, ...], tuple[Any, ...]] | None:
     """A container's keys and parts, or None for anything else."""
-    if isinstance(tree, tuple | list):
+    kind: Any = type(tree)
+    if hasattr(kind, "__dataclass_fields__"):
+        names = _member_names(kind)
+        return names, tuple([getattr(tree, name) for name in names])
+    if isinstance(tree, (tuple, list)):
         return getattr(tree, "_fields", None) or tuple(range(len(tree))), tuple(tree)
-    if isinstance(tree, Mapping):
+    if isinstance(tree, (dict, Mapping)):
         return tuple(tree), tuple(tree.values())
-    if dataclasses.is_dataclass(tree) and not isinstance(tree, type):
-        names = tuple(field.name for field in dataclasses.fields(tree))
-        return names, tuple(getattr(tree, name) for name in names)
     return None
 
 
@@ -41,7 +48,9 @@ def label(parent: str, container: object, key: Any) -> str:
 
 def identity(value: Any) -> object:
     """Tells apart what a trace could: 1 from 1.0 and True, and 0.0 from -0.0."""
-    if isinstance(value, float | np.floating):
+    if isinstance(value, (int, str)):
+        return type(value), value
+    if isinstance(value, (float, np.floating)):
         return type(value), repr(value)
     if parts := split(value):
         return type(value), parts[0], tuple(map(identity, parts[1]))

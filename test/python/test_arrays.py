@@ -118,6 +118,17 @@ def test_read_only_flags_are_obeyed(cuda):
             double(out, 1.0)
 
 
+def test_a_buffer_is_preferred_to_dlpack_which_may_hide_that_it_is_read_only():
+    decoy = np.zeros(1)
+
+    class Both(array.array):
+        __dlpack__, __dlpack_device__ = decoy.__dlpack__, decoy.__dlpack_device__
+
+    out = Both("d", [0])
+    double(out, 1.0)
+    assert (out[0], decoy[0]) == (2, 0)
+
+
 def test_a_grids_device_memory_can_be_shared_and_outlives_its_field(cuda):
     field = cuda.grid((3, 2), halo=1).field()
     field.set(lambda x, y: x + 10 * y)

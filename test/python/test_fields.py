@@ -1,5 +1,8 @@
 """`Field` and `Grid`: what they hold, and what they refuse when they are made."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -94,6 +97,27 @@ def test_set_takes_numbers_arrays_fields_and_functions_of_position(backend):
     assert backend.numpy(field).sum() == 28
 
 
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, lambda field: pickle.loads(pickle.dumps(field))]
+)
+def test_a_copy_has_the_halos_and_rules_but_not_the_memory(backend, duplicate):
+    rules = {"x": (hc.Value(2), None)}
+    on_grid = backend.grid(2, halo=1, topology="bounded").field(boundary=rules)
+    for field in (on_grid, hc.Field(np.zeros(4), halo=1, boundary=rules)):
+        hc.Field(field.array).set(1)
+        field.attrs["units"] = "K"
+        twin = duplicate(field)
+        hc.fill_halo(twin)
+        assert (repr(twin), twin.attrs) == (repr(field), {"units": "K"})
+        assert backend.numpy(twin).tolist() == [3, 1, 1, 1]
+        assert backend.numpy(field).tolist() == [1, 1, 1, 1]
+
+
+def test_the_widest_halo_that_a_field_takes_compiles():
+    field = hc.Field(np.arange(257.0), halo=128)
+    assert hc.stencil(lambda a: hc.sum(a[128] - a[-128]))(field) == 256
+
+
 def test_a_field_without_axes_holds_one_number(backend):
     field = backend.grid((2, 2)).field(axes="", dtype="int64")
     field.set(2**62 + 1)
@@ -122,6 +146,7 @@ def test_set_refuses_what_does_not_fit(source, message):
     ("options", "message"),
     [
         (dict(halo=-1), "from 0 up"),
+        (dict(halo=129), "limit of 128"),
         (dict(halo=1.5), "1.5"),
         (dict(halo=(1, 1, 1)), "3 entries"),
         (dict(halo=(0, (2, 3))), "4 points along y.*2 and 3"),

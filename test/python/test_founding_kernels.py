@@ -10,6 +10,7 @@ import pytest
 import halocline as hc
 from support import workloads
 from support.backends import assert_same_bits, report_figures
+from support.cuda import Buffer, DeviceArray
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "mlir"
 ROWS = dict(halo=(7, 0, 0), boundary={"x": hc.Periodic()})
@@ -137,8 +138,6 @@ def test_fill_takes_a_nested_struct(backend, source, offset, count):
 
 
 def test_fill_reaches_past_two_billion_elements(backend):
-    from support.cuda import Buffer, DeviceArray
-
     size = 2**31 + 100
     if backend.driver:
         out = DeviceArray(Buffer(backend.driver, 4 * size), (size,), np.int32, (4,))

@@ -83,7 +83,8 @@ def test_the_cache_tells_apart_functions_of_one_name(backend, tmp_path, monkeypa
             "import halocline as hc\n"
             "@hc.stencil\n"
             f"def total(a): return hc.sum({factor} * (a + 1))\n"
-            f"print(total(hc.Grid(1, dtype={dtype!r}, device={backend.device!r}).field()))"
+            f"grid = hc.Grid(1, dtype={dtype!r}, device={backend.device!r})\n"
+            "print(total(grid.field()))"
         )
         results.append(float(subprocess.check_output([sys.executable, script])))
     assert results == [0.1, 0.2, float(np.float32(0.1)), 0.1]

@@ -127,6 +127,20 @@ def test_end_belongs_to_the_field_that_is_stored_to(backend):
     assert faces.numpy().tolist() == [30, 20, 10, 1]
 
 
+def test_a_region_can_be_kept_and_used_again(backend):
+    top = hc.region(x=hc.end - 1)
+
+    @hc.stencil
+    def heat(a):
+        for _ in range(2):
+            with top:
+                a[...] += 1
+
+    a = backend.array([0, 0])
+    heat(a)
+    assert backend.numpy(a).tolist() == [0, 2]
+
+
 def test_a_shift_moves_the_index(backend):
     result = compute(backend, lambda: (hc.index("x") * hc.index("y"))[1, -1], (2, 3))
     assert result.tolist() == [[-1, 0, 1], [-2, 0, 2]]
@@ -151,6 +165,13 @@ def test_where_narrows_the_reads_of_its_branches(backend, cube):
     padded = np.pad(cube, [(0, 0), (0, 0), (1, 1)])
     expected = np.where(cube > 0, padded[:, :, :-2], 0) + padded[:, :, 2:]
     assert_same_bits(compute(backend, formula, cube.shape, cube), expected)
+
+
+def test_an_int32_argument_narrows_too(backend):
+    def formula(a, n):
+        return hc.where(hc.index("x") > n - 1, a[-2], 0)
+
+    assert compute(backend, formula, 3, np.ones(3), np.int32(2)).tolist() == [0, 0, 1]
 
 
 def test_a_shift_moves_the_narrowing(backend):

@@ -161,7 +161,8 @@ def test_indices_counters_and_choices_of_numbers_are_weak():
 
 def test_reflected_operators_keep_their_order(backend):
     binary = "sub truediv floordiv mod lshift rshift lt ge and_ or_ xor".split()
-    formulas = [lambda a, f=getattr(operator, f): f(5, a) for f in binary]
+    formulas = [lambda a, name=name: getattr(operator, name)(5, a) for name in binary]
+    formulas += [lambda a: divmod(a, 4)[0], lambda a: divmod(a, 4)[1]]
     unary = [lambda a: 2**a, lambda a: a**3, operator.neg, operator.invert, abs]
     check(backend, formulas + unary, np.arange(9))
 
@@ -181,7 +182,7 @@ def test_astype_converts_as_numpy_does(backend, source):
 def test_constants_survive_the_text_of_the_dialect(backend):
     constants = [0.1, -0.0, 5e-324, 1e22, 1.7976931348623157e308, -np.inf, np.nan]
     formulas = [lambda a, c=c: np.where(a > 0, c, a) for c in constants]
-    check(backend, formulas, np.ones(1))
+    check(backend, [*formulas, lambda a: a * 10**20], np.ones(1))
     check(backend, formulas, np.ones(1, np.float32))
     check(backend, [lambda a: a + (-(2**63))], np.ones(1, np.int64))
 

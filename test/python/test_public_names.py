@@ -48,7 +48,7 @@ def public(names):
 def test_the_package_has_these_names():
     assert sorted(hc.__all__) == sorted(NAMES)
     modules = public(module.name for module in pkgutil.iter_modules(hc.__path__))
-    assert modules == {"ocean"}
+    assert modules == {"build_mpi", "ocean"}
     assert public(dir(hc)) - modules == set(NAMES)
 
 

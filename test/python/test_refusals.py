@@ -109,6 +109,23 @@ def read_past_the_end_of_a_scan(a, b):
     a[...] = hc.scan(lambda s, b: s + b, 0, b)[0, 0, 1]  # here
 
 
+@refused("pair (low, high)", "slice")
+def region_as_a_slice(a):
+    with hc.region(x=slice(0, 2)):  # here
+        a[...] = 2
+
+
+@refused("None", "hc.end")
+def region_with_an_open_side(a):
+    with hc.region(x=(1, None)):  # here
+        a[...] = 2
+
+
+@refused("limit")
+def enormous_offset(a):
+    a[...] = a[10**30]  # here
+
+
 @refused("same at every point")
 def bound_that_depends_on_data(a, counts):
     with hc.region(z=counts):  # here

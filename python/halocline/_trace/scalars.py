@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._types import BOOL, DType
+from .._types import BOOL, I32, I64, DType
 from .graph import Kind, Node, current
 
 
@@ -93,3 +93,11 @@ def convert(node: Node, dtype: DType) -> Node:
         "ff": "extf" if wider else "truncf",
     }[source.kind + dtype.kind]
     return instruction("arith." + op, node, dtype=dtype, detail="convert")
+
+
+def widen(node: Node) -> Node:
+    """Bounds are 64-bit throughout, even those computed from an int32 argument."""
+    affine = ("arith.addi", "arith.subi", "arith.muli", "arith.minsi", "arith.maxsi")
+    if node.dtype == I32 and node.op in affine:
+        return instruction(node.op, *map(widen, node.operands))
+    return convert(node, I64)

@@ -51,9 +51,8 @@ class Locator:
         while frame is not None and frame is not self._root:
             file = frame.f_code.co_filename
             if not file.startswith(_PACKAGE):
-                if frame.f_globals.get("__name__") != "contextlib":
-                    return self._locate(frame)
-            elif library is None and not _is_private(file):
+                return self._locate(frame)
+            if library is None and not _is_private(file):
                 library = frame
             frame = frame.f_back
         return self._locate(library) if library else self._definition

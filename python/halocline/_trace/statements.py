@@ -1,15 +1,16 @@
 """Fields inside a trace, and the statements that change them."""
 
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .._errors import ArgumentError
-from .._types import AXES, BOOL, I32, I64, DType, Form
+from .._types import AXES, BOOL, I64, DType, Form
 from .graph import Kind, Node, Parameter, current
-from .scalars import constant, convert, instruction
+from .scalars import constant, convert, instruction, widen
 from .values import Expression, Pending, Value, read
 
 
@@ -142,18 +143,12 @@ def check_axis(axis: object, what: str) -> str:
     return axis
 
 
-def _widen(node: Node) -> Node:
-    """Bounds are 64-bit throughout, even those computed from an int32 argument."""
-    affine = ("arith.addi", "arith.subi", "arith.muli", "arith.minsi", "arith.maxsi")
-    if node.dtype == I32 and node.op in affine:
-        return instruction(node.op, *map(_widen, node.operands))
-    return convert(node, I64)
-
-
 def bound(value: object, axis: str | None, what: str) -> Node:
     """An index or a count that is known before the first store."""
     if isinstance(value, Pending) and axis is not None:
         value = value.along(axis)
+    if value is None:
+        raise current().error(f"{what} cannot be None; an axis runs from 0 to hc.end")
     node = read(value).node
     if node.dtype.kind != "i":
         raise current().error(f"{what} must be an integer, not {node.dtype}")
@@ -162,7 +157,7 @@ def bound(value: object, axis: str | None, what: str) -> Node:
             f"{what} must be the same at every point: build it from constants, "
             "integer arguments, loop counters and hc.end, or choose with hc.where"
         )
-    return _widen(node)
+    return widen(node)
 
 
 end: Any = Pending(
@@ -170,33 +165,38 @@ end: Any = Pending(
 )
 
 
-@contextmanager
-def region(**ranges: Any) -> Iterator[None]:
+@dataclass(frozen=True)
+class _Region:
+    ranges: dict[str, Any]
+
+    def __enter__(self) -> None:
+        trace = current("hc.region")
+        bounds = {}
+        for axis, given in self.ranges.items():
+            check_axis(axis, "hc.region")
+            what = f"a region's bound along {axis}"
+            sides = given if isinstance(given, tuple | list) else [given]
+            if isinstance(given, slice | range) or (sides is given and len(sides) != 2):
+                raise trace.error(
+                    f"a region along {axis} is one index or a pair (low, high), not "
+                    f"{given!r}"
+                )
+            low, *high = (bound(side, axis, what) for side in sides)
+            high = high or [instruction("arith.addi", low, constant(1, I64))]
+            bounds[axis] = low, high[0]
+        trace.regions.append(bounds)
+
+    def __exit__(self, *_: object) -> None:
+        current().regions.pop()
+
+
+def region(**ranges: Any) -> AbstractContextManager[None]:
     """Limits the stores inside it, as in `with hc.region(x=(1, hc.end), z=0)`.
 
     An axis takes a pair for `low <= i < high`, or one index. 0 is the first
     interior point, and `hc.end` is one past the last of the field stored to.
     """
-    trace = current("hc.region")
-    bounds = {}
-    for axis, given in ranges.items():
-        check_axis(axis, "hc.region")
-        what = f"a region's bound along {axis}"
-        if not isinstance(given, tuple | list):
-            low = bound(given, axis, what)
-            bounds[axis] = low, instruction("arith.addi", low, constant(1, I64))
-        elif len(given) == 2:
-            bounds[axis] = bound(given[0], axis, what), bound(given[1], axis, what)
-        else:
-            raise trace.error(
-                f"a region along {axis} is one index or a pair (low, high), but "
-                f"has {len(given)} entries"
-            )
-    trace.regions.append(bounds)
-    try:
-        yield
-    finally:
-        trace.regions.pop()
+    return _Region(ranges)
 
 
 def _reference(field: object, what: str) -> Reference:

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from .._types import BOOL, ELEMENT_NAMES, ELEMENTS, F32, F64, I32, I64, DType
 from .graph import Kind, Node, current
-from .scalars import constant, constant_value, convert, select
+from .scalars import constant, constant_value, convert, select, widen
 from .ufuncs import COMPARISONS, RULES
 
 
@@ -55,6 +55,9 @@ class Value:
     __neg__, __pos__ = _operator(np.negative), _operator(np.positive)
     __abs__, __invert__ = _operator(np.absolute), _operator(np.invert)
     __hash__ = object.__hash__
+
+    def __divmod__(self, other: object) -> tuple[Value, Value]:
+        return self // other, self % other
 
     def astype(self, dtype: DTypeLike) -> Value:
         """Converts. From a float to an integer it saturates, and NaN gives 0."""
@@ -187,6 +190,8 @@ def _offsets(key: object) -> tuple[int, ...]:
             f"a subscript is [...] or up to three integer offsets, not {key!r}; "
             "hc.region limits a store, and hc.take reads one level"
         )
+    if any(abs(int(entry)) >= 2**48 for entry in entries):
+        raise current().error(f"the offset {key} is past the limit of any halo")
     return (*map(int, entries), 0, 0, 0)[:3]
 
 
@@ -208,6 +213,8 @@ def read(value: object) -> Expression:
                 f"stencils compute in {ELEMENT_NAMES}, not {value.dtype}"
             )
         return Expression(constant(value.item(), value.dtype))
+    if isinstance(value, int) and 2**63 <= abs(value) < 2**1023 and value != -(2**63):
+        value = float(value)
     for python_type, dtype in ((bool, BOOL), (int, I64), (float, F64)):
         if isinstance(value, python_type):
             return Expression(constant(value, dtype), weak=True)
@@ -222,13 +229,16 @@ def read(value: object) -> Expression:
 
 def _combine(build: Callable[..., Value], operands: Sequence[object]) -> Value:
     """Calls `build` on the operands' values, once each `hc.end` has its axis."""
-    values = [x if isinstance(x, Pending) else read(x) for x in operands]
+    if not any(isinstance(x, Pending) for x in operands):
+        return build(*map(read, operands))
+    # Plain integers wait too, so that `hc.end - 1` can be written outside a stencil.
+    values = [x if isinstance(x, Pending | int) else read(x) for x in operands]
     nodes = [value.node for value in values if isinstance(value, Expression)]
-    if len(nodes) == len(values):
-        return build(*values)
 
     def along(axis: str) -> Value:
-        return build(*(x.along(axis) if isinstance(x, Pending) else x for x in values))
+        return build(
+            *(x.along(axis) if isinstance(x, Pending) else read(x) for x in values)
+        )
 
     if all(node.kind is Kind.NUMBER for node in nodes):
         return Pending(along)
@@ -263,6 +273,13 @@ def _promote(ufunc: np.ufunc, values: Sequence[Expression]) -> list[Node]:
         for x in values
     ]
     if name in COMPARISONS and all(value.dtype.kind == "i" for value in values):
+        uniform = [x.node.kind is Kind.NUMBER for x in values]
+        if any(uniform) and any(x.node.indices and x.dtype == I64 for x in values):
+            # The number may be a bound that narrows a `where`.
+            return [
+                widen(x.node) if is_bound else x.node
+                for x, is_bound in zip(values, uniform, strict=True)
+            ]
         # NumPy compares integers exactly, even one that the other's type cannot hold.
         for i, value in enumerate(values):
             number = constant_value(value.node)
