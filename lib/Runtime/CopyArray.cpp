@@ -10,8 +10,10 @@ using namespace halocline;
 
 static void checkArray(const Array &array, const char *role) {
   const char *defect = findDefect(array);
-  if (!defect && array.device == Device::Cuda && !array.isEmpty())
+  if (!defect && array.device == Device::Cuda && !array.isEmpty()) {
+    cuda::ContextScope scope(kNone, nullptr, array.data);
     defect = cuda::findDeviceDefect(array);
+  }
   if (defect)
     fail(Fault::Argument, {"the ", role, " of the copy ", defect});
 }

@@ -79,8 +79,11 @@ bool Tiling::chooseSteps(const WindowFacts &facts, const TilingPolicy &policy) {
   int walked = cuts[0].isWhole ? 1 : 0;
   double live = facts.bytes / extent(walked) *
                 static_cast<double>(kStep + facts.along[walked].lag.high);
-  if (cuts[0].isWhole || cuts[1].isWhole)
+  if (cuts[0].isWhole || cuts[1].isWhole) {
+    if (live + facts.bytes / extent(walked) * kStep <= policy.tileBytes)
+      cuts[walked].step = 2 * kStep;
     return live <= policy.tileBytes;
+  }
 
   // What the lag spans along the inner axis is fetched again by the next tile.
   int64_t lag = facts.along[1].lag.high;

@@ -3,6 +3,8 @@ halocline_unit_test(capi_test
           ThreadsTest.cpp
   DEPENDS TestSupport cuda_emulator
 )
+target_compile_definitions(capi_test PRIVATE
+  VERSION_1_MODULE="${CMAKE_CURRENT_SOURCE_DIR}/data/version1.hcm")
 target_precompile_headers(capi_test PRIVATE <gtest/gtest.h>)
 
 # A sanitizer has its own operator new, which this test would replace.

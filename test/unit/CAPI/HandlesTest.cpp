@@ -60,6 +60,29 @@ TEST_F(Modules, FileErrorsNameThePathAndLeaveNothing) {
   EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
 }
 
+TEST_F(Modules, AVersion1FileStillRuns) {
+  ASSERT_TRUE(succeeds(hc_module_load(VERSION_1_MODULE, &module)));
+  hc_call *call = nullptr;
+  ASSERT_TRUE(succeeds(hc_call_create(module, "drift", &call)));
+  std::vector<double> fields[2] = {{0, 1, 2, 3, 4, 5, 0},
+                                   {0, 0, 0, 0, 0, 0, 0}};
+  for (int32_t index : {0, 1}) {
+    hc_array array = describe(fields[index].data(), {7, 1, 1});
+    array.type = HC_FLOAT64;
+    array.rank = 1;
+    EXPECT_TRUE(succeeds(hc_call_set_array(call, index, &array)));
+  }
+  hc_call_set_float(call, 2, 2);
+  hc_call_set_int(call, 3, 3);
+  double total = 0;
+  EXPECT_TRUE(succeeds(hc_call_run(call)));
+  EXPECT_TRUE(succeeds(hc_call_get_float(call, 4, &total)));
+  hc_call_release(call);
+  EXPECT_EQ(std::vector(&fields[0][1], &fields[0][6]),
+            (std::vector<double>{24, 32, 40, 8, 16}));
+  EXPECT_EQ(total, 120);
+}
+
 TEST_F(Modules, AMissingFeatureIsNamed) {
   sample.module.features = {"sse3", "avx1024"};
   EXPECT_TRUE(fails(load(), HC_ERROR_MODULE, "this CPU lacks: avx1024;"));
