@@ -4,6 +4,7 @@
 #define HALOCLINE_DIALECT_HALORULES_H
 
 #include "dialect/Dimension.h"
+#include "llvm/ADT/STLExtras.h"
 
 namespace halocline::stencil {
 
@@ -46,6 +47,22 @@ inline int64_t pointsNeeded(const Dimension &dimension, int side) {
   if (!mirrors(dimension, side))
     return 1;
   return dimension.halo[side] + (mirrorsOnPoint(dimension, side) ? 1 : 0);
+}
+
+/// The dimensions of a field with the rules that one rank applies by itself, if
+/// the field is split along `split`. An exchange does the rest: the periodic
+/// sides of those axes, and a fold with the x that it wraps.
+inline llvm::SmallVector<Dimension, 3>
+withLocalRules(llvm::ArrayRef<Dimension> dimensions, AxisSet split) {
+  if (split.any() && llvm::any_of(dimensions, hasFold))
+    split.set(0).set(1);
+  llvm::SmallVector<Dimension, 3> local(dimensions);
+  for (Dimension &dimension : local)
+    for (Rule &rule : dimension.rule)
+      if (split[dimension.axis] && rule != Rule::Value &&
+          rule != Rule::Gradient)
+        rule = Rule::None;
+  return local;
 }
 
 } // namespace halocline::stencil

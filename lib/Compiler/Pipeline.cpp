@@ -21,6 +21,7 @@ void halocline::addScheduleStage(OpPassManager &passes,
   passes.addPass(createCheckPass());
   passes.addPass(createDropFillsPass());
   passes.addPass(createSchedulePass({familyOf(options.target), options.fuse}));
+  passes.addPass(createDistributePass());
   passes.addPass(createOutlineFillsPass());
 }
 

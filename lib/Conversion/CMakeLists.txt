@@ -2,6 +2,7 @@ halocline_mlir_library(HaloclineConversion
   SOURCES
     Fills/FieldFill.cpp
     Fills/LowerFill.cpp
+    Fills/LowerTransfer.cpp
     Fills/RuleArithmetic.cpp
     Fills/UnrollHalos.cpp
     KernelFunction.cpp

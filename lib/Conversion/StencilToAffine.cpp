@@ -22,6 +22,8 @@ using namespace halocline::stencil;
 static LogicalResult lower(KernelOp kernel, bool gpu) {
   if (isFillKernel(kernel))
     return lowerFillKernel(kernel, gpu);
+  if (isTransferKernel(kernel))
+    return lowerTransferKernel(kernel, gpu);
   FailureOr<KernelFacts> facts = KernelFacts::analyse(kernel);
   if (failed(facts))
     return failure();
@@ -36,6 +38,16 @@ static LogicalResult lower(KernelOp kernel, bool gpu) {
     emitCpuColumns(lowering);
   else
     emitCpuRows(lowering);
+  // With `noalias`, this lets a GPU load through its read-only cache.
+  func::FuncOp function = lowering.function.getFunction();
+  for (BlockArgument argument : function.getArguments()) {
+    unsigned number = argument.getArgNumber();
+    auto source = function.getArgAttrOfType<ParamAttr>(number, kParamAttr);
+    if (source.getKind() == ParamKind::Address &&
+        !facts->isWritten(kernel.getBody()->getArgument(source.getOperand())))
+      function.setArgAttr(number, "llvm.readonly",
+                          UnitAttr::get(kernel.getContext()));
+  }
   kernel.erase();
   return success();
 }

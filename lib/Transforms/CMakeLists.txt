@@ -12,6 +12,9 @@ halocline_mlir_library(HaloclineTransforms
     Check/Refusals.cpp
     Check/Sizes.cpp
     Check/StaleHalos.cpp
+    Distribute/DistributePass.cpp
+    Distribute/Exchanges.cpp
+    Distribute/Splitting.cpp
     Fills/DropFills.cpp
     Fills/FillChecks.cpp
     Fills/OutlineFills.cpp

@@ -62,3 +62,19 @@ def OutlineFillsPass : Pass<"stencil-outline-fills", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
+
+def DistributePass : Pass<"stencil-distribute", "::mlir::ModuleOp"> {
+  let summary = "Turns a plan with `stencil.split` into the plan of one rank";
+  let description = [{
+    Indices stay global: each launch's box is cut to the rank's share. An
+    exchange follows each run of fills, and precedes any read of another rank's
+    cells whose copies are out of date. The launch after an exchange is divided
+    into an interior, which runs while messages travel, and a rim. Accumulators
+    are combined over the ranks.
+
+    It refuses scans, one-axis reductions and takes along a split axis, a read
+    that reaches further along one than the field's halo, and a store to an
+    argument with `stencil.whole` that has such an axis.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}

@@ -29,7 +29,8 @@ FieldFill::FieldFill(FillHaloOp op, KernelFunction &function,
 
   auto field = cast<BlockArgument>(Value(op.getField()));
   unsigned position = field.getArgNumber();
-  for (const Dimension &dimension : type.getDimensions()) {
+  for (const Dimension &dimension :
+       withLocalRules(type.getDimensions(), splitAxes(op))) {
     Value given = field.getOwner()->getArgument(++position);
     axes[dimension.axis] = dimension;
     extents[dimension.axis] = dimension.extent == kUnknown
@@ -166,7 +167,7 @@ void FieldFill::copy(const Cell &cell, int64_t lanes) const {
   }
 
   Value field = op.getField();
-  RuleArithmetic rules(op, function, builder, lanes);
+  RuleArithmetic rules(field, function, builder, lanes);
   Value value = rules.loadUnless(pinned, source);
   for (int axis : {kZ, kY, kX}) {
     // A wall's data belong to the cell that its pass wrote, which is where the
@@ -179,14 +180,22 @@ void FieldFill::copy(const Cell &cell, int64_t lanes) const {
         value = condition.choose(compute(), value);
     };
     for (int side : kSides)
-      applyWhere(trace.pinned[side],
-                 [&] { return rules.wallValue(axis, side, place); });
-    for (int side : kSides) {
-      bool isFold = side == 1 && hasFold(axes[axis]);
-      applyWhere(isFold ? folded : trace.mirrored[side], [&] {
-        return rules.reflect(value, axis, side, place,
-                             trace.target - trace.source);
+      applyWhere(trace.pinned[side], [&] {
+        return rules.wallValue(op.getRuleData(axis, side).front(), place);
       });
+    for (int side : kSides) {
+      OperandRange data = op.getRuleData(axis, side);
+      Rule rule = axes[axis].rule[side];
+      if (rule == Rule::Value)
+        applyWhere(trace.mirrored[side],
+                   [&] { return rules.mirror(value, data[0], place); });
+      else if (rule == Rule::Gradient)
+        applyWhere(trace.mirrored[side], [&] {
+          return rules.extend(value, data[0], data[1], place,
+                              trace.target - trace.source);
+        });
+      else if (mirrors(axes[axis], side))
+        applyWhere(folded, [&] { return rules.fold(value, data[0]); });
     }
   }
   function.store(builder, rules.toStored(value), field,

@@ -1,4 +1,4 @@
-// Lowers a kernel of halo fills to loops.
+// Lowers the kernels that fill and exchange halos to loops.
 
 #ifndef HALOCLINE_CONVERSION_FILLS_LOWERFILL_H
 #define HALOCLINE_CONVERSION_FILLS_LOWERFILL_H
@@ -15,6 +15,10 @@ bool isFillKernel(stencil::KernelOp kernel);
 
 /// Replaces the kernel by a function of flat parameters.
 mlir::LogicalResult lowerFillKernel(stencil::KernelOp kernel, bool forGpu);
+
+/// The same for the kernels that pack and unpack an exchange.
+bool isTransferKernel(stencil::KernelOp kernel);
+mlir::LogicalResult lowerTransferKernel(stencil::KernelOp kernel, bool forGpu);
 
 } // namespace halocline
 

@@ -10,13 +10,11 @@ using namespace halocline;
 using namespace halocline::fills;
 using namespace halocline::stencil;
 
-RuleArithmetic::RuleArithmetic(FillHaloOp op, KernelFunction &function,
+RuleArithmetic::RuleArithmetic(Value field, KernelFunction &function,
                                ImplicitLocOpBuilder &builder, int64_t lanes)
-    : op(op), function(function), builder(builder), lanes(lanes),
-      element(op.getField().getType().getElementType()) {
-  if (element.isInteger(1))
-    element = builder.getI32Type();
-}
+    : field(field), function(function), builder(builder), lanes(lanes),
+      stored(cast<FieldType>(field.getType()).getElementType()),
+      element(stored.isInteger(1) ? builder.getI32Type() : stored) {}
 
 template <typename FloatOp, typename IntegerOp>
 Value RuleArithmetic::combine(Value left, Value right) {
@@ -73,7 +71,6 @@ Value RuleArithmetic::read(Value datum, const Point &place) {
 
 Value RuleArithmetic::loadUnless(Term skipped, const Point &point) {
   auto load = [&] {
-    Value field = op.getField();
     Value value = function.load(builder, field,
                                 function.offset(builder, field, point), lanes);
     return lanes == 1 ? convert(value, element) : value;
@@ -93,44 +90,40 @@ Value RuleArithmetic::loadUnless(Term skipped, const Point &point) {
   return branch.getResult(0);
 }
 
-Value RuleArithmetic::wallValue(int axis, int side, const Point &place) {
-  return spread(read(op.getRuleData(axis, side).front(), place));
+Value RuleArithmetic::wallValue(Value wall, const Point &place) {
+  return spread(read(wall, place));
 }
 
-Value RuleArithmetic::reflect(Value value, int axis, int side,
-                              const Point &place, Value distance) {
-  auto add = [&](Value left, Value right) {
-    return combine<arith::AddFOp, arith::AddIOp>(left, right);
-  };
-  auto multiply = [&](Value left, Value right) {
-    return combine<arith::MulFOp, arith::MulIOp>(left, right);
-  };
-  OperandRange data = op.getRuleData(axis, side);
-  Value first = read(data.front(), place);
-  Rule rule = op.getField().getType().find(axis)->rule[side];
-  if (rule == Rule::Value) {
-    Value wall = spread(first);
-    return combine<arith::SubFOp, arith::SubIOp>(add(wall, wall), value);
-  }
-  if (rule != Rule::Gradient)
-    return multiply(spread(first), value);
+Value RuleArithmetic::mirror(Value value, Value wall, const Point &place) {
+  wall = wallValue(wall, place);
+  return combine<arith::SubFOp, arith::SubIOp>(
+      combine<arith::AddFOp, arith::AddIOp>(wall, wall), value);
+}
 
+Value RuleArithmetic::extend(Value value, Value slope, Value spacing,
+                             const Point &place, Value distance) {
+  slope = read(slope, place);
+  spacing = read(spacing, place);
   // An integer field's rise is rounded once, and its own digits are all kept.
-  Value spacing = read(data.back(), place);
   Type type = element;
   if (type.isInteger() &&
-      !(first.getType().isInteger() && spacing.getType().isInteger()))
+      !(slope.getType().isInteger() && spacing.getType().isInteger()))
     type = builder.getF64Type();
   Value rise = convert(
       arith::IndexCastOp::create(builder, builder.getI32Type(), distance),
       type);
-  for (Value factor : {first, spacing})
-    rise = multiply(rise, convert(factor, type));
-  return add(value, spread(rise));
+  for (Value factor : {slope, spacing})
+    rise = combine<arith::MulFOp, arith::MulIOp>(rise, convert(factor, type));
+  return combine<arith::AddFOp, arith::AddIOp>(value, spread(rise));
+}
+
+Value RuleArithmetic::fold(Value value, Value sign) {
+  return combine<arith::MulFOp, arith::MulIOp>(
+      spread(read(sign, {})), lanes == 1 ? convert(value, element) : value);
 }
 
 Value RuleArithmetic::toStored(Value value) {
-  if (element == op.getField().getType().getElementType())
+  if (element == stored)
     return value;
   Value zero = arith::ConstantOp::create(builder, builder.getZeroAttr(element));
   return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value, zero);

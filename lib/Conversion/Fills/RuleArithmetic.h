@@ -12,16 +12,21 @@ namespace halocline::fills {
 /// bool counts as an integer until it is stored.
 class RuleArithmetic {
 public:
-  RuleArithmetic(stencil::FillHaloOp op, KernelFunction &function,
+  RuleArithmetic(mlir::Value field, KernelFunction &function,
                  mlir::ImplicitLocOpBuilder &builder, int64_t lanes);
 
   /// Touches no memory where `skipped` holds: another thread may write there.
   mlir::Value loadUnless(Term skipped, const Point &point);
-  /// `place` says where field-valued data are read.
-  mlir::Value wallValue(int axis, int side, const Point &place);
-  /// The mirror image of `value`, which lies `distance` points above it.
-  mlir::Value reflect(mlir::Value value, int axis, int side, const Point &place,
-                      mlir::Value distance);
+
+  /// `wall`, `slope`, `spacing` and `sign` are a rule's data in the kernel, and
+  /// those that are fields are read at `place`.
+  mlir::Value wallValue(mlir::Value wall, const Point &place);
+  mlir::Value mirror(mlir::Value value, mlir::Value wall, const Point &place);
+  /// Follows the slope from `value` to the point `distance` above it.
+  mlir::Value extend(mlir::Value value, mlir::Value slope, mlir::Value spacing,
+                     const Point &place, mlir::Value distance);
+  mlir::Value fold(mlir::Value value, mlir::Value sign);
+
   mlir::Value toStored(mlir::Value value);
 
 private:
@@ -31,10 +36,11 @@ private:
   template <typename FloatOp, typename IntegerOp>
   mlir::Value combine(mlir::Value left, mlir::Value right);
 
-  stencil::FillHaloOp op;
+  mlir::Value field;
   KernelFunction &function;
   mlir::ImplicitLocOpBuilder &builder;
   int64_t lanes;
+  mlir::Type stored;
   mlir::Type element;
 };
 

@@ -37,6 +37,7 @@ public:
   LogicalResult check() {
     for (const Dimension &dimension : type.getDimensions()) {
       if (failed(checkPoints(dimension)) ||
+          (splitAxes(fill)[dimension.axis] && failed(checkShare(dimension))) ||
           (hasFold(dimension) && failed(checkFold(dimension))))
         return failure();
     }
@@ -97,6 +98,36 @@ private:
     return require(builder.createOrFold<arith::CmpIOp>(
                        arith::CmpIPredicate::sle, number(needed), extent),
                    {need + ", but the field has ", ""}, {extent});
+  }
+
+  /// A wall is mirrored from the cells of the rank that stands at it.
+  LogicalResult checkShare(const Dimension &dimension) {
+    auto share = ShareOp::create(builder, static_cast<Axis>(dimension.axis));
+    Value extent = extents[dimension.axis];
+    auto less = [&](Value left, Value right) {
+      return builder.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt,
+                                                 left, right);
+    };
+    for (int side : kSides) {
+      int64_t needed = pointsNeeded(dimension, side);
+      if (needed < 2 || (side == 1 && hasFold(dimension)))
+        continue;
+      Value elsewhere = side ? less(share.getHigh(), extent)
+                             : less(number(0), share.getLow());
+      Value held =
+          side ? builder.createOrFold<arith::SubIOp>(extent, share.getLow())
+               : share.getHigh();
+      if (failed(require(
+              either(elsewhere, less(number(needed - 1), held)),
+              {formatv("the wall on the {0} side of '{1}' along {2} needs {3} "
+                       "interior points on one rank, but its share has ",
+                       side ? "high" : "low", name, axisName(dimension.axis),
+                       needed),
+               "; use fewer ranks along that axis"},
+              {held})))
+        return failure();
+    }
+    return success();
   }
 
   LogicalResult checkFold(const Dimension &y) {

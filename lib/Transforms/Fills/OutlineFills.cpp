@@ -1,6 +1,7 @@
 // Turns each run of adjacent fills in a plan into one launch.
 
 #include "Transforms/Fills/FillChecks.h"
+#include "Transforms/Fills/KernelLibrary.h"
 #include "Transforms/Passes.h"
 
 #include "dialect/HaloRules.h"
@@ -21,7 +22,8 @@ using namespace halocline::stencil;
 static constexpr size_t kParameterBudget = 500;
 
 static bool writesAnyCell(FillHaloOp fill) {
-  return llvm::any_of(fill.getField().getType().getDimensions(),
+  return llvm::any_of(withLocalRules(fill.getField().getType().getDimensions(),
+                                     splitAxes(fill)),
                       [](const Dimension &dimension) {
                         return writesAnything(dimension, 0) ||
                                writesAnything(dimension, 1);
@@ -46,23 +48,12 @@ struct Run {
 
   bool admits(FillHaloOp next) const {
     return parameters + countParameters(next) <= kParameterBudget &&
+           splitAxes(next) == splitAxes(fills.front()) &&
            llvm::none_of(fills, [&](FillHaloOp fill) {
              return llvm::is_contained(next->getOperands(), fill.getField()) ||
                     llvm::is_contained(fill.getData(), next.getField());
            });
   }
-};
-
-class Outliner {
-public:
-  explicit Outliner(ModuleOp kernels) : symbols(kernels) {}
-  void outline(ArrayRef<FillHaloOp> fills);
-
-private:
-  StringAttr addKernel(KernelOp kernel);
-
-  SymbolTable symbols;
-  SmallVector<KernelOp> made;
 };
 } // namespace
 
@@ -84,8 +75,8 @@ static SmallVector<Run> findRuns(Block &block) {
   return runs;
 }
 
-/// The smallest box round all the fields, halos included. A field counts as
-/// lying at index 0 of an axis that it lacks.
+/// The smallest box round all the fields, halos included, that this rank owns.
+/// A field counts as lying at index 0 of an axis that it lacks.
 static SmallVector<Value> enclose(ImplicitLocOpBuilder &builder,
                                   ArrayRef<FillHaloOp> fills) {
   auto number = [&](int64_t value) -> Value {
@@ -105,7 +96,13 @@ static SmallVector<Value> enclose(ImplicitLocOpBuilder &builder,
       }
       high = high ? builder.createOrFold<arith::MaxSIOp>(high, end) : end;
     }
-    box.append({number(low), high});
+    Value first = number(low);
+    if (splitAxes(fills.front())[axis]) {
+      auto share = ShareOp::create(builder, static_cast<Axis>(axis));
+      first = arith::MaxSIOp::create(builder, first, share.getLow());
+      high = arith::MinSIOp::create(builder, high, share.getHigh());
+    }
+    box.append({first, high});
   }
   return box;
 }
@@ -124,21 +121,7 @@ static std::string chooseOrder(ArrayRef<FillHaloOp> fills) {
   return names;
 }
 
-/// A model fills the same kinds of field again and again: one kernel serves.
-StringAttr Outliner::addKernel(KernelOp kernel) {
-  for (KernelOp earlier : made) {
-    if (OperationEquivalence::isRegionEquivalentTo(
-            &earlier.getRegion(), &kernel.getRegion(),
-            OperationEquivalence::IgnoreLocations)) {
-      kernel.erase();
-      return earlier.getSymNameAttr();
-    }
-  }
-  made.push_back(kernel);
-  return symbols.insert(kernel);
-}
-
-void Outliner::outline(ArrayRef<FillHaloOp> fills) {
+static void outline(ArrayRef<FillHaloOp> fills, KernelLibrary &kernels) {
   FillHaloOp last = fills.back();
   MLIRContext *context = last.getContext();
   ImplicitLocOpBuilder plan(fills.front()->getLoc(), last);
@@ -171,7 +154,7 @@ void Outliner::outline(ArrayRef<FillHaloOp> fills) {
     }
     builder.clone(*fill, inKernel);
   }
-  LaunchOp::create(plan, addKernel(kernel), enclose(plan, fills), arguments,
+  LaunchOp::create(plan, kernels.add(kernel), enclose(plan, fills), arguments,
                    plan.getArrayAttr(uses));
   for (FillHaloOp fill : fills)
     fill.erase();
@@ -201,15 +184,10 @@ struct OutlineFills : halocline::impl::OutlineFillsPassBase<OutlineFills> {
     }
 
     if (!blocks.empty()) {
-      auto kernels = module.lookupSymbol<ModuleOp>(kKernelsModule);
-      if (!kernels) {
-        kernels = ModuleOp::create(module.getLoc(), kKernelsModule);
-        module.push_back(kernels);
-      }
-      Outliner outliner(kernels);
+      KernelLibrary kernels(module);
       for (Block *block : blocks)
         for (const Run &run : findRuns(*block))
-          outliner.outline(run.fills);
+          outline(run.fills, kernels);
     }
 
     // A plan has no place for the floating-point constants that were data.

@@ -1,0 +1,39 @@
+// How a plan's storage is shared out, and what that forbids.
+
+#ifndef HALOCLINE_TRANSFORMS_DISTRIBUTE_SPLITTING_H
+#define HALOCLINE_TRANSFORMS_DISTRIBUTE_SPLITTING_H
+
+#include "Transforms/Fills/KernelLibrary.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace halocline {
+
+/// How a launch uses one field.
+struct FieldUse {
+  mlir::Value field;
+  bool writes = false;
+  /// By axis and side: how far its reads go past the box. Never negative.
+  std::array<std::array<int64_t, 2>, 3> reach = {};
+  stencil::AxisSet anywhere;
+
+  /// Whether it reads cells that other ranks own.
+  bool readsCopies() const;
+};
+
+llvm::SmallVector<FieldUse> fieldUsesOf(stencil::LaunchOp launch);
+
+/// The axes along which each rank holds only its share of `field`, which is an
+/// argument or scratch of a plan.
+stencil::AxisSet splitAxesOf(mlir::Value field);
+
+/// The axes of the kernel's loops.
+stencil::AxisSet axesOf(stencil::KernelOp kernel);
+
+/// Marks the accumulators of `plan` as whole, and refuses what its ranks cannot
+/// do on their shares.
+mlir::LogicalResult prepareSplit(mlir::func::FuncOp plan,
+                                 const KernelLibrary &kernels);
+
+} // namespace halocline
+
+#endif // HALOCLINE_TRANSFORMS_DISTRIBUTE_SPLITTING_H
