@@ -46,7 +46,9 @@ class _Fill:
 
     def layer(self, axis, index):
         start = index + self.halo[axis][0]
-        return self.cells[(slice(None),) * "xyz".index(axis) + (slice(start, start + 1),)]
+        return self.cells[
+            (slice(None),) * "xyz".index(axis) + (slice(start, start + 1),)
+        ]
 
     def datum(self, value, dtype=None):
         """A number, or data spread over the padded extents by their nearest point."""
