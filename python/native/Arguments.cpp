@@ -169,6 +169,12 @@ void Flattener::addField(py::handle field, Arguments &into, int depth) const {
   if (!view || view->array.rank != rank)
     raise(HC_ERROR_ARGUMENT, "an array has changed its type or its dimensions "
                              "since hc.Field wrapped it; wrap it again");
+  if (Decomposition *own = operand.decomposition.get()) {
+    if (into.decomposition && into.decomposition != own)
+      raise(HC_ERROR_ARGUMENT, "the fields of one call must be on grids with "
+                               "the same comm, size in x and y, and split");
+    into.decomposition = own;
+  }
   addArray(std::move(*view), operand.form, operand.axes, foreign, into);
   for (py::handle datum : operand.ruleData)
     add(datum, into, depth + 1);

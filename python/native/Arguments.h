@@ -3,6 +3,7 @@
 #ifndef HALOCLINE_PYTHON_ARGUMENTS_H
 #define HALOCLINE_PYTHON_ARGUMENTS_H
 
+#include "Decomposition.h"
 #include "View.h"
 
 #include <array>
@@ -21,6 +22,8 @@ struct Operand {
   /// A NumPy array, a View, or a function that gives the present View.
   py::object array;
   py::tuple ruleData;
+  /// Null unless ranks share the field.
+  std::shared_ptr<Decomposition> decomposition;
 };
 
 struct FieldArgument {
@@ -47,6 +50,8 @@ struct Arguments {
   std::vector<Argument> values;
   /// Equal for two calls exactly if one trace serves both.
   std::string signature;
+  /// That of the fields which ranks share, if any.
+  Decomposition *decomposition = nullptr;
 };
 
 /// Walks numbers, tuples, lists, NumPy arrays and Fields by itself, and asks

@@ -170,8 +170,13 @@ PYBIND11_MODULE(_native, module) {
   py::class_<View>(module, "View")
       .def(py::init(&deviceView))
       .def("export_tensor", exportTensor);
+  py::class_<Decomposition, std::shared_ptr<Decomposition>>(module,
+                                                            "Decomposition")
+      .def(py::init<int64_t, std::array<int64_t, 2>, std::array<int64_t, 2>>())
+      .def("refuse", &Decomposition::refuse);
   py::class_<Operand>(module, "Operand")
-      .def(py::init<int64_t, int32_t, py::object, py::tuple>());
+      .def(py::init<int64_t, int32_t, py::object, py::tuple,
+                    std::shared_ptr<Decomposition>>());
   py::class_<Program, std::shared_ptr<Program>>(module, "Program")
       .def(py::init<const std::string &, const std::string &>())
       .def("save", &Program::save);

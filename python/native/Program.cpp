@@ -133,6 +133,8 @@ py::tuple Program::getResults(const hc_call *call) const {
 py::tuple Program::run(const Arguments &arguments) {
   Call call = takeCall();
   hc_call *handle = call.handle.get();
+  if (arguments.decomposition)
+    check(hc_call_set_decomposition(handle, arguments.decomposition->get()));
   bind(handle, arguments);
   std::optional<Streams> streams;
   if (device == HC_CUDA) {
@@ -145,6 +147,8 @@ py::tuple Program::run(const Arguments &arguments) {
   }
 
   hc_status status = withoutGil([&] { return hc_call_run(handle); });
+  if (arguments.decomposition)
+    arguments.decomposition->runFailed = status != HC_OK;
   std::optional<py::error_already_set> interruption;
   if (PyErr_Occurred())
     interruption.emplace();

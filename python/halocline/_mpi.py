@@ -1,0 +1,190 @@
+"""Shares a grid out between the ranks of an mpi4py communicator."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native, _trees
+from ._errors import ArgumentError, CompileError
+from ._options import entries, is_count
+
+# The edges of the shares along x and along y, from 0 to the number of cells.
+Cuts = tuple[tuple[int, ...], ...]
+
+
+class Partition:
+    """One way of cutting a grid. Ranks count along x first."""
+
+    def __init__(self, comm: Any, cuts: Cuts) -> None:
+        self.cuts = dict(zip("xy", cuts, strict=True))
+        self.split = "".join(a for a, edges in self.cuts.items() if len(edges) > 2)
+        self.place = self.place_of(comm.rank)
+        # Our own messages never meet the user's.
+        self.comm = comm.Dup()
+        low, high = (
+            [self.cuts[axis][self.place[axis] + side] for axis in "xy"]
+            for side in (0, 1)
+        )
+        self.native = _native.Decomposition(comm.py2f(), low, high)
+
+    def place_of(self, rank: int) -> dict[str, int]:
+        row, column = divmod(rank, len(self.cuts["x"]) - 1)
+        return {"x": column, "y": row}
+
+    def share(self, axis: str, points: int, rank: int | None = None) -> slice:
+        """A rank's part of `points`. The last rank has the final face, if any."""
+        if axis not in self.split:
+            return slice(0, points)
+        part = (self.place if rank is None else self.place_of(rank))[axis]
+        edges = (*self.cuts[axis][:-1], points)
+        return slice(edges[part], edges[part + 1])
+
+    def gather(
+        self, own: NDArray[Any], axes: str, shape: Sequence[int]
+    ) -> NDArray[Any]:
+        """The whole array, on every rank."""
+        whole = np.empty(shape, own.dtype)
+        for rank in range(self.comm.size):
+            if any(n for a, n in self.place_of(rank).items() if a not in axes):
+                continue
+            spans = zip(axes, shape, strict=True)
+            target = whole[tuple(self.share(a, n, rank) for a, n in spans)]
+            block = np.array(own if rank == self.comm.rank else target, order="C")
+            self.comm.Bcast(block, rank)
+            target[...] = block
+        return whole
+
+
+@contextlib.contextmanager
+def together(comm: Any) -> Iterator[None]:
+    """Makes an error in the block, on any rank, an error on all of them."""
+    try:
+        yield
+    except Exception as error:
+        if comm is not None:
+            comm.allgather(str(error) or type(error).__name__)
+        raise
+    for rank, message in enumerate([] if comm is None else comm.allgather(None)):
+        if message is not None:
+            raise ArgumentError(f"{message} (on rank {rank})")
+
+
+def share_failure(arguments: object, error: Exception) -> None:
+    """Hands the failure of a call to the ranks that wait for this one to join it."""
+    waiting, seen = [arguments], {}
+    while waiting:
+        argument = waiting.pop()
+        if isinstance(partition := getattr(argument, "_partition", None), Partition):
+            text = (str(error) or type(error).__name__).encode(errors="replace")
+            partition.native.refuse(isinstance(error, CompileError), text)
+            return
+        if id(argument) not in seen and (container := _trees.split(argument)):
+            seen[id(argument)] = argument
+            waiting += reversed(container[1])
+
+
+def _parse_cuts(axis: str, given: object, cells: int) -> tuple[int, ...]:
+    counts = entries(given)
+    if counts is None and is_count(given) and (parts := int(given)):  # type: ignore[call-overload]
+        if parts == 1:
+            return (0, max(cells, 1))
+        if parts > cells:
+            raise ArgumentError(
+                f"{parts} ranks cannot share the {cells} cells along {axis}"
+            )
+        return tuple(part * cells // parts for part in range(parts + 1))
+    if not counts or not all(is_count(n) and n for n in counts) or sum(counts) != cells:
+        raise ArgumentError(
+            f"the split of {axis} is a number of ranks, or each rank's cells, which "
+            f"add up to {cells}; it cannot be {given!r}"
+        )
+    return (0, *itertools.accumulate(map(int, counts)))
+
+
+def least_traffic(
+    ranks: int,
+    size: Mapping[str, int],
+    halo: Mapping[str, tuple[int, int]],
+    topology: Mapping[str, str],
+) -> tuple[int, int]:
+    """The ranks along x and y that send the fewest cells; a tie keeps rows long."""
+    cells = [size.get(axis, 1) for axis in "xy"]
+
+    def traffic(parts: tuple[int, int]) -> int:
+        return sum(
+            (count - (topology[axis] != "periodic")) * max(sum(halo[axis]), 1) * across
+            for axis, count, across in zip("xy", parts, cells[::-1], strict=True)
+            if count > 1
+        )
+
+    options = [
+        (along_x, ranks // along_x)
+        for along_x in range(1, min(ranks, cells[0]) + 1)
+        if ranks % along_x == 0 and ranks // along_x <= cells[1]
+    ]
+    if not options:
+        raise ArgumentError(
+            f"{ranks} ranks cannot share {cells[0]} x {cells[1]} cells so that each "
+            "has some"
+        )
+    return min(options, key=traffic)
+
+
+@functools.cache
+def _cache_key() -> int:
+    from mpi4py import MPI
+
+    return MPI.Comm.Create_keyval()
+
+
+def partition_grid(
+    comm: Any,
+    split: object,
+    size: Mapping[str, int],
+    halo: Mapping[str, tuple[int, int]],
+    topology: Mapping[str, str],
+) -> Partition | None:
+    """Collective. Grids that are cut alike get one partition; one rank gets none."""
+    if comm is None:
+        if split is not None:
+            raise ArgumentError("split says how ranks share a grid, so it needs comm")
+        return None
+    if not hasattr(comm, "py2f") or not comm or comm.Is_inter():
+        raise ArgumentError(
+            f"comm is an mpi4py communicator, such as MPI.COMM_WORLD, not {comm!r}"
+        )
+    with together(comm):
+        if split is None:
+            split = (
+                least_traffic(comm.size, size, halo, topology) if comm.size > 1 else 1
+            )
+        parts = entries(split) or [split]
+        if len(parts) > 2:
+            raise ArgumentError(f"split has entries for x and y alone, not {split!r}")
+        cuts = tuple(
+            _parse_cuts(axis, given, size.get(axis, 1))
+            for axis, given in zip("xy", [*parts, 1], strict=False)
+        )
+        along_x, along_y = (len(edges) - 1 for edges in cuts)
+        if along_x * along_y != comm.size:
+            raise ArgumentError(
+                f"split makes {along_x} x {along_y} shares, but comm has {comm.size} "
+                "ranks"
+            )
+    if len(set(comm.allgather((*size.values(), *halo.values(), cuts)))) > 1:
+        raise ArgumentError("all ranks must give a grid the same size, halo and split")
+    if comm.size == 1:
+        return None
+    known: dict[Cuts, Partition] | None = comm.Get_attr(_cache_key())
+    if known is None:
+        comm.Set_attr(_cache_key(), known := {})
+    if cuts not in known:
+        known[cuts] = Partition(comm, cuts)
+    return known[cuts]
