@@ -1,11 +1,16 @@
 """What is measured: each workload's sizes, data and least memory traffic."""
 
+import importlib
 import math
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 STEPS = 10
+# About how many full-size arrays the model takes, with its scratch.
+MODEL_ARRAYS = 30
 SIZES = ("cache", "usual", "odd", "large")
 
 
@@ -48,9 +53,21 @@ WORKLOADS = {
         STEPS,
         halo=1,
     ),
+    # The baroclinic channel of examples/python. It has no least traffic that is known.
+    "model": Workload(
+        (),
+        ("u", "v", "w", "T", "S", "eta"),
+        ((48, 36, 8), (256, 192, 32), (251, 197, 29), (810, 608, 32)),
+        0,
+    ),
 }
 # The yardstick for memory bandwidth.
 COPY = Workload(("to", "source"), ("to",), ((512, 512, 256),) * len(SIZES), 2, halo=0)
+
+
+def example():
+    sys.path.append(str(Path(__file__).resolve().parents[2] / "examples" / "python"))
+    return importlib.import_module("baroclinic_channel")
 
 
 @dataclass(frozen=True)
@@ -98,13 +115,19 @@ class Case:
 
     @property
     def footprint(self):
-        cells = math.prod(self.padded) * len(self.workload.fields)
+        cells = math.prod(self.padded) * (len(self.workload.fields) or MODEL_ARRAYS)
         return cells * np.dtype(self.dtype).itemsize
 
     def arrays(self):
         """The same plain NumPy arrays in every process."""
+        if self.name == "model":
+            return {"channel": self.channel("cpu")}
         random = np.random.default_rng(6)
         return {name: self._array(name, random) for name in self.workload.fields}
+
+    def channel(self, device):
+        """The model and its first state, over a ridge."""
+        return example().build(self.points, device, self.dtype, ridge=400.0)
 
     def _array(self, name, random):
         array = random.random(self.padded, self.dtype)
@@ -127,6 +150,9 @@ class Case:
         result = np.asarray(result)
         if result.shape == self.padded and "fill" not in self.name:
             result = result[self.interior]
+        if self.name == "model":
+            # Peers differ on whether they keep the face on a high wall.
+            result = result[tuple(map(slice, self.points[result.ndim - 1 :: -1]))]
         lattice = [
             np.unique(np.r_[:4, : n : 1 + n // 48, n - 4 : n]) for n in result.shape
         ]

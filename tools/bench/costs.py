@@ -1,15 +1,19 @@
 """Fixed costs: a call on a tiny grid, and compiling programs of growing size."""
 
 import dataclasses
+import multiprocessing
+import os
 import statistics
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from cases import Case
 from compare import compare
 from peers import CPU, with_halocline
 from report import STRICT, digits, table
+from worker import peak_memory
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -55,19 +59,36 @@ def calls():
     return table([f"Call of {case}", "Microseconds"], rows)
 
 
+def first_call(name, options, cache):
+    """Seconds to trace, compile and run once on a small grid, and the peak memory."""
+    os.environ["HALOCLINE_CACHE_DIR"] = cache
+    case = Case(name, "cache", "float64")
+    arrays = case.arrays()
+    start = time.perf_counter()
+    getattr(with_halocline, name)(case, "strict", **arrays, **options).run()
+    return time.perf_counter() - start, peak_memory()
+
+
+def cold_and_cached(name, options):
+    spawn = multiprocessing.get_context("spawn")
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        spawn.Pool(1, maxtasksperchild=1) as pool,
+    ):
+        cold, memory = pool.apply(first_call, (name, options, cache))
+        return cold, pool.apply(first_call, (name, options, cache))[0], memory
+
+
 def compilation():
-    programs = {
-        "wave": ("wave", CPU[STRICT]),
-        "weno": ("weno", CPU[STRICT]),
-        "shallow water": ("shallow_water", CPU[STRICT]),
-    }
+    programs = {name: (name, {}) for name in ("wave", "weno", "shallow_water", "model")}
+    programs["model, ten steps written out"] = "model", {"steps": 10}
     rows = []
-    for label, (name, peer) in programs.items():
-        case = Case(name, "cache", "float64")
-        runs = [measured(case, {label: peer}, 1)[0] for _ in range(3)]
-        cold = statistics.median(run.first for run in runs)
-        rows.append([label, f"{cold:.2f}", round(runs[0].memory / 2**20)])
-    return table(["First call on a small grid", "Seconds", "Peak MiB"], rows)
+    for label, program in programs.items():
+        runs = [cold_and_cached(*program) for _ in range(3)]
+        cold, cached, memory = map(statistics.median, zip(*runs, strict=True))
+        rows.append([label, f"{cold:.2f}", f"{cached:.2f}", round(memory / 2**20)])
+    header = ["First call on a small grid", "Cold, s", "From the cache, s", "Peak MiB"]
+    return table(header, rows)
 
 
 def measure():

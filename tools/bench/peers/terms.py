@@ -1,5 +1,6 @@
 """Gives other libraries' arrays and expressions the notation of `formulas`."""
 
+import math
 import operator
 
 
@@ -30,6 +31,7 @@ class Term:
     __sub__, __rsub__ = _forward(operator.sub)
     __mul__, __rmul__ = _forward(operator.mul)
     __truediv__, __rtruediv__ = _forward(operator.truediv)
+    __and__, __rand__ = _forward(operator.and_)
     __gt__, __lt__ = _forward(operator.gt)
 
 
@@ -53,6 +55,12 @@ class Window(Term):
     def padded(cls, array, halo):
         return cls(array, [(halo, halo)] * array.ndim)
 
+    @classmethod
+    def broadcast(cls, array, margins):
+        """A dimension of one element reaches everywhere."""
+        spans = zip(array.shape, margins, strict=True)
+        return cls(array, [(math.inf,) * 2 if n == 1 else m for n, m in spans])
+
     def __getitem__(self, offsets):
         offsets = reversed(offsets[: self.value.ndim])
         pairs = zip(self.margins, offsets, strict=True)
@@ -61,7 +69,10 @@ class Window(Term):
     def crop(self, margins):
         spans = zip(self.value.shape, self.margins, margins, strict=True)
         return self.value[
-            tuple(slice(a[0] - b[0], n - a[1] + b[1]) for n, a, b in spans)
+            tuple(
+                slice(None) if a[0] == math.inf else slice(a[0] - b[0], n - a[1] + b[1])
+                for n, a, b in spans
+            )
         ]
 
     @property

@@ -97,9 +97,7 @@ def shallow_water(case, variant, **arrays):
             equations += [Eq(f[t, -1, column], f[t, m - 1, column])]
             equations += [Eq(f[t, m, column], f[t, 0, column])]
     new = formulas.shallow_water(*map(Symbolic, now + base))
-    equations += [
-        Eq(f.forward, x.value) for f, x in zip(now + base, new, strict=True)
-    ]
+    equations += [Eq(f.forward, x.value) for f, x in zip(now + base, new, strict=True)]
     return program(
         equations,
         lambda: [f.data[0] for f in now + base],

@@ -2,7 +2,7 @@
 
 import formulas
 import gpu
-from cases import STEPS
+from cases import STEPS, example
 
 import halocline as hc
 
@@ -83,3 +83,27 @@ hdiff = Workload(horizontal_diffusion)
 weno = Workload(advection)
 implicit = Workload(vertical_diffusion)
 shallow_water = Workload(shallow_water_steps, STEPS)
+
+
+def model(case, variant, channel, steps=1):
+    """With more `steps`, the program is that many times as long: there is no loop."""
+    math, *on_gpu = variant.split()
+    setup, state = case.channel("cuda") if on_gpu else channel
+    step, first = example().step, True
+
+    @hc.stencil(math=math)
+    def advance(setup, state, first):
+        for n in range(steps):
+            step(setup, state, first if n == 0 else False)
+
+    def run():
+        nonlocal first
+        advance(setup, state, first)
+        first = False
+
+    def results():
+        return [getattr(state, name).numpy().T for name in case.workload.outputs]
+
+    if on_gpu:
+        return Program(run, results, gpu.driver().cuCtxSynchronize)
+    return Program(run, results)

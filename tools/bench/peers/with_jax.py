@@ -1,5 +1,7 @@
 """JAX: whole-array slices under `jit`, `lax` loops, and donated buffers."""
 
+from dataclasses import replace
+
 import formulas
 import jax
 import jax.numpy as jnp
@@ -105,3 +107,21 @@ def shallow_water(case, variant, **arrays):
 
     state = [arrays[name][case.interior] for name in case.workload.outputs]
     return iterate(lambda s: jax.lax.fori_loop(0, STEPS, step, s), variant, state)
+
+
+def model(case, variant, channel):
+    from .jax_model import Step, host
+
+    setup, state = channel
+    names = case.workload.outputs
+    fields = {name: getattr(state, name) for name in names}
+    fields |= {f"previous {name}": field for name, field in state.previous.items()}
+    step = Step(setup)
+
+    def advance(carry):
+        new = step(dict(zip(fields, carry, strict=False)), carry[-1])
+        return [*(new[name] for name in fields), False]
+
+    arrays = [host(field, setup.domain.grid) for field in fields.values()]
+    program = iterate(advance, variant, [*arrays, True])
+    return replace(program, results=lambda: [a.squeeze() for a in program.results()])
