@@ -49,7 +49,7 @@ class Worker:
         def fails(candidate):
             nonlocal last
             found, _ = self.check(candidate, backends)
-            if found and found.kind == finding.kind:
+            if found and found.resembles(finding):
                 last = found
             return last is found
 
@@ -69,11 +69,11 @@ def main():
         case = draw(seed)
         finding, tally = worker.check(case, options.backends)
         total.update(tally, programs=1, findings=int(finding is not None))
-        if finding and options.no_shrink:
+        if finding:
             print(f"seed {seed}: {finding}", flush=True)
-        elif finding:
+        if finding and not options.no_shrink:
             case, finding = worker.shrink(case, finding, options.backends)
-            print(f"seed {seed}: {finding}\n{case}", flush=True)
+            print(f"shrunk: {finding}\n{case}", flush=True)
         if total["programs"] % 100 == 0:
             print(f"through seed {seed}: {dict(total)}", flush=True)
     print(dict(total))

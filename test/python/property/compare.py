@@ -1,7 +1,7 @@
 """Runs a case on each back end, and compares every byte with the interpreter's."""
 
-import contextlib
 import os
+import re
 from typing import NamedTuple
 from unittest import mock
 
@@ -16,11 +16,18 @@ BACKENDS = ("cpu", "unfused", "emulator")
 
 
 class Finding(NamedTuple):
-    """`kind` is what a smaller case must keep to count as the same fault."""
-
     kind: str
     backend: str
     detail: str
+
+    def resembles(self, other):
+        """Whether the two are probably one fault."""
+
+        def gist(finding):
+            words = re.findall(r"[a-z]{4,}", finding.detail)
+            return finding.kind, finding.kind == "wrong" or words[:6]
+
+        return gist(self) == gist(other)
 
 
 def make_rule(rule, fields):
@@ -83,7 +90,7 @@ def difference(expected, actual):
         if wrong.any():
             at = np.unravel_index(np.argmax(wrong), wrong.shape)
             return (
-                f"{wrong.sum()} of {wrong.size} cells of {name} differ; at storage index "
+                f"{wrong.sum()} of {wrong.size} cells of {name} differ; at "
                 f"{tuple(map(int, at))}, {have[at]!r} should be {want[at]!r}"
             )
     return None
@@ -100,6 +107,8 @@ def interpret(case, run):
 def check_backend(case, backend, expectations, tally):
     stencil = hc.stencil(case.function(hc))
     for run in case.runs:
+        # Grids this small are tiled across launches only on request.
+        os.environ["HALOCLINE_TEST_TILE"] = str(run.seed % 5)
         actual, error = execute(stencil, case, run, backend)
         expected = expectations[run]
         if error and expected is not None:
@@ -123,9 +132,9 @@ def check(case, tally, backends=BACKENDS):
     """The first `Finding`, or None. `tally` counts the calls by their outcome."""
     expectations = {run: interpret(case, run) for run in case.runs}
     for backend in backends:
-        with contextlib.ExitStack() as stack:
+        with mock.patch.dict(os.environ):
             if backend == "unfused":
-                stack.enter_context(mock.patch.dict(os.environ, HALOCLINE_FUSE="0"))
+                os.environ["HALOCLINE_TEST_NO_FUSION"] = "1"
             try:
                 finding = check_backend(case, backend, expectations, tally)
             except RuntimeError as fault:

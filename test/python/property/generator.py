@@ -34,6 +34,7 @@ class Generator:
         self.order = random.choice(["zyx", "zyx", "xyz", "xyz", "yxz", "zxy"])
         self.dtype = self.pick(float64=3, float32=1)
         self.fields, self.lines, self.variables = [], [], 0
+        self.defined = []  # by the statement that is being drawn
 
     def wall(self, axis, axes, dtype):
         data = self.random.choice([0, 2, -1] if dtype[0] == "i" else [0.0, 0.7, -1.3])
@@ -95,6 +96,7 @@ class Generator:
         """Appends the first of a few drawn statements that keeps the program valid."""
         filled = ", ".join(spec.name for spec in self.fields if spec.rules)
         for _ in range(8):
+            self.defined = []
             drawn = draw()
             for lines in drawn, [f"hc.fill_halo({filled})", *drawn]:
                 lines = ["    " * indent + line for line in lines]
@@ -143,12 +145,39 @@ class Generator:
             indent += "    "
         return [*lines, f"{indent}{spec.name}[...] {sign} {value}"]
 
+    def fluxes(self):
+        """Costly values, each read at several offsets by the next: the makings of
+        stages and scratch."""
+        spec = self.random.choice(self.fields)
+        axes, formulas = [*spec.axes], self.formulas
+        at = {axis: formulas.location() for axis in axes}
+        near = Place(at, dict.fromkeys("xyz", (self.width > 2,) * 2))
+        step = Place(at, dict.fromkeys("xyz", (1, 1)))
+        lines, value = [], formulas.leaf("f", near)
+        for _ in range(self.random.randint(1, 2)):
+            self.variables += 1
+            name = f"t{self.variables}"
+            a, b = (formulas.expression("f", near, n) for n in (0, self.depth() // 2))
+            lines.append(f"{name} = {value}[0] / (1 + {a} ** 2) + hc.sqrt(abs({b}))")
+            reads = [
+                name + formulas.offsets(step, axes)[0]
+                for _ in range(self.random.randint(1, 4))
+            ]
+            value = f"({' + '.join(reads)} - {name})"
+            if self.chance(0.15) and axes:
+                k = f"hc.index('{self.random.choice(axes)}')"
+                value = f"hc.where(({k} > 0) & ({k} < hc.end - 1), {value}, s)"
+        for target in [spec, *self.random.choices(self.fields, k=self.chance(0.4))]:
+            lines.append(f"{target.name}[...] = s * {value}[0]")
+            value = name + formulas.offsets(step, axes)[0]
+        return lines
+
     def variable(self, kind, place):
         self.variables += 1
         name = f"t{self.variables}"
         room = dict.fromkeys("xyz", (max(0, self.width - 1),) * 2)
         value = self.formulas.expression(kind, place._replace(room=room), self.depth())
-        self.pending = Name(name, kind, place.at)
+        self.defined.append(Name(name, kind, place.at))
         return f"{name} = {value}[...]"
 
     def fill(self):
@@ -169,16 +198,17 @@ class Generator:
     def block(self, indent, length):
         names, known = self.formulas.names, len(self.formulas.names)
         for _ in range(length):
-            form = self.pick(store=10, fill=1.5, swap=2, loop=1.8 * (indent < 2))
+            form = self.pick(
+                store=10,
+                fluxes=2.5 * self.width,
+                fill=1.5,
+                swap=2,
+                loop=(4, 1.5, 0)[indent],
+            )
             if form == "loop":
                 self.loop(indent)
-            elif self.attempt(getattr(self, form), indent) and self.variables:
-                defined = f"{self.pending.text} = "
-                if self.pending not in names and any(
-                    defined in x for x in self.lines[-4:]
-                ):
-                    names.append(self.pending)
-                    self.pending = Name("unused", "f", {})
+            elif self.attempt(getattr(self, form), indent):
+                names += self.defined
         del names[known:]
 
     def loop(self, indent):
@@ -207,7 +237,7 @@ class Generator:
         )
 
     def runs(self):
-        """An ordinary grid, a tiny one, and one that spans vectors, tiles and blocks."""
+        """An ordinary grid, a tiny one, and one that spans vectors and blocks."""
         random = self.random
         large = [random.randint(4, 8), random.randint(4, 20), random.randint(17, 75)]
         random.shuffle(large)

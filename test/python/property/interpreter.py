@@ -46,6 +46,16 @@ def extreme(largest):
     return function
 
 
+MINIMUM, MAXIMUM = extreme(False), extreme(True)
+
+
+def identity(combine, dtype):
+    if combine is np.add:
+        return 0
+    limit = np.inf if combine is MINIMUM else -np.inf
+    return limit > 0 if dtype.kind == "b" else cast(limit, dtype)
+
+
 def exact_sum(numbers):
     if numbers.dtype.kind != "f":
         return numbers.sum(dtype=np.int64)
@@ -69,7 +79,8 @@ class Field(Operand):
     def __init__(self, interpreter, spec, sizes, array):
         self.interpreter, self.spec, self.array = interpreter, spec, array
         self.axes = [AXES.index(axis) for axis in spec.axes]
-        self.ends = tuple(map(dict(zip(self.axes, spec.interior(sizes))).get, range(3)))
+        ends = dict(zip(self.axes, spec.interior(sizes), strict=True))
+        self.ends = tuple(map(ends.get, range(3)))
         self.halo = dict(zip(self.axes, spec.halo, strict=True))
         self.rules = {a: spec.rules.get(AXES[a], (None, None)) for a in self.axes}
         self.stale = False
@@ -228,10 +239,10 @@ class Interpreter:
         return value
 
     def minimum(self, a, b):
-        return pointwise(extreme(False), a, b, keeps_weak=False)
+        return pointwise(MINIMUM, a, b, keeps_weak=False)
 
     def maximum(self, a, b):
-        return pointwise(extreme(True), a, b, keeps_weak=False)
+        return pointwise(MAXIMUM, a, b, keeps_weak=False)
 
     def sqrt(self, a):
         return pointwise(np.sqrt, a, keeps_weak=False)
@@ -305,8 +316,6 @@ class Interpreter:
         spans = {axis: value.extents[axis].span() for axis in axes}
 
         def check(demand):
-            if not adds and 0 in spans.values():
-                raise Invalid("an empty range has no extreme")
             for axis, span in spans.items():
                 demand = demand.along(axis, 0, span)
             value.check(demand._replace(ends=value.ends(demand.ends)))
@@ -321,8 +330,7 @@ class Interpreter:
                 return exact_sum(numbers)
             for axis in axes:
                 levels = np.moveaxis(numbers, axis, 0)
-                total = levels[0] if len(levels) and not adds else 0
-                total = np.full(levels.shape[1:], total, dtype)
+                total = np.full(levels.shape[1:], identity(combine, dtype), dtype)
                 for level in levels:
                     total = combine(total, level)
                 numbers = np.expand_dims(total, axis)
@@ -335,10 +343,10 @@ class Interpreter:
         return self._reduce(operand, axis, np.add)
 
     def min(self, operand, axis=None):
-        return self._reduce(operand, axis, extreme(False))
+        return self._reduce(operand, axis, MINIMUM)
 
     def max(self, operand, axis=None):
-        return self._reduce(operand, axis, extreme(True))
+        return self._reduce(operand, axis, MAXIMUM)
 
     def scan(self, function, init, *inputs, axis="z", reverse=False):
         if isinstance(init, tuple):

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import warnings
 from dataclasses import replace
 
 from property.generator import is_valid
@@ -16,6 +17,10 @@ def _expression_parts(node):
     return [part for part in inner if isinstance(part, values)][:8] + [ast.Constant(1)]
 
 
+def _is_target(node):
+    return isinstance(getattr(node, "ctx", None), ast.Store)
+
+
 def _replacements(tree):
     """Each node, largest first, with the nodes that might replace it."""
     for node in ast.walk(tree):
@@ -23,7 +28,7 @@ def _replacements(tree):
             yield node, []
         if isinstance(node, ast.For | ast.With):
             yield node, node.body
-        if isinstance(node, ast.expr):
+        if isinstance(node, ast.expr) and not _is_target(node):
             yield from ((node, part) for part in _expression_parts(node))
 
 
@@ -85,6 +90,9 @@ def _is_whole(case):
     if not names or {entry for entry in data if isinstance(entry, str)} - names:
         return False
     try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", SyntaxWarning)
+            compile(case.source, "<program>", "exec")
         return is_valid(case) and all(
             replace(spec, name=spec.same_as, same_as="") in case.fields
             for spec in case.fields
