@@ -24,8 +24,12 @@ static LogicalResult run(Stage addStage, ModuleOp program,
   PassManager passes(program.getContext());
   passes.enableVerifier(false);
   addStage(passes, options);
+  if (failed(passes.run(program)))
+    return failure();
   // LLVM is built without assertions, so no stage may be given invalid IR.
-  return success(succeeded(passes.run(program)) && succeeded(verify(program)));
+  if (failed(verify(program)))
+    return program.emitError("internal compiler error: a pass made invalid IR");
+  return success();
 }
 
 static CodeForm codeFormOf(Form form) {

@@ -148,10 +148,13 @@ struct LowerKernelsToLLVM
   void runOnOperation() override {
     Operation *kernels = getOperation();
     dropKernelAttributes(kernels);
-    if (failed(checkLaunchBounds(kernels)) ||
-        failed(expandCompoundOps(kernels)) ||
-        failed(flattenControlFlow(kernels)) || failed(convert(kernels)))
+    if (failed(checkLaunchBounds(kernels)))
       return signalPassFailure();
+    if (failed(expandCompoundOps(kernels)) ||
+        failed(flattenControlFlow(kernels)) || failed(convert(kernels))) {
+      kernels->emitError("internal compiler error: a kernel has no lowering");
+      return signalPassFailure();
+    }
     SmallVector<UnrealizedConversionCastOp> casts;
     kernels->walk([&](Operation *op) {
       allowNegativeOffsets(op);

@@ -61,6 +61,8 @@ shallow_water_test(fortran_shallow_water_cpu --save=cpu
                    $<TARGET_FILE:shallow_water_fortran>)
 shallow_water_test(fortran_shallow_water_emulator --save=sm_75
                    $<TARGET_FILE:shallow_water_fortran>)
+embedding_test(c_fortran_installed ${CMAKE_CURRENT_SOURCE_DIR}/installed.sh
+               ${PROJECT_BINARY_DIR})
 
 find_program(JULIA julia HINTS ${PROJECT_SOURCE_DIR}/.venv/bin)
 set(package ${PROJECT_SOURCE_DIR}/lib/Bindings/Julia)

@@ -26,6 +26,11 @@ target_link_libraries(StaticMLIR INTERFACE
   -Wl,@${PROJECT_BINARY_DIR}/mlir-archives.txt ${ZLIB_ARCHIVE} ${ZSTD_ARCHIVE}
   Threads::Threads ${CMAKE_DL_LIBS})
 
+# Some of Debian's archives carry debug information, which we have no use for.
+if(NOT CMAKE_BUILD_TYPE MATCHES Deb AND NOT HALOCLINE_SANITIZE)
+  target_link_options(StaticMLIR INTERFACE LINKER:--strip-debug)
+endif()
+
 # A compilation spends its time inside LLVM, so our passes are built for a
 # short build.
 set(mlir_flags -O1 -fno-exceptions -Wno-unused-parameter

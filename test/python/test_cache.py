@@ -1,0 +1,164 @@
+"""The disk cache saves time, and no fault of its folder changes a result."""
+
+import os
+import stat
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import halocline as hc
+
+WRITER = """
+import numpy as np, halocline as hc
+
+@hc.stencil
+def triple(a):
+    a[...] = 3 * a
+
+print(triple.lower(np.ones(4)).ptx())
+"""
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    folder = tmp_path / "café" / "cache"
+    monkeypatch.setenv("HALOCLINE_CACHE_DIR", str(folder))
+    return folder
+
+
+def entries(cache):
+    return sorted(cache.glob("llvmcache-*"))
+
+
+def scaled(factor):
+    """Compiles a new function, always of one name and at one line, and runs it."""
+
+    @hc.stencil
+    def scale(a):
+        a[...] = factor * a
+
+    a = np.ones(3)
+    scale(a)
+    return a.tolist()
+
+
+def start_writer(prelude=""):
+    command = [sys.executable, "-c", prelude + WRITER]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+
+def test_a_second_compilation_reads_the_entry(cache):
+    assert scaled(2) == [2, 2, 2]
+    (entry,) = entries(cache)
+    written = entry.stat().st_ino
+    assert scaled(2) == [2, 2, 2]
+    assert entries(cache) == [entry] and entry.stat().st_ino == written
+
+
+def test_the_key_covers_the_program_the_target_and_fusion(cache, monkeypatch):
+    assert [scaled(2), scaled(3)] == [[2, 2, 2], [3, 3, 3]]
+    lowered = hc.stencil(lambda a: hc.sum(a)).lower(np.ones(3))
+    assert ".target sm_80" in lowered.ptx("sm_80")
+    assert ".target sm_90" in lowered.ptx("sm_90")
+    assert lowered.report("sm_90").startswith("target: sm_90")
+    monkeypatch.setenv("HALOCLINE_TEST_NO_FUSION", "1")
+    scaled(2)
+    assert len(entries(cache)) == 6
+
+
+def test_only_the_user_can_reach_the_cache(cache):
+    scaled(2)
+    assert stat.S_IMODE(cache.stat().st_mode) == 0o700
+    assert stat.S_IMODE(entries(cache)[0].stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:],
+        lambda data: bytes(len(data)),
+    ],
+    ids=["empty", "cut", "one bit", "zeros"],
+)
+def test_a_damaged_entry_is_replaced(cache, damage):
+    scaled(2)
+    (entry,) = entries(cache)
+    intact = entry.read_bytes()
+    entry.write_bytes(damage(intact))
+    assert scaled(2) == [2, 2, 2]
+    assert entry.read_bytes() == intact
+
+
+def test_an_entry_under_another_name_is_not_used(cache):
+    scaled(2)
+    (doubling,) = entries(cache)
+    scaled(3)
+    (tripling,) = set(entries(cache)) - {doubling}
+    doubling.replace(tripling)
+    assert scaled(3) == [3, 3, 3]
+
+
+def test_an_entry_that_others_could_write_is_replaced(cache):
+    scaled(2)
+    (entry,) = entries(cache)
+    entry.chmod(0o666)
+    assert scaled(2) == [2, 2, 2]
+    assert stat.S_IMODE(entry.stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, os.mkdir])
+def test_an_entry_that_is_no_file_is_a_miss(cache, make):
+    scaled(2)
+    (entry,) = entries(cache)
+    entry.unlink()
+    make(entry)
+    assert scaled(2) == [2, 2, 2]
+    assert entries(cache) == [entry]
+
+
+def test_a_folder_that_cannot_be_made(cache):
+    cache.parent.write_text("a file")
+    assert scaled(2) == [2, 2, 2]
+    assert cache.parent.read_text() == "a file"
+
+
+def test_a_read_only_folder(cache):
+    cache.mkdir(parents=True, mode=0o500)
+    # Permissions do not bind root, so root compiles as an unprivileged user.
+    writer = start_writer(
+        f"import os, numpy, halocline; os.chdir({str(cache)!r})\n"
+        "os.environ['HALOCLINE_CACHE_DIR'] = '.'\n"
+        "if os.geteuid() == 0: os.chmod('.', 0o555); os.seteuid(65534)\n"
+    )
+    assert ".entry" in writer.communicate()[0]
+    assert list(cache.iterdir()) == []
+
+
+def test_a_full_disk_leaves_no_part_of_an_entry(cache):
+    writer = start_writer(
+        "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    )
+    assert ".entry" in writer.communicate()[0]
+    assert entries(cache) == []
+
+
+def test_an_empty_setting_turns_the_cache_off(tmp_path, monkeypatch):
+    monkeypatch.setenv("HALOCLINE_CACHE_DIR", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    assert scaled(2) == [2, 2, 2]
+    assert list(tmp_path.iterdir()) == []
+    monkeypatch.delenv("HALOCLINE_CACHE_DIR")
+    scaled(2)
+    assert len(entries(tmp_path / "halocline")) == 1
+
+
+def test_concurrent_writers_leave_one_whole_entry(cache):
+    writers = [start_writer() for _ in range(4)]
+    (ptx,) = {writer.communicate()[0] for writer in writers}
+    (entry,) = entries(cache)
+    assert ".entry" in ptx and entry.read_text().endswith(ptx[:-1])

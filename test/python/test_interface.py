@@ -1,0 +1,103 @@
+"""Pins the C symbols and the command line, and the layers behind them."""
+
+import json
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+
+RUNTIME_SYMBOLS = """
+    hc_array_copy hc_call_create hc_call_get_float hc_call_get_int hc_call_release
+    hc_call_run hc_call_set_array hc_call_set_decomposition hc_call_set_device
+    hc_call_set_float hc_call_set_int hc_call_set_interrupt hc_call_set_stream
+    hc_call_set_threads hc_cuda_device_count hc_cuda_pointer_device
+    hc_cuda_stream_wait hc_cuda_synchronize hc_cuda_target hc_decomposition_create
+    hc_decomposition_refuse hc_decomposition_release hc_embedded_call
+    hc_entry_counts hc_entry_parameter hc_last_error hc_memory_create hc_memory_data
+    hc_memory_release hc_module_device hc_module_entry_count hc_module_entry_name
+    hc_module_load hc_module_load_bytes hc_module_release hc_module_save hc_version
+"""
+COMPILER_SYMBOLS = "hc_compile hc_emit hc_text_release"
+LIBRARIES = {
+    "libhalocline_runtime.so": RUNTIME_SYMBOLS,
+    "libhalocline.so": RUNTIME_SYMBOLS + COMPILER_SYMBOLS,
+}
+
+PASSES_AND_PIPELINES = """
+    add-slot-entries canonicalize check-kernel-legality convert-loops-to-gpu
+    convert-loops-to-vector convert-stencil-to-affine cse expand-rounding
+    loop-invariant-code-motion lower-affine lower-kernels-to-llvm stencil-check
+    stencil-distribute stencil-drop-fills stencil-expand-math stencil-expand-reductions
+    stencil-outline-fills stencil-schedule stencil-to-cpu stencil-to-nvvm
+    stencil-unroll-halos
+"""
+
+# The layers whose headers each folder can include, besides its own.
+LAYERS = {
+    "dialect": {"llvm"},
+    "lib/Transforms": {"llvm", "dialect"},
+    "lib/Conversion": {"llvm", "dialect"},
+    "lib/Compiler": {"llvm", "dialect", "Transforms", "Conversion", "Module"},
+    "lib/Module": set(),
+    "lib/Runtime": {"Module"},
+    "python": set(),
+}
+
+
+def output(*command):
+    return subprocess.check_output(command, text=True)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_exported_symbols(library):
+    symbols = output("nm", "-Dj", "--defined-only", BUILD / "lib" / library)
+    assert set(symbols.split()) == set(LIBRARIES[library].split())
+
+
+def test_header_declares_what_is_exported():
+    header = (ROOT / "lib" / "CAPI" / "halocline.h").read_text()
+    declared = re.findall(r"^HC_API [^(]*?(\w+)\(", header, re.MULTILINE)
+    assert set(declared) == set(LIBRARIES["libhalocline.so"].split())
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_libraries_need_only_the_c_and_cpp_runtimes(library):
+    dynamic = output("readelf", "-d", BUILD / "lib" / library)
+    needed = set(re.findall(r"\(NEEDED\).*\[(.*?)\.so", dynamic))
+    assert {"libc"} <= needed
+    assert needed <= {"libc", "libm", "libstdc++", "libgcc_s", "ld-linux-x86-64"}
+
+
+def test_runtime_is_small():
+    assert (BUILD / "lib" / "libhalocline_runtime.so").stat().st_size < 2_000_000
+
+
+def test_command_line():
+    text = output(BUILD / "bin" / "stencil-opt", "--help")
+    compiling = text.partition("Compiling:\n\n")[2].partition("\n\n")[0]
+    assert re.findall(r"^ +(?:--|=)(\w+)", compiling, re.MULTILINE) == (
+        "emit ptx llvm asm module object header fortran report target".split()
+    )
+    passes = re.findall(r"^ {6}--([\w-]+)", text, re.MULTILINE)
+    assert set(passes) == set(PASSES_AND_PIPELINES.split())
+
+
+@pytest.mark.parametrize("folder", LAYERS)
+def test_a_layer_sees_only_the_layers_below(folder):
+    commands = json.loads((BUILD / "compile_commands.json").read_text())
+    own = [c for c in commands if Path(c["file"]).is_relative_to(ROOT / folder)]
+    seen = set()
+    for command in own:
+        for word in shlex.split(command["command"]):
+            if layer := re.search(r"/layers/(\w+)$|/(llvm)[^/]*/include$", word):
+                seen.add(layer[1] or layer[2])
+    assert own
+    assert seen - {Path(folder).name} == LAYERS[folder]
+
+    sources = [*(ROOT / folder).rglob("*.cpp"), *(ROOT / folder).rglob("*.h")]
+    assert [s for s in sources if '#include "../' in s.read_text()] == []
