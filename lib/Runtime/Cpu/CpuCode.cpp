@@ -7,9 +7,11 @@
 
 #include <algorithm>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <filesystem>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 using namespace halocline;
 using namespace halocline::cpu;
@@ -64,8 +66,12 @@ struct CpuCode::Library {
     if (module.kernels.empty())
       return;
     std::string failure = "cannot make a file for the module's code";
-    File file(memfd_create("halocline", MFD_CLOEXEC), failure);
-    file.write(module.code);
+    File created(memfd_create("halocline", MFD_CLOEXEC), failure);
+    created.write(module.code);
+    // The path outlives the descriptor. A debugger that opens it later must not
+    // find one of the host's pipes there, so the number is an unlikely one.
+    long unlikely = std::min(sysconf(_SC_OPEN_MAX) / 4 * 3, 4096L);
+    File file(fcntl(created.descriptor, F_DUPFD_CLOEXEC, unlikely), failure);
     handle.reset(dlopen(uniquePath(file).c_str(), RTLD_NOW | RTLD_LOCAL));
     if (!handle)
       fail(Fault::Module, {"cannot load the module's code: ", dlerror()});

@@ -1,5 +1,7 @@
 # Modules that are built by hand, so that the runtime is tested on its own.
 add_library(sample_kernels MODULE Kernels.c)
+# libFuzzer would go on reading the counters of a library that is unloaded.
+target_compile_options(sample_kernels PRIVATE -fno-sanitize=fuzzer-no-link)
 set_target_properties(sample_kernels PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

@@ -28,13 +28,13 @@ static uint64_t *at(Field field, const int64_t p[3]) {
       for (p[0] = (head).low[0]; p[0] < (head).high[0]; ++p[0])
 
 // A point that is skipped, repeated or run out of turn changes the result.
-void blend(const void *slots) {
+void blend(const uint64_t *slots) {
   const struct {
     Head head;
     Field in;
     uint64_t weight;
     int64_t shift[3];
-  } *s = slots;
+  } *s = (const void *)slots;
   FOR_BOX(p, s->head) {
     int64_t q[3] = {p[0] + s->shift[0], p[1] + s->shift[1], p[2] + s->shift[2]};
     uint64_t *out = at(s->head.out, p);
@@ -42,11 +42,11 @@ void blend(const void *slots) {
   }
 }
 
-void wrap(const void *slots) {
+void wrap(const uint64_t *slots) {
   const struct {
     Head head;
     int64_t extents[3];
-  } *s = slots;
+  } *s = (const void *)slots;
   const int64_t *n = s->extents;
   FOR_BOX(p, s->head) {
     int64_t q[3];
@@ -58,11 +58,11 @@ void wrap(const void *slots) {
 }
 
 // Reverses each column by way of the workspace.
-void flip(const void *slots) {
+void flip(const uint64_t *slots) {
   const struct {
     Head head;
     uint64_t *workspace;
-  } *s = slots;
+  } *s = (const void *)slots;
   Head surface = s->head;
   int64_t low = surface.low[2], levels = surface.high[2] - low;
   surface.high[2] = low + 1;
@@ -75,12 +75,14 @@ void flip(const void *slots) {
   }
 }
 
-void thread(const void *slots) {
-  const Head *head = slots;
+void thread(const uint64_t *slots) {
+  const Head *head = (const void *)slots;
   FOR_BOX(p, *head) { *at(head->out, p) = (uint64_t)pthread_self(); }
 }
 
-void mode(const void *slots) {
-  const Head *head = slots;
+void mode(const uint64_t *slots) {
+  const Head *head = (const void *)slots;
   FOR_BOX(p, *head) { *at(head->out, p) = _mm_getcsr() & ~_MM_EXCEPT_MASK; }
 }
+
+void nothing(const uint64_t *slots) { (void)slots; }
