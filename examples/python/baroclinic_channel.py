@@ -131,7 +131,7 @@ def set_front(model, state):
     )
 
 
-def build(size, device="cpu", dtype="float64", ridge=0.0):
+def build(size, device="cpu", dtype="float64", ridge=0.0, comm=None):
     """The model and its first state, over a flat floor or a ridge of this height."""
     upward = np.linspace(0, 1, max(size[2], 0) + 1)
     grid = hc.Grid(
@@ -142,6 +142,7 @@ def build(size, device="cpu", dtype="float64", ridge=0.0):
         faces={"z": -DEPTH * (1 - upward) * (1 - 0.5 * upward)},
         device=device,
         dtype=dtype,
+        comm=comm,
     )
     domain = ocean.Domain(
         grid, lambda x, y: DEPTH - ridge * np.exp(-(((x - LENGTH / 2) / 50e3) ** 2))
@@ -165,7 +166,9 @@ def main():
     parser = driver.options(__file__, __doc__, size=(96, 72, 8))
     parser.add_argument("--ridge", type=float, default=0, help="its height in metres")
     options = parser.parse_args()
-    model, state = build(options.size, options.device, options.dtype, options.ridge)
+    model, state = build(
+        options.size, options.device, options.dtype, options.ridge, options.comm
+    )
     shown = {name: getattr(state, name) for name in ("u", "v", "w", "T", "S")}
     day = driver.run(options, model, step, state, shown, days=20)
 

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import io
 import sys
 from pathlib import Path
 
@@ -10,6 +11,17 @@ from halocline import ocean
 
 DAY = 86400
 RECORDS = 20
+
+
+class UseAllRanks(argparse.Action):
+    """Shares the grid between all ranks, of which the first reports."""
+
+    def __call__(self, parser, options, values, name=None):
+        from mpi4py import MPI
+
+        options.comm = MPI.COMM_WORLD
+        if options.comm.rank > 0:
+            sys.stdout = io.StringIO()
 
 
 def options(script, description, size):
@@ -23,6 +35,7 @@ def options(script, description, size):
     add("--output", type=Path, help=f"a NetCDF file, which gets about {RECORDS} states")
     add("--checkpoint", type=Path, help="a file to save to, and to continue from")
     add("--plot", type=Path, help="the PNG; by default, named after output or model")
+    add("--mpi", action=UseAllRanks, nargs=0, dest="comm", help="for use with mpiexec")
     parser.set_defaults(name=Path(script).stem)
     return parser
 
@@ -59,6 +72,8 @@ def run(options, model, step, state, shown, days):
 
 def plot(options, title, *panels):
     """Saves maps side by side. A panel is a DataArray, and options of its plot."""
+    if options.comm and options.comm.rank > 0:
+        return
     from matplotlib.figure import Figure
 
     figure = Figure((5.6 * len(panels), 4.2), layout="constrained")

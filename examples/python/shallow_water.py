@@ -61,7 +61,7 @@ def rossby_number(out, domain, u, v):
     out[...] = ocean.vorticity(domain, u, v) / F
 
 
-def build(size, device="cpu", dtype="float64"):
+def build(size, device="cpu", dtype="float64", comm=None):
     """A Bickley jet in geostrophic balance, with a slight meander."""
     grid = hc.Grid(
         size,
@@ -70,6 +70,7 @@ def build(size, device="cpu", dtype="float64"):
         extent=(LENGTH, WIDTH),
         device=device,
         dtype=dtype,
+        comm=comm,
     )
     domain = ocean.Domain(grid, DEPTH)
     state = State(
@@ -94,7 +95,7 @@ def build(size, device="cpu", dtype="float64"):
 
 def main():
     options = driver.options(__file__, __doc__, size=(256, 192)).parse_args()
-    model, state = build(options.size, options.device, options.dtype)
+    model, state = build(options.size, options.device, options.dtype, options.comm)
     day = driver.run(options, model, step, state, shown=state, days=16)
 
     rossby = model.domain.field("ff", long_name="vorticity / f")

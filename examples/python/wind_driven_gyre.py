@@ -68,9 +68,15 @@ def streamfunction(psi, domain, u, eta):
     psi[...] = hc.scan(lambda total, x: total - x, 0, flow, axis="y")[0, -1] / 1e6
 
 
-def build(size, device="cpu", dtype="float64", linear=False):
+def build(size, device="cpu", dtype="float64", linear=False, comm=None):
     grid = hc.Grid(
-        size, halo=1, topology="bounded", extent=LENGTH, device=device, dtype=dtype
+        size,
+        halo=1,
+        topology="bounded",
+        extent=LENGTH,
+        device=device,
+        dtype=dtype,
+        comm=comm,
     )
     domain = ocean.Domain(grid, DEPTH)
     state = State(
@@ -96,7 +102,9 @@ def main():
     parser = driver.options(__file__, __doc__, size=(96, 96))
     parser.add_argument("--linear", action="store_true", help="Stommel's problem")
     options = parser.parse_args()
-    model, state = build(options.size, options.device, options.dtype, options.linear)
+    model, state = build(
+        options.size, options.device, options.dtype, options.linear, options.comm
+    )
     shown = {"u": state.u, "v": state.v, "eta": state.eta}
     day = driver.run(options, model, step, state, shown, days=150)
 

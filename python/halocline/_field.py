@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _display, _native, _rules, _xarray
+from . import _display, _mpi, _native, _rules, _xarray
 from ._errors import ArgumentError, CompileError
 from ._interop import as_array, remedy_for
 from ._memory import Array, DeviceArray, copy, device_of, to_host
@@ -80,6 +80,9 @@ class Field(values.Value):
                 )
         self._source = array if isinstance(memory, DeviceArray) else memory
         self._grid: Grid | None = None
+        self._partition: _mpi.Partition | None = None
+        # The interior points over all ranks, where they share the field.
+        self._global_shape: tuple[int, ...] = ()
         self._attrs: dict[str, Any] = {}
         self.boundary = boundary
 
@@ -90,16 +93,23 @@ class Field(values.Value):
 
     @property
     def interior(self) -> Any:
-        """A view of the array without its halos."""
+        """A view of the array without its halos: on many ranks, this one's share."""
         spans = zip(self._halo, self._memory.shape, strict=True)
         key: Any = *(slice(low, n - high) for (low, high), n in spans), ...
         return self._memory[key]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The number of interior points along each of `axes`."""
+        """The number of interior points along each of `axes`, over all ranks."""
         spans = zip(self._halo, self._memory.shape, strict=True)
-        return tuple(size - sum(pair) for pair, size in spans)
+        return self._global_shape or tuple(size - sum(pair) for pair, size in spans)
+
+    @property
+    def share(self) -> tuple[slice, ...]:
+        """Where `interior` lies in the whole field: all of it, on one rank."""
+        if self._partition is None:
+            return tuple(slice(0, points) for points in self.shape)
+        return tuple(map(self._partition.share, self._axes, self.shape))
 
     @property
     def dtype(self) -> DType:
@@ -154,13 +164,15 @@ class Field(values.Value):
             for what, value in self._data_of(rule, axis, side)
         }
         names = [(_rules.dialect_name(a), _rules.dialect_name(b)) for a, b in sides]
-        form = Form(self._axes, self._at, self._halo, tuple(names))
+        split = self._partition.split if self._partition else ""
+        form = Form(self._axes, self._at, self._halo, tuple(names), split)
         self._boundary, self._form, self._rule_data = rules, form, data
         self._operand = _native.Operand(
             _form_numbers.setdefault(form, next(_unused_numbers)),
             int("0" + "".join(str(AXES.index(axis) + 1) for axis in self._axes)),
             self._native_array(),
             tuple(data.values()),
+            self._partition.native if self._partition else None,
         )
 
     def _native_array(self) -> Any:
@@ -217,16 +229,32 @@ class Field(values.Value):
 
         The function takes a coordinate for each of `axes`, as arrays that broadcast.
         An `xarray.DataArray` is matched by its dimensions' names and coordinates.
+        On many ranks, all call this; an array is the whole field's, and a function
+        gets the coordinates of the rank's share.
         """
+        with _mpi.together(self._partition and self._partition.comm):
+            self._set_share(source)
+
+    def _set_share(self, source: Any) -> None:
         interior = self.interior
         if isinstance(interior, np.ndarray) and not interior.flags.writeable:
             raise ArgumentError("cannot set a field whose array is read-only")
         if _xarray.is_labelled(source):
             source = _xarray.complete(self, source)
+        # The source spans either the share or the whole field.
+        is_share = callable(source) or (
+            isinstance(source, Field) and source._partition is not None
+        )
+        if isinstance(source, Field) and is_share and source.share != self.share:
+            raise ArgumentError(
+                "cannot set a field from one that ranks share in another way; pass "
+                "its .numpy()"
+            )
         if callable(source):
-            points = map(self._coordinates, range(len(self._axes)))
+            points = (self._coordinates(i)[part] for i, part in enumerate(self.share))
             source = source(*np.meshgrid(*points, indexing="ij", sparse=True))
-        data = self._as_source(source)
+        shape = interior.shape if is_share else self.shape
+        data = self._as_source(source, shape)
         if not np.can_cast(data.dtype, self.dtype, "same_kind"):
             raise ArgumentError(
                 f"cannot set a field of {self.dtype} from {data.dtype}; convert the "
@@ -234,15 +262,15 @@ class Field(values.Value):
             )
         if isinstance(data, np.ndarray):
             try:
-                data = np.broadcast_to(np.require(data, self.dtype, "A"), self.shape)
+                data = np.broadcast_to(np.require(data, self.dtype, "A"), shape)
             except ValueError:
                 raise ArgumentError(
-                    f"cannot set an interior of shape {self.shape} along "
+                    f"cannot set an interior of shape {shape} along "
                     f"{self._axes!r} from an array of shape {data.shape}"
                 ) from None
-        copy(interior, data)
+        copy(interior, data if is_share else data[(*self.share, ...)])
 
-    def _as_source(self, source: Any) -> Array:
+    def _as_source(self, source: Any, shape: tuple[int, ...]) -> Array:
         if isinstance(source, Field):
             if source.axes != self._axes:
                 raise ArgumentError(
@@ -255,7 +283,7 @@ class Field(values.Value):
         ):
             source = as_array(source)
         if isinstance(source, DeviceArray):
-            alike = (source.shape, source.dtype) == (self.shape, self.dtype)
+            alike = (source.shape, source.dtype) == (shape, self.dtype)
             return source if alike else to_host(source)
         if np.ma.is_masked(source):
             raise ArgumentError(
@@ -278,8 +306,11 @@ class Field(values.Value):
         return np.arange(size) + (0.5 if at == "c" else 0.0)
 
     def numpy(self) -> NDArray[Any]:
-        """A copy of the interior, on the host."""
-        return to_host(self.interior)
+        """A copy of the interior, on the host. On many ranks, all get all of it."""
+        own = to_host(self.interior)
+        if self._partition is None:
+            return own
+        return self._partition.gather(own, self._axes, self.shape)
 
     def to_xarray(self, name: str | None = None) -> Any:
         """A copy of the interior as a `DataArray`, with dimensions in z, y, x order."""

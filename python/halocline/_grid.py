@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from . import _display, _native
+from . import _display, _mpi, _native
 from ._errors import ArgumentError, Error
 from ._field import Field
 from ._memory import allocate
@@ -90,7 +90,9 @@ class Grid:
         device: "cpu", "cuda" or "cuda:N".
         units: What each axis is measured in: "m" by default, or a name such as
             "degrees_north".
-        comm: An MPI communicator whose ranks share the grid.
+        comm: An mpi4py communicator whose ranks share the grid.
+        split: For x and y, a number of ranks or a list of each rank's cells. By
+            default, what sends the least halo traffic.
     """
 
     __module__ = "halocline"
@@ -107,6 +109,7 @@ class Grid:
         device: str = "cpu",
         units: Sequence[str] | str = "m",
         comm: Any = None,
+        split: Any = None,
     ) -> None:
         counts: list[Any] = entries(size) or [size]
         if len(counts) > 3 or not all(map(is_count, counts)):
@@ -153,8 +156,10 @@ class Grid:
         self._dtype = parse_dtype(dtype)
         self._ordinal = _parse_device(device)
         self._device = str(device)
-        if comm is not None:
-            raise ArgumentError("comm needs the MPI plug-in, which is not installed")
+        self._comm = comm
+        self._partition = _mpi.partition_grid(
+            comm, split, self._size, self._halo, self._topology
+        )
 
     @property
     def axes(self) -> str:
@@ -190,6 +195,19 @@ class Grid:
 
     def _repr_html_(self) -> str:
         return _display.grid_html(self)
+
+    @property
+    def split(self) -> tuple[tuple[int, ...], ...] | None:
+        """For x and y, the cells of each rank's share; None on one rank."""
+        if self._partition is None:
+            return None
+        cuts = self._partition.cuts.values()
+        return tuple(tuple(np.diff(edges).tolist()) for edges in cuts)
+
+    @property
+    def comm(self) -> Any:
+        """The communicator that the grid was given, or None."""
+        return self._comm
 
     def __repr__(self) -> str:
         return (
@@ -228,15 +246,15 @@ class Grid:
         at = "c" * len(axes) if at is None else parse_at(at, axes)
         element = self._dtype if dtype is None else parse_dtype(dtype)
         rules = parse_boundary(boundary, axes)
-        shape = [
-            self._points(axis, where, rules) + sum(self._halo[axis])
-            for axis, where in zip(axes, at, strict=True)
-        ]
+        points = [self._points(*each, rules) for each in zip(axes, at, strict=True)]
+        shape = list(map(self._stored, axes, points))
         strides = self._strides(axes, element)
         offset = -self._halo[min(axes)][0] * element.itemsize % _LINE if axes else 0
         array = allocate(self._ordinal, element, shape, strides, offset)
         field = Field(array, [self._halo[axis] for axis in axes], axes=axes, at=at)
         field._grid = self
+        if self._partition and set(axes) & set(self._partition.split):
+            field._partition, field._global_shape = self._partition, tuple(points)
         field.boundary = rules
         return field
 
@@ -246,13 +264,20 @@ class Grid:
         extra = at == "f" and self._topology[axis] == "bounded" and not folded
         return self._size[axis] + extra
 
+    def _stored(self, axis: str, points: int) -> int:
+        """How many of `points` this rank stores, with its halos."""
+        if self._partition:
+            share = self._partition.share(axis, points)
+            points = share.stop - share.start
+        return points + sum(self._halo[axis])
+
     def _strides(self, axes: str, dtype: DType) -> list[int]:
         """The same at every location, so that kernels share address arithmetic."""
         strides = {}
         stride = dtype.itemsize
         for axis in sorted(axes):
             strides[axis] = stride
-            stride *= max(self._points(axis, "f", {}) + sum(self._halo[axis]), 1)
+            stride *= max(self._stored(axis, self._points(axis, "f", {})), 1)
             stride += -stride % _LINE
             if stride % _CRITICAL_STRIDE == 0:
                 stride += _LINE

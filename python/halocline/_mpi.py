@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native, _trees
-from ._errors import ArgumentError, CompileError
+from ._errors import ArgumentError, CompileError, Error
 from ._options import entries, is_count
 
 # The edges of the shares along x and along y, from 0 to the number of cells.
@@ -46,16 +46,24 @@ class Partition:
         edges = (*self.cuts[axis][:-1], points)
         return slice(edges[part], edges[part + 1])
 
+    def holders(self, axes: str) -> list[int]:
+        """One rank for each share of a field; the others hold repeats."""
+        return [
+            rank
+            for rank in range(self.comm.size)
+            if not any(n for axis, n in self.place_of(rank).items() if axis not in axes)
+        ]
+
+    def where(self, rank: int, axes: str, shape: Sequence[int]) -> tuple[slice, ...]:
+        return tuple(self.share(a, n, rank) for a, n in zip(axes, shape, strict=True))
+
     def gather(
         self, own: NDArray[Any], axes: str, shape: Sequence[int]
     ) -> NDArray[Any]:
         """The whole array, on every rank."""
         whole = np.empty(shape, own.dtype)
-        for rank in range(self.comm.size):
-            if any(n for a, n in self.place_of(rank).items() if a not in axes):
-                continue
-            spans = zip(axes, shape, strict=True)
-            target = whole[tuple(self.share(a, n, rank) for a, n in spans)]
+        for rank in self.holders(axes):
+            target = whole[self.where(rank, axes, shape)]
             block = np.array(own if rank == self.comm.rank else target, order="C")
             self.comm.Bcast(block, rank)
             target[...] = block
@@ -65,15 +73,18 @@ class Partition:
 @contextlib.contextmanager
 def together(comm: Any) -> Iterator[None]:
     """Makes an error in the block, on any rank, an error on all of them."""
+    if comm is None:
+        yield
+        return
     try:
         yield
     except Exception as error:
-        if comm is not None:
-            comm.allgather(str(error) or type(error).__name__)
+        kind = type(error) if isinstance(error, Error | OSError) else ArgumentError
+        comm.allgather((kind, str(error) or type(error).__name__))
         raise
-    for rank, message in enumerate([] if comm is None else comm.allgather(None)):
-        if message is not None:
-            raise ArgumentError(f"{message} (on rank {rank})")
+    for rank, failure in enumerate(comm.allgather(None)):
+        if failure:
+            raise failure[0](f"{failure[1]} (on rank {rank})")
 
 
 def share_failure(arguments: object, error: Exception) -> None:

@@ -26,6 +26,12 @@ class View:
     ) -> None: ...
     def export_tensor(self, versioned: bool, /) -> object: ...
 
+class Decomposition:
+    def __init__(
+        self, communicator: int, low: Sequence[int], high: Sequence[int], /
+    ) -> None: ...
+    def refuse(self, is_compile_error: bool, message: bytes, /) -> None: ...
+
 class Operand:
     def __init__(
         self,
@@ -33,6 +39,7 @@ class Operand:
         axes: int,
         array: NDArray[Any] | View | Callable[[], View],
         rule_data: tuple[object, ...],
+        decomposition: Decomposition | None,
         /,
     ) -> None: ...
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from . import _native, _trees
+from . import _mpi, _native, _trees
 from ._display import Text
 from ._errors import ArgumentError, CompileError, Error
 from ._field import Field
@@ -147,12 +147,21 @@ class Stencil:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if graph.active.get() is not None:
             return self._function(*args, **kwargs)
-        if kwargs or len(args) != self._arity:
-            args = self._arrange(args, kwargs)
+        try:
+            if kwargs or len(args) != self._arity:
+                args, kwargs = self._arrange(args, kwargs), {}
+        except Error as error:
+            _mpi.share_failure((args, kwargs), error)
+            raise
         try:
             return self._dispatch(args)
         except Error as error:
-            raise without_private_frames(self._explain(error, args)) from None
+            explained = self._explain(error, args)
+            _mpi.share_failure(args, explained)
+            raise without_private_frames(explained) from None
+        except Exception as error:
+            _mpi.share_failure(args, error)
+            raise
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         """Traces the function for these arguments, and runs nothing."""

@@ -29,6 +29,8 @@ class Form:
     halo: tuple[tuple[int, int], ...]
     # The dialect's names for the rules on the low and the high side.
     rules: tuple[tuple[str, str], ...]
+    # If ranks share the field: the axes along which they share its grid.
+    split: str = ""
 
 
 @dataclass(frozen=True)

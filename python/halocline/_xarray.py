@@ -207,7 +207,10 @@ def aligned(field: Field, array: Any) -> NDArray[Any]:
 
 
 def describe_gaps(field: Field, missing: NDArray[np.bool]) -> str:
-    first = np.unravel_index(missing.argmax(), missing.shape)
+    """`missing` spans the whole field, or this rank's share of it."""
+    first = np.array(np.unravel_index(missing.argmax(), missing.shape), int)
+    if missing.shape != field.shape:
+        first += [part.start for part in field.share]
     place = ", ".join(
         f"{axis} = {field._coordinates(dimension)[index]:g}"
         for dimension, (axis, index) in enumerate(zip(field.axes, first, strict=True))

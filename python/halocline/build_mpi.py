@@ -27,9 +27,7 @@ def _main() -> None:
     )
     options = parser.parse_args()
     if not source.exists():
-        sys.exit(
-            "This package is not installed; in a checkout, run tools/dev build."
-        )
+        sys.exit("This package is not installed; in a checkout, run tools/dev build.")
     command = [*shlex.split(options.mpicc), "-O2", "-shared", "-fPIC", str(source)]
     try:
         subprocess.run([*command, "-o", options.output], check=True)

@@ -1,5 +1,6 @@
 """Prints a trace as a function of the stencil dialect."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -95,8 +96,9 @@ class _Printer:
         header = f"func.func @{_quote(name)}(\n{arguments})"
         if types:
             header += f" -> ({types})"
-        if math != "strict":
-            header += f' attributes {{stencil.math = "{math}"}}'
+        options = {"math": "" if math == "strict" else math, "split": self._split}
+        if listed := [f'stencil.{k} = "{v}"' for k, v in options.items() if v]:
+            header += f" attributes {{{', '.join(listed)}}}"
         lines = [f"{alias} = {text}" for text, alias in self._aliases.items()]
         lines.append(header + " {")
         lines += [f"  {n} = arith.constant {c}" for c, n in self._constants.items()]
@@ -107,8 +109,14 @@ class _Printer:
         ]
         return "\n".join(lines) + "\n"
 
+    @functools.cached_property
+    def _split(self) -> str:
+        return max((p.form.split for p in self._trace.parameters if p.form), default="")
+
     def _argument(self, parameter: Parameter) -> str:
         attributes = f"stencil.name = {_quote(parameter.name)}"
+        if self._split and parameter.form and not parameter.form.split:
+            attributes += ", stencil.whole"
         if parameter.same_as:
             first = self._trace.parameters.index(parameter.same_as)
             attributes += f", stencil.same_as = {first}"

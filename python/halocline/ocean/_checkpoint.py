@@ -5,11 +5,13 @@ with its CRC. The interior of each field follows, little-endian with its first a
 fastest, and after each the sum of its words.
 """
 
+import itertools
 import json
 import math
 import os
 import re
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -18,7 +20,9 @@ from numpy.typing import NDArray
 
 import halocline as hc
 
-from ._state import local_part, named_fields
+from .._mpi import together
+from ._ranks import Part, comm_of, write_parts
+from ._state import named_fields
 
 _VERSION = 1
 _LONGEST_HEADER = 1 << 24
@@ -55,26 +59,49 @@ def _little_endian(field: hc.Field) -> np.dtype[Any]:
     return field.dtype.newbyteorder("<")
 
 
-def _write(file: BinaryIO, fields: dict[str, hc.Field], clock: Clock) -> None:
+def _write_part(file: BinaryIO, start: int, field: hc.Field, part: Part) -> int:
+    """Writes the part in the longest runs that it has, and returns its checksum."""
+    values = np.asfortranarray(part.values, _little_endian(field))
+    values = values.reshape(part.values.shape, order="F")
+    partial = (i for i, size in enumerate(field.shape) if values.shape[i] < size)
+    inner = next(partial, values.ndim) + 1
+    strides = [math.prod(field.shape[:i]) * values.itemsize for i in range(values.ndim)]
+    start += sum(w.start * step for w, step in zip(part.where, strides, strict=True))
+    for outer in np.ndindex(values.shape[inner:]):
+        file.seek(start + sum(map(int.__mul__, outer, strides[inner:])))
+        file.write(values[(..., *outer)].tobytes("F"))
+    return _checksum(values)
+
+
+def _write(
+    file: BinaryIO, fields: dict[str, hc.Field], clock: Clock, parts: Iterator[Part]
+) -> None:
     layouts = {name: _layout(field) for name, field in fields.items()}
     header = json.dumps(clock._asdict() | {"fields": layouts}).encode() + b"\n"
     file.write(b"halocline checkpoint %d\n" % _VERSION + header + _header_check(header))
-    for field in fields.values():
-        values = local_part(field)[1].astype(_little_endian(field), copy=False)
-        file.write(values.tobytes("F"))
-        file.write(_checksum(values).to_bytes(8, "little"))
+    for name, own in itertools.groupby(parts, lambda part: part.name):
+        field, start = fields[name], file.tell()
+        total = sum(_write_part(file, start, field, part) for part in own)
+        file.seek(start + math.prod(field.shape) * field.dtype.itemsize)
+        file.write((total % 2**64).to_bytes(8, "little"))
 
 
 def save_checkpoint(
     path: str | os.PathLike[str], state: Any, step: int = 0, time: float = 0.0
 ) -> None:
     """Saves the fields in `state`. `path` is always a whole checkpoint, old or new."""
-    fields, target = named_fields(state), Path(path).resolve()
+    fields, clock = named_fields(state), Clock(int(step), float(time))
+    write_parts(fields, lambda parts: _save(Path(path).resolve(), fields, clock, parts))
+
+
+def _save(
+    target: Path, fields: dict[str, hc.Field], clock: Clock, parts: Iterator[Part]
+) -> None:
     # One name for every attempt, so that killed runs leave no pile of files.
     partial = target.with_name(target.name + ".partial")
     try:
         with open(partial, "wb") as file:
-            _write(file, fields, Clock(int(step), float(time)))
+            _write(file, fields, clock, parts)
             file.flush()
             os.fsync(file.fileno())
         os.replace(partial, target)
@@ -116,32 +143,42 @@ def _check_layouts(path: str, saved: Any, fields: dict[str, hc.Field]) -> None:
                 )
 
 
-def _map_values(file: BinaryIO, name: str, field: hc.Field) -> NDArray[Any]:
-    """The field that starts at the file's position, checked but not held in memory."""
+def _map_values(file: BinaryIO, name: str, field: hc.Field) -> tuple[NDArray[Any], int]:
+    """The field at the file's position, not held in memory, and its checksum."""
     start, size = file.tell(), math.prod(field.shape) * field.dtype.itemsize
     if os.fstat(file.fileno()).st_size < start + size + 8:
         raise CheckpointError(f"{file.name} is cut short, in the field {name!r}")
     block = np.memmap(file, np.uint8, "r", start, size + 8)
     values = block[:size].view(_little_endian(field)).reshape(field.shape, order="F")
-    if _checksum(values) != int.from_bytes(block[size:].tobytes(), "little"):
-        raise CheckpointError(f"{file.name} is damaged: {name!r} fails its checksum")
     file.seek(start + size + 8)
-    return values
+    return values, int.from_bytes(block[size:].tobytes(), "little")
+
+
+def _sum_of_shares(field: hc.Field, values: NDArray[Any]) -> int:
+    """The checksum of `values`, of which each rank reads only its own share."""
+    own, partition = _checksum(values[(*field.share, ...)]), field._partition
+    if partition is None:
+        return own
+    sums: list[int] = partition.comm.allgather(own)
+    return sum(sums[rank] for rank in partition.holders(field.axes)) % 2**64
 
 
 def load_checkpoint(path: str | os.PathLike[str], state: Any) -> Clock:
     """Restores the fields in `state`, and fills their halos by their rules."""
     fields = named_fields(state)
-    with open(path, "rb") as file:
+    with together(comm_of(fields.values())), open(path, "rb") as file:
         header = _read_header(file)
         _check_layouts(file.name, header["fields"], fields)
         saved = {
             name: _map_values(file, name, fields[name]) for name in header["fields"]
         }
-    for name, values in saved.items():
+    for name, (values, checksum) in saved.items():
+        if _sum_of_shares(fields[name], values) != checksum:
+            raise CheckpointError(f"{path} is damaged: {name!r} fails its checksum")
+    for name, (values, _) in saved.items():
         fields[name].set(values)
     hc.fill_halo(*fields.values())
     # Walls on faces and folds write interior points, which must stay as they were.
-    for name, values in saved.items():
+    for name, (values, _) in saved.items():
         fields[name].set(values)
     return Clock(header["step"], header["time"])

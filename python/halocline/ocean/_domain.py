@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 import halocline as hc
 
 from .. import _xarray
+from .._mpi import together
 from ._constants import EARTH_RADIUS
+from ._ranks import comm_of
 
 # A field, a traced expression or a number.
 Value: TypeAlias = Any
@@ -96,10 +98,12 @@ def _check_grid(grid: hc.Grid) -> None:
             )
 
 
-def _host_copy(grid: hc.Grid) -> hc.Grid:
-    """The same points, whole, in float64 and on the host."""
+def _host_copy(grid: hc.Grid, **sharing: Any) -> hc.Grid:
+    """The same points, in float64 and on the host; whole without `sharing`."""
     faces = {axis: grid.coordinates(axis, "f") for axis in grid.axes}
-    return hc.Grid(grid.size, topology=grid.topology, faces=faces, units=grid.units)
+    return hc.Grid(
+        grid.size, topology=grid.topology, faces=faces, units=grid.units, **sharing
+    )
 
 
 def _read_depth(grid: hc.Grid, depth: Any) -> NDArray[np.float64]:
@@ -280,35 +284,47 @@ class Domain:
         return field
 
     def land(self, field: hc.Field) -> NDArray[np.bool]:
-        """Which points of `field` touch no water, as an array of the field's shape."""
-        return ~self._water(field, np.logical_or)
+        """Which points of `field` touch no water, as an array like its `interior`."""
+        return ~self._water(field, np.maximum)
 
     def set(self, field: hc.Field, source: Any) -> None:
         """As `field.set`, but values may be missing over land, which is set to 0."""
         land = self.land(field)
-        staged = _host_copy(self._grid).field(field.at, field.axes)
-        staged.set(_with_gaps(field, source))
+        host = _host_copy(self._grid, comm=self._grid.comm, split=self._grid.split)
+        staged, comm = host.field(field.at, field.axes), comm_of([field])
+        with together(comm):
+            source = _with_gaps(field, source)
+        staged.set(source)
         gaps = np.isnan(staged.interior)
         # Files leave out the faces along a coast too.
-        if (missing := gaps & self._water(field, np.logical_and)).any():
-            raise hc.ArgumentError(
-                f"{_xarray.describe_gaps(field, missing)}, where the domain has water; "
-                "fill them, or make the domain's depth agree with the data's coast"
-            )
-        field.set(np.where(land | gaps, 0, staged.interior))
+        with together(comm):
+            if (missing := gaps & self._water(field, np.minimum)).any():
+                raise hc.ArgumentError(
+                    f"{_xarray.describe_gaps(field, missing)}, where the domain has "
+                    "water; fill them, or make the domain's depth agree with the "
+                    "data's coast"
+                )
+        staged.interior[land | gaps] = 0
+        field.set(staged)
 
     def _water(self, field: hc.Field, sides: np.ufunc) -> NDArray[np.bool]:
         """The wet points of `field`, where `sides` combines the cells beside a face."""
         grid = self._grid
         if not isinstance(field, hc.Field) or field.grid is not grid:
             raise hc.ArgumentError(f"{field!r} is not a field of this domain's grid")
-        water = self._columns > 0
-        if "z" in grid.axes:
-            water = _depth_of_faces(grid)[1:] < self._columns[..., None]
-        absent = [i for i, axis in enumerate(grid.axes) if axis not in field.axes]
-        water = np.asarray(water.any(tuple(absent)))
-        water = water.transpose([sorted(field.axes).index(axis) for axis in field.axes])
-        for dimension, axis in enumerate(field.axes):
-            if field.at[dimension] == "f":
-                water = _on_faces(grid, water, axis, dimension, sides)
-        return water
+        depth = self._columns.max(
+            tuple(i for i, axis in enumerate("xy") if axis not in field.axes)
+        )
+        at = dict(zip(field.axes, field.at, strict=True))
+        share = dict(zip(field.axes, field.share, strict=True))
+        axes = sorted(field.axes)
+        # z comes last, so that no rank builds more of three axes than its share.
+        for dimension, axis in enumerate(axes):
+            if axis == "z":
+                depth = _depth_of_faces(grid)[1:] < depth[..., None]
+            if at[axis] == "f":
+                depth = _on_faces(grid, depth, axis, dimension, sides)
+            depth = depth[(slice(None),) * dimension + (share[axis],)]
+        return np.asarray(depth > 0).transpose(
+            [axes.index(axis) for axis in field.axes]
+        )

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,10 @@ import numpy as np
 import halocline as hc
 
 from .. import _xarray
+from .._mpi import together
 from ._domain import Domain
-from ._state import local_part, named_fields
+from ._ranks import Part, comm_of, is_first, write_parts
+from ._state import named_fields
 
 # The classic formats keep their header at a fixed place and count a record only once
 # it is written, so a file opens while it grows and after its writer is killed.
@@ -74,7 +76,7 @@ class Output:
         attrs: Mapping[str, Any] | None = None,
     ) -> None:
         self._netcdf = _xarray.require("netCDF4")
-        self._path = Path(path).absolute()
+        self._path = Path(path).resolve()
         self._fields = named_fields(fields)
         self._coordinates = _shared_coordinates(self._fields)
         self._land = {
@@ -114,35 +116,38 @@ class Output:
                 f"the times in {self._path} must be finite and increase, but "
                 f"{time:g} follows {self._times[-1:]}"
             )
+        write_parts(self._fields, lambda parts: self._append(time, parts), self._land)
+        self._times.append(float(time))
+
+    def _append(self, time: float, parts: Iterator[Part]) -> None:
         if not self._times:
             self._create()
         record = len(self._times)
         with self._netcdf.Dataset(self._path, "a") as file:
             file.set_fill_off()
             file.set_auto_maskandscale(False)
-            for name, field in self._fields.items():
-                where, values = local_part(field)
-                if name in self._land:
-                    values[self._land[name][where]] = np.nan
-                order = _file_order(field)
+            for name, where, values in parts:
+                order = _file_order(self._fields[name])
                 slab = (record, *(where[dimension] for dimension in order))
                 file[name][slab] = values.transpose(order)
             file["time"][record] = time
-        self._times.append(float(time))
 
     def resume(self, time: float) -> None:
         """Continues the file of an earlier run, less its records after `time`."""
         if not self._path.exists():
             return
-        with self._netcdf.Dataset(self._path) as file:
+        comm = comm_of(self._fields.values())
+        with together(comm), self._netcdf.Dataset(self._path) as file:
             self._check_continues(file)
             times = np.ma.filled(file["time"][:], np.inf)
             count_bytes = _RECORD_COUNT_BYTES[file.data_model]
         self._times = [float(t) for t in times[: np.searchsorted(times, time, "right")]]
         # The library cannot drop records, but the format says where their count is.
-        with open(self._path, "r+b") as raw:
-            raw.seek(_RECORD_COUNT_OFFSET)
-            raw.write(len(self._times).to_bytes(count_bytes, "big"))
+        with together(comm):
+            if is_first(comm):
+                with open(self._path, "r+b") as raw:
+                    raw.seek(_RECORD_COUNT_OFFSET)
+                    raw.write(len(self._times).to_bytes(count_bytes, "big"))
 
     def _check_continues(self, file: Any) -> None:
         expected = {name: _dimensions(field) for name, field in self._fields.items()}
@@ -170,7 +175,18 @@ class Output:
         return _WIDELY_READ
 
     def _create(self) -> None:
-        with self._netcdf.Dataset(self._path, "w", format=self._format()) as file:
+        """Replaces any earlier file, once netCDF has taken every name and attribute."""
+        partial = self._path.with_name(self._path.name + ".partial")
+        try:
+            self._define(partial)
+            os.replace(partial, self._path)
+        except (AttributeError, RuntimeError, TypeError, ValueError) as error:
+            raise hc.ArgumentError(f"cannot create {self._path}: {error}") from None
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def _define(self, path: Path) -> None:
+        with self._netcdf.Dataset(path, "w", format=self._format()) as file:
             file.setncatts(self._attrs)
             file.createDimension("time", None)
             file.createVariable("time", "f8", ("time",)).setncatts(self._time_attrs)

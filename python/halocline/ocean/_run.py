@@ -15,6 +15,7 @@ from .._options import is_count
 from ._checkpoint import Clock, load_checkpoint, save_checkpoint
 from ._domain import Value
 from ._output import Output
+from ._ranks import comm_of, is_first
 from ._state import named_fields
 
 _UNITS = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
@@ -175,7 +176,8 @@ def run(
         attend()
     elif output is not None and not output.times:
         output.write(clock.time)
-    with _progress(progress, start, steps) as advance:
+    shown = progress and is_first(comm_of(fields.values()))
+    with _progress(shown, start, steps) as advance:
         for n in range(start.step, steps):
             step(n)
             clock = Clock(n + 1, offset + (n + 1) * float(dt))

@@ -1,14 +1,11 @@
-"""Names the fields of a model's state, and finds the part that this process holds."""
+"""Names the fields of a model's state."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from numpy.typing import NDArray
-
 import halocline as hc
 
 from .. import _trees
-from .._memory import to_host
 
 
 def _walk(tree: Any, path: tuple[str, ...]) -> Iterator[tuple[str, hc.Field]]:
@@ -32,8 +29,3 @@ def named_fields(state: Any) -> dict[str, hc.Field]:
             raise hc.ArgumentError(f"two fields of the state have the name {name!r}")
         fields[name] = field
     return fields
-
-
-def local_part(field: hc.Field) -> tuple[tuple[slice, ...], NDArray[Any]]:
-    """Where this process's points lie in the whole field, and a copy of them."""
-    return tuple(slice(0, size) for size in field.shape), to_host(field.interior)
