@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import halocline as hc
 
+from .._trace.statements import Reference
 from ._domain import Domain, Value
 from ._operators import FACES
 
@@ -31,7 +32,10 @@ def runge_kutta(
     starts = [field[...] for field in fields]
     for weight in (1, 1 / 4, 2 / 3):
         hc.fill_halo(*fields)
-        rates = tendencies()
+        # A tendency that is itself one of the fields must be read before any store.
+        rates = [
+            rate[...] if isinstance(rate, Reference) else rate for rate in tendencies()
+        ]
         if len(rates) != len(fields):
             raise hc.ArgumentError(
                 f"there are {len(fields)} fields to step, but {len(rates)} tendencies"
