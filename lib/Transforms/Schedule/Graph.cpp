@@ -9,6 +9,7 @@ using namespace mlir;
 
 namespace halocline::stencil {
 
+static constexpr int32_t kDivisionCost = 8;
 static constexpr int32_t kTranscendentalCost = 30;
 static constexpr int32_t kGreatestCost = 1 << 20;
 
@@ -18,7 +19,7 @@ int32_t Node::ownCost() const {
   if (kind != Op)
     return 1;
   return llvm::StringSwitch<int32_t>(name->stripDialect())
-      .Cases({"divf", "sqrt", "floordiv", "mod"}, 8)
+      .Cases({"divf", "sqrt", "floordiv", "mod"}, kDivisionCost)
       .Cases({"absf", "absi", "floor", "ceil", "trunc", "roundeven", "copysign",
               "isnan", "isinf", "isfinite", "fma"},
              1)
@@ -41,12 +42,13 @@ void Graph::derive(Node &node) const {
     node.uniform &= operand.uniform;
     node.carries |= operand.carries;
     node.slow |= operand.slow;
+    node.divides |= operand.divides && !operand.uniform;
     node.shifts |= operand.shifts || ref.offset != Offset{};
   }
   if (node.isStored()) {
     node.deadline = std::exchange(node.dies, kNever);
     node.cost = 0;
-    node.carries = node.slow = node.shifts = false;
+    node.carries = node.slow = node.divides = node.shifts = false;
   }
   for (int axis : kAxes)
     if (node.kind == Node::Reduce ||
@@ -60,6 +62,7 @@ void Graph::derive(Node &node) const {
       node.axes.none() && node.kind != Node::Read && !node.isStored();
   node.cost += node.ownCost();
   node.slow |= node.ownCost() == kTranscendentalCost;
+  node.divides |= node.ownCost() == kDivisionCost;
 }
 
 Ref Graph::add(Node node) {
@@ -86,6 +89,7 @@ Ref Graph::add(Node node) {
       node.kind | node.axis << 8 | node.reverse << 12 | node.onlyLast << 13 |
           static_cast<int>(node.reduction) << 14,
       node.number,
+      static_cast<int64_t>(node.axes.to_ulong()),
       node.born,
       address(node.type.getAsOpaquePointer()),
       address(node.name ? node.name->getAsOpaquePointer() : nullptr),

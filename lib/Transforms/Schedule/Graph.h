@@ -66,7 +66,8 @@ struct Node {
   int32_t cost = 0;
   bool uniform = true; ///< Reads no memory and has no axis.
   bool carries = false;
-  bool slow = false;   ///< Holds a transcendental function.
+  bool slow = false; ///< Holds a transcendental function.
+  bool divides = false;
   bool shifts = false; ///< Combines several points.
 
   bool isStored() const { return kind == Scan || kind == Reduce; }

@@ -24,6 +24,8 @@ struct Policy {
   int32_t sharingCost = 24;
   /// A stencil this costly is not computed in a scan, where it has no stages.
   int32_t scanStencilCost = 400;
+  /// What a stencil must cost to be stored for users on both sides of a scan.
+  int32_t acrossScanCost = 100;
   /// Past this size, a formula is cut where it is narrow; past twice, anywhere.
   int32_t formulaSize = 1500;
   /// The values that may wait to be combined in one formula.
@@ -41,8 +43,8 @@ struct Policy {
   int32_t repeatedWork = 60;
   /// A larger kernel is not turned into sweeps, nor a larger statement added.
   int32_t sweepSize = 160;
-  /// How far the sides of boxes in one kernel may be apart.
-  int64_t boxSlack = 4;
+  /// With its buffers, they must stay within a GPU's 512 parameters.
+  int32_t kernelNumbers = 160;
   /// How many steps back a statement looks for a kernel.
   size_t window = 48;
 

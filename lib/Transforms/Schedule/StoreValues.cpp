@@ -30,6 +30,8 @@ struct Draft {
   /// The Started nodes that are never read before the first level.
   DenseSet<NodeId> begun;
   int32_t pending = 0, parameters = 0;
+  /// Whether the task is a scan, or computes a value for one.
+  bool feedsScan = false;
 };
 
 class Storer {
@@ -109,12 +111,21 @@ bool Storer::paysToStore(const Node &node, const Uses &all) {
   if (all.size() > 1 && node.cost >= policy.sharingCost && alike &&
       commonOffset(all))
     return true;
+  // A scan parts its inputs from its readers, so no stage can serve both.
+  auto feedsScan = [&](const Use &use) { return drafts[use.task].feedsScan; };
+  if (alike && node.shifts && node.cost >= policy.acrossScanCost &&
+      llvm::any_of(all, feedsScan) && !llvm::all_of(all, feedsScan))
+    return true;
   return llvm::any_of(all, [&](const Use &use) {
     const Task &task = tasks[use.task];
     Operation *loop = schedule.scopes[task.time];
     bool repeated = node.axes != task.axes ||
                     (loop && node.born < schedule.starts.lookup(loop));
     if (node.slow && repeated && node.axes.any())
+      return true;
+    // A quotient along one axis mostly leaves the innermost loop by itself.
+    if (node.divides && repeated && node.axes.count() > 1 &&
+        use.fixed == Ends())
       return true;
     return task.kind == Task::Scan && node.shifts &&
            node.cost >= policy.scanStencilCost;
@@ -174,7 +185,11 @@ size_t Storer::addTask(Task::Kind kind, NodeId id, const Uses &users,
     task.box[axis] = {minimum(lows), maximum(highs)};
   }
   tasks.push_back(task);
-  drafts.emplace_back();
+  bool feedsScan =
+      kind == Task::Scan || llvm::any_of(users, [&](const Use &use) {
+        return drafts[use.task].feedsScan;
+      });
+  drafts.emplace_back().feedsScan = feedsScan;
   return tasks.size() - 1;
 }
 
@@ -250,14 +265,16 @@ void Storer::inlineInto(NodeId id, const Use &use) {
     task.repeats += node.ownCost() * (count - 1);
   if (node.kind == Node::Read)
     draft.parameters += kFieldParameters;
-  if (node.kind == Node::Number || node.kind == Node::Integer)
+  if (llvm::is_contained({Node::Number, Node::Integer, Node::Take},
+                         node.kind)) {
     ++draft.parameters;
+    ++task.numbers;
+  }
 
   ArrayRef<Ref> operands = node.operands;
   Ends fixed = use.fixed;
   if (node.kind == Node::Take) {
     fixed = node.symbols;
-    draft.parameters += 1;
   } else if (node.kind == Node::Level && node.onlyLast) {
     fixed[node.axis] = schedule.facts.context.constant(0);
   } else if (node.kind == Node::Started && node.axes[node.axis]) {
@@ -388,7 +405,7 @@ void Storer::run() {
                                           task.order)};
       task.values = {schedule.read(first.outputs[0], task.loc)};
       task.size = task.reads = 1;
-      task.repeats = 0;
+      task.repeats = task.numbers = 0;
       for (Task *each : {&first, &task}) {
         each->accesses.clear();
         findAccesses(*each, graph);

@@ -103,3 +103,32 @@ func.func @peak(%a: !f, %b: !f) -> f64 {
   %3 = stencil.number %2 : f64
   return %3 : f64
 }
+
+// -----
+// A quotient that is the same at every level is computed once a column.
+// CHECK-LABEL: func.func @stretch
+// CHECK: stencil.scratch
+// CHECK: stencil.launch
+// CHECK-NEXT: stencil.launch
+// CHECK-NEXT: return
+// CHECK: arith.divf
+// CHECK: stencil.kernel
+// CHECK-NOT: arith.divf
+// CHECK: arith.mulf
+!f = !stencil.field<?x?x?xf64, at = "ccc">
+!s = !stencil.field<?x?xf64, at = "cc">
+func.func @stretch(%h: !f, %eta: !s, %depth: !s) {
+  %0 = stencil.load %h : !f
+  %1 = stencil.load %eta : !s
+  %2 = stencil.load %depth : !s
+  %3 = stencil.apply -> f64 {
+    %thickness = stencil.access %0 : f64
+    %top = stencil.access %1 : f64
+    %column = stencil.access %2 : f64
+    %ratio = arith.divf %top, %column : f64
+    %change = arith.mulf %thickness, %ratio : f64
+    stencil.yield %change : f64
+  }
+  stencil.store %3 to %h : !f
+  return
+}
