@@ -11,6 +11,7 @@
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -91,6 +92,17 @@ static std::string emit(llvm::Module &module, TargetMachine &machine,
   return code.str().str();
 }
 
+namespace {
+/// NVPTX's strength reduction takes cubic time on a chain of integer
+/// operations, and the lowering already shares address arithmetic.
+struct SkipStrengthReduction : OptPassGate {
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(StringRef pass, StringRef) const override {
+    return pass != "slsr";
+  }
+};
+} // namespace
+
 /// Without a handler LLVM prints its errors and exits.
 static void collectError(const DiagnosticInfo *diagnostic, void *errors) {
   if (diagnostic->getSeverity() != DS_Error)
@@ -105,7 +117,9 @@ Expected<std::string> halocline::generateCode(mlir::Operation *kernels,
                                               const Target &target,
                                               CodeForm form) {
   std::string errors;
+  SkipStrengthReduction gate;
   LLVMContext context;
+  context.setOptPassGate(gate);
   context.setDiagnosticHandlerCallBack(collectError, &errors);
   std::unique_ptr<llvm::Module> module =
       mlir::translateModuleToLLVMIR(kernels, context, "halocline");

@@ -21,7 +21,7 @@ halocline_fuzzer(arguments_fuzzer RUNS 20000
   DEPENDS TestSupport
 )
 if(HALOCLINE_COMPILER)
-  halocline_fuzzer(dialect_fuzzer RUNS 300
+  halocline_fuzzer(dialect_fuzzer RUNS 400
     SOURCES DialectFuzzer.cpp ProgramWriter.cpp
     DEPENDS HaloclineCompiler
   )

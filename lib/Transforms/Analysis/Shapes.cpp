@@ -201,6 +201,10 @@ LogicalResult Shapes::visit(Operation *op) {
         return error() << formatv("a scan along {0} must start from a value "
                                   "that lacks {0}; take one level of it",
                                   axisName(axis));
+    // An input that the body ignores still gives the scan its span.
+    for (AccessOp access : scan.getBody()->getOps<AccessOp>())
+      if (access->use_empty() && failed(merge(shape, of(access), op)))
+        return failure();
     shape.axes.set(axis);
     shape.openEnds.set(axis);
     closeEnds(shape);

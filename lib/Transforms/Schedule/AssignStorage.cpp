@@ -157,7 +157,7 @@ void assignStorage(Schedule &schedule) {
       box[0].high = schedule.facts.context.constant(kAccumulatorWords);
     auto layout = llvm::find_if(layouts, [&](const Layout &other) {
       return typeOf(*other.first, "") == typeOf(buffer, "") &&
-             schedule.areSimilar(other.box, box, buffer.axes);
+             schedule.areSimilar(other.box, box, buffer.axes, kScratchSlack);
     });
     if (layout == layouts.end())
       layout = layouts.insert(layout, {&buffer, box, {}});

@@ -126,6 +126,7 @@ Ref Formulas::buildScan(ScanOp scan, unsigned result, const Setting &setting) {
   int axis = node.axis = static_cast<int>(scan.getAxis());
   Sym end = node.symbols[axis] = inner.ends[axis];
   node.reverse = scan.getReverse();
+  node.axes = shapes.of(scan.getResult(0)).axes;
 
   Node level(Node::Level, graph[start].type, loc);
   level.operands = {graph.add(node)};

@@ -91,6 +91,7 @@ bool Fuser::fits(const Step &step, const Task &task) {
   if (!common.pointwise || ((kernel.axes ^ task.axes) & parallel).any() ||
       buffers > policy.kernelBuffers ||
       kernel.size + task.size > policy.kernelSize ||
+      kernel.numbers + task.numbers > policy.kernelNumbers ||
       kernel.reads + task.reads > policy.kernelReads ||
       !sameOrder(kernel.order, task.order, task.axes & parallel) ||
       !schedule.areSimilar(kernel.box, task.box, task.axes & parallel))
@@ -152,6 +153,7 @@ void Fuser::join(Kernel &kernel, const Task &task) {
   kernel.size += task.size;
   kernel.repeats += task.repeats;
   kernel.reads += task.reads;
+  kernel.numbers += task.numbers;
 
   int axis = kernel.sequential;
   bool sweep = axis != kNoAxis && task.axes[axis];

@@ -75,20 +75,21 @@ int64_t Schedule::estimate(Sym value) {
              static_cast<int64_t>(std::clamp(result, -1e17, 1e17));
 }
 
-bool Schedule::areSimilar(Range left, Range right) {
+bool Schedule::areSimilar(Range left, Range right, int64_t slack) {
   if (left == right)
     return true;
   int64_t low = std::abs(estimate(left.low) - estimate(right.low));
   int64_t high = std::abs(estimate(left.high) - estimate(right.high));
   int64_t size = std::min(estimate(left.high) - estimate(left.low),
                           estimate(right.high) - estimate(right.low));
-  return std::max(low, high) <= policy.boxSlack &&
+  return std::max(low, high) <= slack &&
          (low + high == 0 || 2 * (low + high) <= size);
 }
 
-bool Schedule::areSimilar(const Box &left, const Box &right, AxisSet axes) {
+bool Schedule::areSimilar(const Box &left, const Box &right, AxisSet axes,
+                          int64_t slack) {
   return llvm::all_of(kAxes, [&](int axis) {
-    return !axes[axis] || areSimilar(left[axis], right[axis]);
+    return !axes[axis] || areSimilar(left[axis], right[axis], slack);
   });
 }
 

@@ -14,6 +14,9 @@ using Order = std::array<int, 3>;
 /// The first buffers are the function's arguments, by number.
 using BufferId = int;
 inline constexpr int kNoAxis = -1;
+/// How far apart the sides of boxes may be to share a kernel, and to share
+/// allocations.
+inline constexpr int64_t kBoxSlack = 4, kScratchSlack = 256;
 
 struct Buffer {
   enum class Home : uint8_t {
@@ -79,7 +82,7 @@ struct Task {
   Accesses accesses;
   /// Instructions a point: with each node once, and the repeats on top of that.
   int32_t size = 0, repeats = 0;
-  int32_t reads = 0;
+  int32_t reads = 0, numbers = 0;
 };
 
 /// Tasks that run together at a point: in one sweep, or outside any.
@@ -98,7 +101,7 @@ struct Kernel {
   /// The loop that it runs in, or null.
   mlir::Operation *scope = nullptr;
   std::vector<Segment> segments;
-  int32_t size = 0, repeats = 0, reads = 0;
+  int32_t size = 0, repeats = 0, reads = 0, numbers = 0;
 };
 
 /// A kernel, or program operations that stay: fills, or one other marker.
@@ -116,8 +119,9 @@ struct Schedule {
   BufferId addBuffer(mlir::Type type, AxisSet axes, Order order);
   Ref read(BufferId buffer, mlir::Location loc);
   /// Whether one loop over both ranges wastes little, at likely sizes.
-  bool areSimilar(Range left, Range right);
-  bool areSimilar(const Box &left, const Box &right, AxisSet axes);
+  bool areSimilar(Range left, Range right, int64_t slack = kBoxSlack);
+  bool areSimilar(const Box &left, const Box &right, AxisSet axes,
+                  int64_t slack = kBoxSlack);
 
   Facts &facts;
   Policy policy;
