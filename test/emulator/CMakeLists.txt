@@ -13,3 +13,7 @@ target_precompile_headers(cuda_emulator PRIVATE <algorithm> <cmath> <deque>
 target_link_libraries(cuda_emulator PRIVATE Threads::Threads)
 # Threads keep state in the library, so it must outlive a dlclose.
 target_link_options(cuda_emulator PRIVATE LINKER:-z,nodelete)
+if(HALOCLINE_SANITIZE)
+  # Entries have the driver's ABI, but take handles as integers.
+  target_compile_options(cuda_emulator PRIVATE -fno-sanitize=function)
+endif()
