@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _trees
+from . import _native, _trees
 from ._errors import ArgumentError
 from ._field import Field
 from ._interop import as_array, remedy_for
-from ._memory import device_of
+from ._memory import Array, device_of
 from ._trace.graph import Kind, Parameter, Trace
 from ._trace.statements import Reference
 from ._trace.values import Expression
@@ -72,11 +72,9 @@ def _as_number(argument: np.generic | float) -> tuple[float, DType, bool]:
     return int(argument), I64, True
 
 
-def _as_field(argument: object) -> Field:
-    if isinstance(argument, Field):
-        return argument
+def _as_array(argument: object) -> Array:
     if (array := as_array(argument)) is not None:
-        return Field(array)
+        return array
     remedy = (
         remedy_for(argument) if hasattr(argument, "shape") else "name it in static="
     )
@@ -84,6 +82,17 @@ def _as_field(argument: object) -> Field:
         "a stencil takes fields, arrays and numbers, and tuples, lists, dicts and "
         f"dataclasses of those, but not a {type(argument).__name__}; {remedy}"
     )
+
+
+class _BareOnDevice(Field):
+    """As much of a field as the extension reads, which is quick to make."""
+
+    def __init__(self, array: Array) -> None:
+        self._memory = array
+        axes = int("0123"[: array.ndim + 1])
+        self._operand = _native.Operand(
+            array.ndim, axes, self._native_array(), (), None
+        )
 
 
 class Expander:
@@ -103,7 +112,9 @@ class Expander:
         elif container := _trees.split(argument):
             kind, parts = (type(argument), container[0]), container[1]
         else:
-            kind, parts = Field, (_as_field(argument),)
+            array = _as_array(argument)
+            on_host = isinstance(array, np.ndarray)
+            kind, parts = Field, (array if on_host else _BareOnDevice(array),)
         return self._numbers.setdefault(kind, next(self._unused)), parts
 
 
@@ -135,9 +146,11 @@ class Binder:
                     Kind.NUMBER, "argument", (), number[1], parameter
                 )
                 return Expression(node, weak=number[2])
+            if isinstance(argument, Field):
+                return self._bind_field(argument, name)
             container = _trees.split(argument)
             if container is None:
-                return self._bind_field(_as_field(argument), name)
+                return self._bind_field(Field(_as_array(argument)), name)
         except ArgumentError as error:
             raise ArgumentError(
                 f"{self._trace.body.location}: argument {name!r}: {error}"

@@ -31,6 +31,7 @@ public:
   }
 
   void orderBefore(hc_call *call) const {
+    check(hc_call_set_device(call, ordinal));
     check(hc_call_set_stream(call, streamHandle(chosen)));
     for (uintptr_t stream : all)
       wait(chosen, stream);

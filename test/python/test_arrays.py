@@ -253,3 +253,27 @@ def test_a_missing_driver_is_named_and_the_cpu_still_works(tmp_path):
     environment = os.environ | {"HALOCLINE_CUDA_DRIVER": str(tmp_path / "absent.so")}
     output = subprocess.check_output([sys.executable, "-c", script], env=environment)
     assert b"absent.so" in output and output.endswith(b"3.0\n")
+
+
+def test_a_call_runs_on_the_device_that_holds_its_fields(emulated):
+    # The runtime counts devices once, so this needs a process of its own.
+    script = """
+import halocline as hc
+from support import emulator
+
+with emulator.load().settings(devices=2):
+    first, second = (hc.Grid(3, device=f"cuda:{n}").field() for n in range(2))
+    second.set(2)
+    product = hc.stencil(lambda a, b: hc.sum(a * b))
+    print(product(second, second), product(first, first), second.array)
+    try:
+        product(first, second)
+    except hc.ArgumentError as error:
+        print(error)
+"""
+    folder = os.path.dirname(__file__)
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=folder, text=True
+    )
+    assert output.startswith("12.0 0.0 <float64 array of shape (3,) on cuda:1>")
+    assert "'a' is on cuda:0 and 'b' is on cuda:1" in output

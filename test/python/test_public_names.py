@@ -18,8 +18,9 @@ NAMES = """
 
 MEMBERS = {
     hc.Field: """array interior shape dtype axes at halo device grid boundary set numpy
-                 attrs to_xarray astype""",
-    hc.Grid: "axes size halo topology extent units dtype device coordinates field",
+                 attrs to_xarray astype share""",
+    hc.Grid: """axes size halo topology extent units dtype device coordinates field
+                comm split""",
     hc.Stencil: "lower",
     hc.Lowered: "mlir ptx report save",
 }
@@ -27,7 +28,7 @@ MEMBERS = {
 SIGNATURES = {
     hc.Field: "(array, halo=0, *, axes=None, at=None, boundary=None)",
     hc.Grid: "(size, halo=0, *, topology=None, extent=None, faces=None, "
-    "dtype='float64', device='cpu', units='m', comm=None)",
+    "dtype='float64', device='cpu', units='m', comm=None, split=None)",
     hc.Grid.field: "(self, at=None, axes=None, dtype=None, boundary=None)",
     hc.Value: "(value)",
     hc.Gradient: "(gradient, spacing=None)",
