@@ -141,6 +141,10 @@ class Field(Operand):
                 raise Invalid("the region names an axis that the field lacks")
         self.stale = True
         if any(low >= high for low, high in box):
+            # A store that could only ever be empty or wrong may be refused.
+            if not self.interpreter.computes:
+                whole = tuple((0, end or 1) for end in self.ends)
+                value.check(Demand(whole, self.ends))
             return
         for axis in self.axes:
             self._check_range(axis, *box[axis])
