@@ -18,3 +18,11 @@ halocline_add_stencils(diffusion mlir/diffusion.mlir FORTRAN PROCESSOR x86-64-v2
 add_executable(shallow_water_fortran fortran/shallow_water.f90)
 target_link_libraries(shallow_water_fortran PRIVATE Halocline::fortran
                                                     Halocline::runtime)
+
+# A model with its own decomposition. Run it with mpiexec.
+find_package(MPI QUIET COMPONENTS Fortran)
+if(MPI_Fortran_FOUND)
+  add_executable(diffusion_mpi fortran/diffusion_mpi.f90)
+  halocline_add_stencils(diffusion_mpi mlir/diffusion_mpi.mlir FORTRAN)
+  target_link_libraries(diffusion_mpi PRIVATE MPI::MPI_Fortran)
+endif()

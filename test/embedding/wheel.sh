@@ -22,5 +22,15 @@ PATH=$scratch/venv/bin stencil-opt wave.mlir --emit=report
 
 "$root/test/embedding/installed.sh" "$package"
 
+venv/bin/pip install -q mpi4py
+venv/bin/python -m halocline.build_mpi
+mpiexec --allow-run-as-root --oversubscribe -n 2 venv/bin/python -m mpi4py -c '
+import halocline as hc
+from mpi4py import MPI
+c = hc.Grid(4, halo=1, comm=MPI.COMM_WORLD).field()
+c.set(1)
+hc.fill_halo(c)
+assert c.array.tolist() == [1, 1, 1, 1]'
+
 venv/bin/pip install -q jax numba
 venv/bin/python "$root/test/embedding/neighbours.py"

@@ -14,7 +14,7 @@ from cases import SIZES, WORKLOADS, Case
 from compare import compare
 
 HERE = Path(__file__).resolve().parent
-PARTS = ("speed", "costs", "counts")
+PARTS = ("speed", "costs", "counts", "ranks")
 TYPES = ("float64", "float32")
 
 
@@ -39,7 +39,7 @@ def parse():
     subset("--types", TYPES)
     subset("--peers", {**peers.CPU, **peers.GPU})
     parser.add_argument("--threads", type=int, default=2, help="default: 2")
-    parser.add_argument("--rounds", type=int, default=9, help="samples of each peer")
+    parser.add_argument("--rounds", type=int, help="samples; default: 9, or 5 if short")
     parser.add_argument(
         "--output",
         type=Path,
@@ -52,6 +52,8 @@ def parse():
     options = parser.parse_args()
     if not 1 <= options.threads <= len(os.sched_getaffinity(0)):
         parser.error(f"--threads must be from 1 to {len(os.sched_getaffinity(0))}")
+    if options.rounds is None:
+        options.rounds = 5 if options.short else 9
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     return options
@@ -117,21 +119,29 @@ def main():
         os.environ["HALOCLINE_CUDA_DRIVER"] = str(LIBRARY)
     options.output.mkdir(parents=True, exist_ok=True)
     parts = options.parts or (PARTS if options.device == "cpu" else PARTS[:1])
-    sections, passed = [report.machine(options.device, options.threads)], True
-    if "speed" in parts:
-        text, passed = speed(options)
-        sections.append(text)
-    if "costs" in parts:
-        import costs
+    passed = True
+    with open(options.output / "results.md", "w") as saved:
 
-        sections.append(costs.measure())
-    if "counts" in parts:
-        import counts
+        def show(section):
+            for file in (saved, sys.stdout):
+                print(section, end="\n\n", file=file, flush=True)
 
-        sections.append(counts.measure())
-    text = "\n\n".join(sections) + "\n"
-    (options.output / "results.md").write_text(text)
-    print(text)
+        show(report.machine(options.device, options.threads))
+        if "speed" in parts:
+            text, passed = speed(options)
+            show(text)
+        if "costs" in parts:
+            import costs
+
+            show(costs.measure(1 if options.short else 3))
+        if "counts" in parts:
+            import counts
+
+            show(counts.measure())
+        if "ranks" in parts:
+            import ranks
+
+            show(ranks.measure(1 if options.short else 3))
     print(f"Saved in {options.output}", file=sys.stderr)
     return not passed
 

@@ -30,6 +30,13 @@ module halocline
     procedure :: release => release_module
   end type
 
+  type, public :: hc_decomposition
+    type(c_ptr) :: handle = c_null_ptr
+  contains
+    procedure :: create => create_decomposition
+    procedure :: release => release_decomposition
+  end type
+
   type, public :: hc_call
     type(c_ptr) :: handle = c_null_ptr
     logical, private :: owned = .false.
@@ -37,6 +44,7 @@ module halocline
     procedure :: create => create_call
     procedure :: release => release_call
     procedure :: embedded, set_threads, set_device, set_stream, run
+    procedure :: set_decomposition
     procedure, private :: set_array, set_float32, set_float64, set_int32, &
         set_int64, set_logical
     generic :: set => set_array, set_float32, set_float64, set_int32, &
@@ -277,6 +285,34 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     call report(hc_call_set_stream(self%handle, stream), stat, errmsg)
+  end subroutine
+
+  ! This rank of the communicator owns the cells first..last along x and y,
+  ! counted from 1. With mpi_f08, pass comm%MPI_VAL. All its ranks call this.
+  subroutine create_decomposition(self, comm, first, last, stat, errmsg)
+    class(hc_decomposition), intent(inout) :: self
+    integer, intent(in) :: comm, first(2), last(2)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call self%release()
+    call report(hc_decomposition_create(int(comm, c_int64_t), &
+                    int(first, c_int64_t) - 1, int(last, c_int64_t), &
+                    self%handle), stat, errmsg)
+  end subroutine
+
+  subroutine release_decomposition(self)
+    class(hc_decomposition), intent(inout) :: self
+    call hc_decomposition_release(self%handle)
+    self%handle = c_null_ptr
+  end subroutine
+
+  subroutine set_decomposition(self, decomposition, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    type(hc_decomposition), intent(in) :: decomposition
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call report(hc_call_set_decomposition(self%handle, decomposition%handle), &
+                stat, errmsg)
   end subroutine
 
   subroutine run(self, stat, errmsg)

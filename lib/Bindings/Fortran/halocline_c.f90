@@ -107,6 +107,25 @@ module halocline_c
       type(c_ptr), value :: call, stream
     end function
 
+    integer(c_int32_t) function &
+        hc_decomposition_create(communicator, low, high, decomposition) bind(c)
+      import
+      integer(c_int64_t), value :: communicator
+      integer(c_int64_t), intent(in) :: low(2), high(2)
+      type(c_ptr), intent(inout) :: decomposition
+    end function
+
+    subroutine hc_decomposition_release(decomposition) bind(c)
+      import
+      type(c_ptr), value :: decomposition
+    end subroutine
+
+    integer(c_int32_t) function &
+        hc_call_set_decomposition(call, decomposition) bind(c)
+      import
+      type(c_ptr), value :: call, decomposition
+    end function
+
     integer(c_int32_t) function hc_call_run(call) bind(c)
       import
       type(c_ptr), value :: call

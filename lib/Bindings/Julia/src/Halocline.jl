@@ -11,6 +11,7 @@ export DeviceArray, HaloclineError
 include("library.jl")
 include("arrays.jl")
 include("programs.jl")
+include("ranks.jl")
 include("calls.jl")
 
 end

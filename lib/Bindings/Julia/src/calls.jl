@@ -1,11 +1,13 @@
 # Runs an entry as a Julia function.
 
 """
-    Call(program, entry; threads = 0, device = -1, stream = C_NULL)
+    Call(program, entry; threads = 0, device = -1, stream = C_NULL,
+         decomposition = nothing)
 
 An entry of `program`, with its scratch memory. Calling it with arrays and
 numbers runs it in place, and returns `nothing`, its result, or a tuple of them.
-Arrays include their halos. Tasks that share a `Call` take turns.
+Arrays include their halos. Tasks that share a `Call` take turns. An entry for
+many ranks needs a `Decomposition`.
 """
 mutable struct Call <: Owner
     handle::Ptr{Cvoid}
@@ -14,22 +16,27 @@ mutable struct Call <: Owner
     # The last run's, which a GPU may still be using.
     const arguments::Vector{Any}
     const lock::ReentrantLock
+    const decomposition::Union{Decomposition,Nothing}
 end
 
 function Call(program::Program, entry::AbstractString; threads::Integer = 0,
-              device::Integer = -1, stream::Ptr = C_NULL)
+              device::Integer = -1, stream::Ptr = C_NULL,
+              decomposition::Union{Decomposition,Nothing} = nothing)
     (; arguments, results) = signature(program, entry)
     handle = Ref(C_NULL)
     check(@ccall library.hc_call_create(
         program::Ptr{Cvoid}, entry::Cstring, handle::Ref{Ptr{Cvoid}})::Int32)
     kept = Vector{Any}(nothing, length(arguments))
-    call = finalizer(Call(handle[], entry, results, kept, ReentrantLock())) do call
+    call = Call(handle[], entry, results, kept, ReentrantLock(), decomposition)
+    finalizer(call) do call
         @ccall library.hc_call_release(call::Ptr{Cvoid})::Cvoid
         call.handle = C_NULL
     end
     check(@ccall library.hc_call_set_threads(call::Ptr{Cvoid}, threads::Int32)::Int32)
     check(@ccall library.hc_call_set_device(call::Ptr{Cvoid}, device::Int32)::Int32)
     check(@ccall library.hc_call_set_stream(call::Ptr{Cvoid}, stream::Ptr{Cvoid})::Int32)
+    isnothing(decomposition) || check(@ccall library.hc_call_set_decomposition(
+        call::Ptr{Cvoid}, decomposition::Ptr{Cvoid})::Int32)
     return call
 end
 
@@ -69,11 +76,13 @@ end
 
 function (call::Call)(arguments...)
     count = length(call.arguments)
-    length(arguments) == count ||
-        refuse("$(call.entry) takes $count arguments, not $(length(arguments))")
     results = @lock call.lock GC.@preserve arguments begin
-        for (position, argument) in enumerate(arguments)
-            bind!(call, position - 1, argument)
+        together(call.decomposition) do
+            length(arguments) == count ||
+                refuse("$(call.entry) takes $count arguments, not $(length(arguments))")
+            for (position, argument) in enumerate(arguments)
+                bind!(call, position - 1, argument)
+            end
         end
         check(@ccall library.hc_call_run(call::Ptr{Cvoid})::Int32)
         copyto!(call.arguments, arguments)

@@ -1,0 +1,100 @@
+"""Fills and exchanges on up to six ranks, against the fill of the whole array."""
+
+import itertools
+import os
+
+import numpy as np
+import pytest
+
+import halocline as hc
+from support.backends import assert_same_bits
+from support.halo_cases import Layout, as_boundary, random_layout
+from support.mpiexec import counted
+from support.ranks import WORLD, Share, compile_once, groups, uneven_partition
+
+SEEDS = int(os.environ.get("HALOCLINE_TEST_HALO_SEEDS", 1))
+SPLITS = {2: [(1, 2)], 3: [(3, 1)], 4: [(2, 2), (4, 1)], 6: [(3, 2), (2, 3), (1, 6)]}
+
+
+@hc.stencil
+def fill_all(fields):
+    hc.fill_halo(*fields)
+
+
+def check_fills(backend, layouts, size, seed):
+    """Gives how many splits were filled, and not refused for a narrow share."""
+    filled = 0
+    for comm in groups(*SPLITS):
+        for parts in SPLITS[comm.size]:
+            rng = np.random.default_rng([seed, *parts])
+            partition = uneven_partition(comm, parts, size[:2], rng)
+
+            def wrap(data, partition=partition):
+                share = Share(partition, data.array, data.halo, data.axes)
+                return share.field(backend.array(share.cells))
+
+            fields, checks = [], []
+            for layout in layouts:
+                counts = dict(zip("xyz", size, strict=True))
+                before, rules, after = layout.draw(rng, counts)
+                share = Share(partition, before, layout.halo, layout.axes)
+                array = backend.array(share.cells)
+                fields.append(share.field(array, layout.at, as_boundary(rules, wrap)))
+                checks.append(after[share.stored])
+            compile_once(comm, fill_all, fields, target=backend.target)
+            try:
+                fill_all(fields)
+            except hc.ArgumentError as error:
+                assert "interior points on one rank" in str(error)
+                continue
+            filled += 1
+            for field, expected in zip(fields, checks, strict=True):
+                assert_same_bits(backend.numpy(field), expected)
+    return WORLD.bcast(filled)
+
+
+def test_folds(backend):
+    layouts = [
+        Layout(
+            "xyz",
+            x + y + "f",
+            ((3, 3), (1, 3), (1, 0)),
+            dict(x=("periodic",) * 2, y=(None, pivot), z=("value", None)),
+        )
+        for pivot, x, y in itertools.product("UF", "cf", "cf")
+    ]
+    assert check_fills(backend, layouts, (8, 7, 2), 0) == 7
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_random_rules(backend, seed):
+    rng = np.random.default_rng(seed)
+    layouts = [random_layout(rng, folded=i % 2) for i in range(4)]
+    assert check_fills(backend, layouts, (24, 30, 4), seed) > 0
+
+
+def test_a_share_may_be_narrower_than_the_halo(backend):
+    @hc.stencil
+    def shift(out, a):
+        hc.fill_halo(a)
+        out[...] = a[3]
+
+    for comm in groups(3, 6):
+        grid = backend.grid(7, halo=3, comm=comm)
+        out, a = grid.field(), grid.field()
+        a.set(np.arange(7))
+        shift(out, a)
+        assert out.numpy().tolist() == [3, 4, 5, 6, 0, 1, 2]
+
+
+@pytest.mark.parametrize(("split", "neighbours"), [((3, 2), 5), ((1, 6), 2)])
+def test_five_fields_share_one_message_a_neighbour(split, neighbours):
+    topology = ("periodic", "periodic", "bounded")
+    grid = hc.Grid((13, 20, 4), halo=3, topology=topology, comm=WORLD, split=split)
+    fields = [grid.field(at) for at in ("fcc", "cfc", "ccf", "ccc", "ccc")]
+    compile_once(WORLD, fill_all, fields)
+    before = counted("messages_to", WORLD.size)
+    fill_all(fields)
+    counts = counted("messages_to", WORLD.size) - before
+    assert sorted(counts) == [0] * (WORLD.size - neighbours) + [1] * neighbours
+    assert counts[WORLD.rank] == 0

@@ -1,0 +1,108 @@
+"""Whole models give the same bits on any number of ranks, and across restarts."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import halocline as hc
+from halocline import ocean
+from support import workloads
+from support.backends import assert_same_bits
+from support.ranks import WORLD, compile_once, groups, once, shared_folder
+
+sys.path.insert(0, str(Path(__file__).parents[3] / "examples" / "python"))
+import baroclinic_channel as channel  # noqa: E402
+
+CHANNEL = (25, 23, 4)
+FIELDS = ("u", "v", "w", "T", "S", "eta")
+
+
+@hc.stencil
+def measure(p, u):
+    return hc.sum(p * u), hc.min(u), hc.max(p)
+
+
+def test_shallow_water(backend):
+    start = workloads.shallow_water_start(19, 17)
+    expected = workloads.shallow_water_reference(start, 90.0, 6)
+    totals = measure(expected[2], expected[0])
+    for comm in groups(1, 2, 3, 4, 6):
+        grid = backend.grid((19, 17), halo=1, comm=comm)
+        state, base = ([grid.field(at="--") for _ in range(3)] for _ in range(2))
+        for field, values in zip(state, start, strict=True):
+            field.set(values)
+        arguments = state, base, 90.0, 6
+        compile_once(comm, workloads.shallow_water, *arguments, target=backend.target)
+        workloads.shallow_water(*arguments)
+        for field, values in zip(state, expected, strict=True):
+            assert_same_bits(field.numpy(), values)
+        assert measure(state[2], state[0]) == totals
+
+
+@hc.stencil
+def heat(domain, state):
+    return ocean.integral(domain, state.T, state.eta)
+
+
+def run_channel(comm, steps, **files):
+    model, state = channel.build(CHANNEL, ridge=400.0, comm=comm)
+    if comm:
+        compile_once(comm, channel.step, model, state, True)
+    shown = {name: getattr(state, name) for name in FIELDS}
+    if path := files.pop("output", None):
+        files["output"] = ocean.Output(path, shown, domain=model.domain)
+    ocean.run(
+        lambda n: channel.step(model, state, n == 0),
+        state,
+        dt=model.dt,
+        steps=steps,
+        output_every=2,
+        progress=False,
+        **files,
+    )
+    return [field.numpy() for field in shown.values()], heat(model.domain, state)
+
+
+def files(name):
+    folder = shared_folder()
+    return dict(output=folder / f"{name}.nc", checkpoint=folder / f"{name}.state")
+
+
+@pytest.fixture(scope="module")
+def one_rank():
+    return once(lambda: run_channel(None, 4, **files("one")))
+
+
+def assert_same_run(actual, expected):
+    for ours, theirs in zip(actual[0], expected[0], strict=True):
+        assert_same_bits(ours, theirs)
+    assert actual[1] == expected[1]
+
+
+def test_three_dimensional_model(one_rank):
+    for comm in groups(1, 2, 3, 4, 6):
+        assert_same_run(run_channel(comm, 4), one_rank)
+
+
+def test_a_run_continues_on_other_ranks_and_writes_the_same_files(one_rank):
+    run_channel(WORLD, 2, **files("many"))
+    for comm in groups(4):
+        assert_same_run(run_channel(comm, 4, **files("many")), one_rank)
+    for ours, theirs in zip(files("many").values(), files("one").values(), strict=True):
+        assert ours.read_bytes() == theirs.read_bytes()
+
+
+def test_a_file_that_fails_is_an_error_on_every_rank():
+    field = hc.Grid((600, 600), comm=WORLD).field()
+    with pytest.raises(OSError, match="No such file"):
+        ocean.save_checkpoint(shared_folder() / "absent" / "state", {"c": field})
+
+    path = shared_folder() / "damaged"
+    ocean.save_checkpoint(path, {"c": field})
+    field.set(1)
+    once(lambda: path.write_bytes(path.read_bytes()[:-9] + b"\1" + bytes(8)))
+    with pytest.raises(ocean.CheckpointError, match="'c' fails its checksum"):
+        ocean.load_checkpoint(path, {"c": field})
+    assert (np.asarray(field.interior) == 1).all()

@@ -1,0 +1,49 @@
+"""Starts the ranks_*.py files of this folder under mpiexec, as tests on every rank."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.mpiexec import counting, mpiexec
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "ranks"), [("halos", 6), ("models", 6), ("calls", 3), ("programs", 3)]
+)
+def test_on_ranks(name, ranks, tmp_path):
+    # With `-m mpi4py`, a rank that fails takes the others with it.
+    tests = [sys.executable, "-m", "mpi4py", "-m", "pytest", HERE / f"ranks_{name}.py"]
+    options = ["-qx", "--tb=short", "-p", "no:cacheprovider"]
+    output = mpiexec(
+        ranks,
+        *(*counting(tmp_path), *tests, *options),
+        HALOCLINE_TEST_FOLDER=str(tmp_path),
+    )
+    assert output.count(" passed") == ranks
+
+
+def test_fortran_example_gives_the_bits_of_one_rank():
+    program = ROOT / "build" / "test" / "embedding" / "examples" / "diffusion_mpi"
+    outputs = {mpiexec(ranks, program) for ranks in (1, 3, 4)}
+    assert len(outputs) == 1
+    assert "same bits" in outputs.pop()
+
+
+def test_julia_passes_its_own_communicator():
+    julia = shutil.which("julia", path=f"{ROOT}/.venv/bin:{os.environ['PATH']}")
+    if not julia:
+        pytest.skip("Julia is not installed")
+    output = mpiexec(
+        2,
+        *(julia, "--startup-file=no", "-O0", f"--project={ROOT}/lib/Bindings/Julia"),
+        *(HERE / "ranks.jl", ROOT / "examples" / "mlir" / "diffusion_mpi.mlir"),
+        HALOCLINE_LIBRARY=str(ROOT / "build" / "lib" / "libhalocline.so"),
+        JULIA_DEPOT_PATH=f"{ROOT}/build/test/embedding/julia:",
+    )
+    assert output.count("done") == 2
