@@ -56,7 +56,8 @@ WORKLOADS = {
     # The baroclinic channel of examples/python. It has no least traffic that is known.
     "model": Workload(
         (),
-        ("u", "v", "w", "T", "S", "eta"),
+        # After one step, v and w are only what is left of terms that cancel.
+        ("u", "T", "S", "eta"),
         ((48, 36, 8), (256, 192, 32), (251, 197, 29), (810, 608, 32)),
         0,
     ),

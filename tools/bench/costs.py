@@ -79,17 +79,17 @@ def cold_and_cached(name, options):
         return cold, pool.apply(first_call, (name, options, cache))[0], memory
 
 
-def compilation():
+def compilation(repeats):
     programs = {name: (name, {}) for name in ("wave", "weno", "shallow_water", "model")}
     programs["model, ten steps written out"] = "model", {"steps": 10}
     rows = []
     for label, program in programs.items():
-        runs = [cold_and_cached(*program) for _ in range(3)]
+        runs = [cold_and_cached(*program) for _ in range(repeats)]
         cold, cached, memory = map(statistics.median, zip(*runs, strict=True))
         rows.append([label, f"{cold:.2f}", f"{cached:.2f}", round(memory / 2**20)])
     header = ["First call on a small grid", "Cold, s", "From the cache, s", "Peak MiB"]
     return table(header, rows)
 
 
-def measure():
-    return "\n\n".join(["## Fixed costs", calls(), compilation()])
+def measure(repeats):
+    return "\n\n".join(["## Fixed costs", calls(), compilation(repeats)])

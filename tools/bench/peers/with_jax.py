@@ -113,7 +113,7 @@ def model(case, variant, channel):
     from .jax_model import Step, host
 
     setup, state = channel
-    names = case.workload.outputs
+    names = (*case.workload.outputs, "v", "w")
     fields = {name: getattr(state, name) for name in names}
     fields |= {f"previous {name}": field for name, field in state.previous.items()}
     step = Step(setup)
