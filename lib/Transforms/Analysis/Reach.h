@@ -25,6 +25,11 @@ struct Demand {
   /// By axis and side, the statement that reads farthest.
   std::array<std::array<mlir::Operation *, 2>, 3> reader = {};
 
+  /// The most interior points that a field which is read here can have. Sizes
+  /// fit to within a face, and a periodic axis has no extra face.
+  Sym longest(const Dimension &dimension) const {
+    return ends[dimension.axis] + (dimension.rule[1] != Rule::Periodic);
+  }
   Range range(int axis) const { return box[axis].widen(low[axis], high[axis]); }
 };
 

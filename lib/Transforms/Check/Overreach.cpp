@@ -68,8 +68,8 @@ static LogicalResult checkRead(Value field, const Demand &demand, Facts &facts,
     int axis = dimension.axis;
     Range range = demand.range(axis);
     Range storage = facts.shapes.storage(field, axis);
-    // Sizes fit, so no field is more than a point longer than the span.
-    Range largest = {storage.low, demand.ends[axis] + 1 + dimension.halo[1]};
+    Range largest = {storage.low,
+                     demand.longest(dimension) + dimension.halo[1]};
     for (int side : kSides) {
       Sym excess = overshoot(range, storage, side);
       Conditions conditions = demand.conditions;

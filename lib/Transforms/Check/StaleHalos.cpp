@@ -40,10 +40,8 @@ LogicalResult SideCheck::check(Range range, int64_t first, int64_t last) {
   addCondition(conditions, depthIn(extent));
   addCondition(conditions, nearness);
 
-  // A periodic axis has no extra face, so it is no longer than the statement.
-  Sym longest = demand.ends[axis] + (dimension.rule[side] != Rule::Periodic);
   bool certain = (provesAtLeast(depthIn(extent), 1) ||
-                  provesAtLeast(depthIn(longest), 1)) &&
+                  provesAtLeast(depthIn(demand.longest(dimension)), 1)) &&
                  llvm::none_of(demand.box, [](Range each) {
                    return each.low->varies() || each.high->varies();
                  });
