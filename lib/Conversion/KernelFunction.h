@@ -10,6 +10,9 @@
 
 namespace halocline {
 
+/// In bytes, on the CPU.
+inline constexpr int64_t kCacheLine = 64;
+
 /// Values of type `index`, by axis. Null stands for 0.
 using Point = std::array<mlir::Value, 3>;
 

@@ -28,7 +28,8 @@ static scf::ParallelOp findGridLoop(Block &block) {
 }
 
 /// Puts the body of `loop` in its place, with `IdOp`s for its counters.
-template <typename IdOp> static void replaceByIds(scf::ParallelOp loop) {
+template <typename IdOp>
+static void replaceByIds(scf::ParallelOp loop) {
   IRRewriter rewriter(loop);
   SmallVector<Value> ids;
   for (gpu::Dimension dimension :
@@ -54,9 +55,9 @@ static LogicalResult convert(func::FuncOp function, OpBuilder &builder) {
   replaceByIds<gpu::ThreadIdOp>(threads);
   replaceByIds<gpu::BlockIdOp>(blocks);
 
-  auto kernel = gpu::GPUFuncOp::create(builder, function.getLoc(),
-                                       function.getName(),
-                                       function.getFunctionType());
+  auto kernel =
+      gpu::GPUFuncOp::create(builder, function.getLoc(), function.getName(),
+                             function.getFunctionType());
   for (NamedAttribute attribute : function->getDiscardableAttrs())
     kernel->setAttr(attribute.getName(), attribute.getValue());
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
@@ -70,7 +71,8 @@ static LogicalResult convert(func::FuncOp function, OpBuilder &builder) {
   IRRewriter rewriter(kernel.front().getTerminator());
   rewriter.replaceOpWithNewOp<gpu::ReturnOp>(kernel.front().getTerminator());
   // The bounds of the two loops are the launch's business now.
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(kernel.front())))
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(kernel.front())))
     if (isOpTriviallyDead(&op))
       op.erase();
   return success();

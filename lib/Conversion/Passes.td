@@ -40,9 +40,11 @@ def ConvertStencilToAffine
 def ConvertLoopsToVector : Pass<"convert-loops-to-vector", "::mlir::ModuleOp"> {
   let summary = "Run the iterations of parallel loops as the lanes of vectors";
   let description = [{
-    Rewrites each one-dimensional `scf.parallel` as a loop over vectors with a
-    masked last step. Conditions that differ by lane become masks, and inner
-    loops carry vectors, so a sweep runs across columns. A loop that mostly
+    Rewrites each one-dimensional `scf.parallel` as two loops. The first
+    takes whole vectors, where every guard and bound is known to hold and, in a
+    long row, with its stores aligned. The second takes what is left at both
+    ends, with masks for the conditions that differ by lane. Inner loops carry
+    vectors, so a sweep runs across columns. A loop that mostly
     moves elements which are not neighbours stays scalar, and so does one that
     holds an operation which may trap. No operation is reordered within a lane,
     so the results keep their bits.
@@ -51,6 +53,7 @@ def ConvertLoopsToVector : Pass<"convert-loops-to-vector", "::mlir::ModuleOp"> {
     Option<"bits", "bits", "unsigned", "256", "The width of a vector register">
   ];
   let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::memref::MemRefDialect",
                            "::mlir::vector::VectorDialect"];
 }
 

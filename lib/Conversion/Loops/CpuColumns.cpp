@@ -2,6 +2,7 @@
 
 #include "Conversion/Loops/CpuTile.h"
 #include "Conversion/Loops/Nests.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace halocline;
@@ -12,6 +13,9 @@ using namespace halocline::stencil;
 static constexpr int64_t kWideStrip = 256;
 /// The columns of a strip whose carries stay in registers.
 static constexpr int64_t kNarrowStrip = 16;
+/// A sweep that writes nothing and costs at most this takes levels in batches.
+static constexpr int64_t kLightSweep = 12;
+static constexpr int64_t kLevelsAtOnce = 8;
 
 namespace {
 class ColumnNest {
@@ -30,6 +34,7 @@ private:
   void forEachColumn(Point point,
                      function_ref<void(PointEmitter &, Value)> emitColumn);
   void emitSegment(ArrayRef<Operation *> ops, SweepOp next, const Point &point);
+  void emitSweep(SweepOp sweep, const Point &point);
   void emitByLevels(const Point &point);
 
   KernelLowering &lowering;
@@ -49,21 +54,21 @@ private:
 /// Whether to finish each level of a strip before the next. That streams
 /// through memory and overlaps the columns' recurrences, at the price of
 /// keeping the carries in memory. It does not pay where the columns are
-/// themselves contiguous, or for a mere reduction.
+/// themselves contiguous.
 bool ColumnNest::prefersLevels() const {
   if (lane == kNoAxis)
     return false;
-  bool writes = false;
+
   int64_t votes = 0;
   body.walk([&](Operation *op) {
     if (!isa<ReadOp, WriteOp>(op) || !isa<SweepOp>(op->getParentOp()))
       return;
-    writes |= isa<WriteOp>(op);
+
     Value field = op->getOperand(isa<WriteOp>(op) ? 1 : 0);
     if (const Dimension *across = cast<FieldType>(field.getType()).find(lane))
       votes += across->stride == 1 ? 1 : -1;
   });
-  return writes && votes >= 0;
+  return votes >= 0;
 }
 
 void ColumnNest::allocate(Value value, Type element, int64_t &bytes) {
@@ -141,6 +146,30 @@ void ColumnNest::emitSegment(ArrayRef<Operation *> ops, SweepOp next,
   });
 }
 
+/// A light reduction takes several levels at a time with its carries in
+/// registers, since their loads and stores would be most of its work.
+void ColumnNest::emitSweep(SweepOp sweep, const Point &point) {
+  bool isLight = sweep.getOps<WriteOp>().empty() &&
+                 KernelFacts::getCost(sweep) <= kLightSweep;
+  Value one = lowering.function.constant(1);
+  Value depth = isLight ? lowering.function.constant(kLevelsAtOnce) : one;
+  auto [low, high] = PointEmitter(lowering, point).getLevels(sweep);
+  OpBuilder::InsertionGuard guard(builder);
+  auto loop = scf::ForOp::create(builder, low, high, depth);
+  builder.setInsertionPoint(loop.getBody()->getTerminator());
+  Value first = loop.getInductionVar();
+  Value end = arith::AddIOp::create(builder, first, depth);
+  end = arith::MinSIOp::create(builder, end, high);
+  forEachColumn(point, [&](PointEmitter &emitter, Value position) {
+    SmallVector<Value> carries = llvm::map_to_vector(
+        sweep.getResults(), [&](Value carry) { return emitter.lookup(carry); });
+    carries = isLight ? emitter.emitLevels(sweep, first, end, carries)
+                      : emitter.emitLevel(sweep, first, carries);
+    for (auto [number, carry] : llvm::zip_equal(carries, sweep.getResults()))
+      storeElement(builder, number, buffers.at(carry), position);
+  });
+}
+
 void ColumnNest::emitByLevels(const Point &point) {
   SmallVector<Operation *> segment;
   for (Operation &op : body) {
@@ -151,21 +180,7 @@ void ColumnNest::emitByLevels(const Point &point) {
       continue;
     }
     emitSegment(std::exchange(segment, {}), sweep, point);
-    auto emitLevel = [&](PointEmitter &emitter, Value position) {
-      for (auto [argument, carry] :
-           llvm::zip_equal(sweep.getBody()->getArguments(), sweep.getResults()))
-        emitter.define(argument, emitter.lookup(carry));
-      SmallVector<Value> next = emitter.emitBlock(*sweep.getBody());
-      for (auto [number, carry] : llvm::zip_equal(next, sweep.getResults()))
-        storeElement(builder, number, buffers.at(carry), position);
-    };
-    PointEmitter(lowering, point)
-        .emitLevels(sweep, {}, [&](Value level, ValueRange) {
-          Point atLevel = point;
-          atLevel[facts.getSequentialAxis()] = level;
-          forEachColumn(atLevel, emitLevel);
-          return SmallVector<Value>();
-        });
+    emitSweep(sweep, point);
   }
   emitSegment(segment, {}, point);
 }

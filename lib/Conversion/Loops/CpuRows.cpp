@@ -7,10 +7,14 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-/// The most points of a row in a tile of a kernel that has buffers.
+/// The most points of a row in a tile of a kernel that reuses rows.
 static constexpr int64_t kTileWidth = 512;
 /// The rows of a tile, where one plane reuses what another has brought in.
 static constexpr int64_t kTileRows = 32;
+/// A box whose fields take this much cannot leave its results in the cache.
+static constexpr int64_t kStreamingBytes = 8 << 20;
+/// Past this cost, blocks that shared a loop would run out of registers.
+static constexpr int64_t kSharedLoopCost = 80;
 
 namespace {
 /// The most recent rows or planes of one stage.
@@ -43,7 +47,14 @@ private:
   bool reusesPlanes() const;
   int64_t getWarmUp(int axis) const;
   Value locate(const Ring &ring, const Point &point, const Offset &offset);
-  void emitRow(Block &block, Point point);
+  Value emitStreamingTest();
+  void planPrefetches();
+  SmallVector<Block *> getBlocks() const;
+  SmallVector<SmallVector<Block *>> groupBlocks();
+  Value emitDueTest(Block &block, const Point &point);
+  void emitRow(ArrayRef<Block *> group, Point point);
+  void emitPoint(Block &block, Point point);
+  void prefetchRowEnds(Point point);
 
   static int64_t on(const Offset &offset, int axis) {
     return axis == kNoAxis ? 0 : offset[axis];
@@ -58,6 +69,8 @@ private:
   int lane, row, plane;
   CpuTile tile;
   llvm::MapVector<Operation *, Ring> rings;
+  DenseMap<Block *, SmallVector<std::pair<Value, Offset>>> prefetches;
+  Value streams;
 };
 } // namespace
 
@@ -169,26 +182,157 @@ Value RowNest::locate(const Ring &ring, const Point &point,
   return lowering.add(index, offset[lane] - ring.reach.low[lane]);
 }
 
-/// Emits one row of a buffered stage or of the kernel's body.
-void RowNest::emitRow(Block &block, Point point) {
-  OpBuilder::InsertionGuard guard(builder);
+Value RowNest::emitStreamingTest() {
+  int64_t bytes = 0;
+  bool any = false;
+  for (Value argument : facts.getKernel().getBody()->getArguments()) {
+    auto type = dyn_cast<FieldType>(argument.getType());
+    if (!type || type.getDimensions().size() < facts.getParallelAxes().size())
+      continue;
+    bytes += storageBytes(type.getElementType());
+    any |= KernelFacts::isWrittenOnly(argument);
+  }
+  if (!any || lane == kNoAxis)
+    return {};
+  Value size = lowering.function.constant(bytes);
+  for (int axis : facts.getParallelAxes()) {
+    Value high = lowering.function.boxHigh(axis);
+    size = arith::MulIOp::create(
+        builder, size,
+        arith::SubIOp::create(builder, high, lowering.function.boxLow(axis)));
+  }
+  return lowering.atMost(lowering.function.constant(kStreamingBytes), size);
+}
+
+/// The hardware follows plain streams better than hints do, but loses those
+/// that pause for other loops or jump between tiles. So each field's next new
+/// row is asked for, by the block that has the most arithmetic to hide the
+/// wait.
+void RowNest::planPrefetches() {
+  if (row == kNoAxis || (rings.empty() && !reusesPlanes()))
+    return;
+  llvm::MapVector<Value, std::pair<int64_t, int64_t>> leads;
+  facts.getKernel().walk([&](ReadOp read) {
+    AxisSet axes = facts.getSources()[facts.getSourceOf(read)].axes;
+    if (!axes[lane] || !axes[row] || (plane != kNoAxis && !axes[plane]) ||
+        read.getField().getType().find(lane)->stride != 1)
+      return;
+    Offset total =
+        KernelFacts::getReach(read->getBlock()).high + read.getOffset();
+    std::pair lead(on(total, plane), total[row]);
+    auto &furthest = leads.try_emplace(read.getField(), lead).first->second;
+    furthest = std::max(furthest, lead);
+  });
+  SmallVector<Block *> blocks = getBlocks();
+  for (auto [field, lead] : leads) {
+    auto slack = [&](Block *block) {
+      return KernelFacts::getCost(*block) /
+             static_cast<int64_t>(prefetches[block].size() + 1);
+    };
+    Block *block = *llvm::max_element(
+        blocks, [&](Block *a, Block *b) { return slack(a) < slack(b); });
+    const Offset high = KernelFacts::getReach(block).high;
+    prefetches[block].emplace_back(field,
+                                   along(plane, lead.first - on(high, plane)) +
+                                       along(row, lead.second + 1 - high[row]));
+  }
+}
+
+/// The buffered stages in order, and then the body.
+SmallVector<Block *> RowNest::getBlocks() const {
+  SmallVector<Block *> blocks;
+  for (const auto &[stage, ring] : rings)
+    blocks.push_back(&stage->getRegion(0).front());
+  blocks.push_back(facts.getKernel().getBody());
+  return blocks;
+}
+
+/// Blocks that span the same part of a row share a loop, which mixes their
+/// arithmetic with their traffic. They take each other at the same index along
+/// the row, as any other offset would have widened the earlier one's span.
+SmallVector<SmallVector<Block *>> RowNest::groupBlocks() {
+  // A stage spans at least as much as its readers, so this keeps it before
+  // them.
+  auto key = [&](Block *block) {
+    Reach reach = KernelFacts::getReach(block);
+    return std::pair(-span(reach, lane), on(reach.low, lane));
+  };
+  std::multimap<int64_t, Block *> widestFirst;
+  for (Block *block : getBlocks())
+    widestFirst.emplace(key(block).first, block);
+  SmallVector<SmallVector<Block *>> groups;
+  int64_t cost = 0;
+  for (Block *block : llvm::make_second_range(widestFirst)) {
+    int64_t own = KernelFacts::getCost(*block);
+    if (groups.empty() || key(groups.back().front()) != key(block) ||
+        cost + own > kSharedLoopCost) {
+      groups.emplace_back();
+      cost = 0;
+    }
+    cost += own;
+    groups.back().push_back(block);
+  }
+  return groups;
+}
+
+/// Whether a block has a row to compute when the body is at `point`.
+Value RowNest::emitDueTest(Block &block, const Point &point) {
   Reach reach = KernelFacts::getReach(&block);
   Value due;
-  for (int axis : {plane, row}) {
-    if (axis == kNoAxis)
-      continue;
+  for (int axis : {plane, row})
     if (span(reach, axis) < getWarmUp(axis))
       due = lowering.both(due, lowering.atMost(lowering.add(tile.getStart(axis),
                                                             -span(reach, axis)),
                                                point[axis]));
-    point[axis] = lowering.add(point[axis], reach.high[axis]);
+  return due;
+}
+
+/// The lines at the ends of a streamed row are written only in part, and so go
+/// through the cache. No hardware prefetcher would foresee them.
+void RowNest::prefetchRowEnds(Point point) {
+  for (Value index : {tile.getStart(lane), tile.getLast(lane)}) {
+    point[lane] = index;
+    PointEmitter emitter(lowering, point);
+    for (Value argument : facts.getKernel().getBody()->getArguments())
+      if (KernelFacts::isWrittenOnly(argument))
+        emitter.prefetch(argument, along(row, 2));
   }
-  lowering.enterIf(due);
+}
+
+void RowNest::emitRow(ArrayRef<Block *> group, Point point) {
+  OpBuilder::InsertionGuard guard(builder);
+  SmallVector<Value> due = llvm::map_to_vector(
+      group, [&](Block *block) { return emitDueTest(*block, point); });
+  if (group.size() == 1) {
+    lowering.enterIf(std::exchange(due.front(), {}));
+  } else if (!llvm::is_contained(due, Value())) {
+    Value any = due.front();
+    for (Value next : llvm::drop_begin(due))
+      any = arith::OrIOp::create(builder, any, next);
+    lowering.enterIf(any);
+  }
+  Reach reach = KernelFacts::getReach(group.front());
+  if (streams && row != kNoAxis && isa<KernelOp>(group.back()->getParentOp()))
+    prefetchRowEnds(point);
   if (lane != kNoAxis)
     point[lane] = tile.openLanes(lane, reach.low[lane], reach.high[lane]);
+  for (auto [block, condition] : llvm::zip_equal(group, due)) {
+    OpBuilder::InsertionGuard inLoop(builder);
+    lowering.enterIf(condition);
+    emitPoint(*block, point);
+  }
+}
+
+/// Emits a buffered stage or the kernel's body, when the body is at `point`.
+void RowNest::emitPoint(Block &block, Point point) {
+  Reach reach = KernelFacts::getReach(&block);
+  for (int axis : {plane, row})
+    if (axis != kNoAxis)
+      point[axis] = lowering.add(point[axis], reach.high[axis]);
 
   PointHooks hooks;
   hooks.laneAxis = lane;
+  hooks.streams = streams;
   // A stage's own point already lies as far out as the stage reaches.
   hooks.overhang = reach;
   hooks.stage = [&](OpResult result, const Offset &offset) {
@@ -199,8 +343,10 @@ void RowNest::emitRow(Block &block, Point point) {
     return loadElement(builder, ring.buffers[result.getResultNumber()],
                        locate(ring, point, offset));
   };
-  SmallVector<Value> results =
-      PointEmitter(lowering, point, hooks).emitBlock(block);
+  PointEmitter emitter(lowering, point, hooks);
+  for (auto [field, offset] : prefetches[&block])
+    emitter.prefetch(field, offset);
+  SmallVector<Value> results = emitter.emitBlock(block);
   if (results.empty())
     return;
   const Ring &ring = rings[block.getParentOp()];
@@ -220,17 +366,18 @@ void RowNest::emit() {
                    1 + 15 * std::min<int64_t>(getWarmUp(plane), 1)};
   lowering.function.setGeometry(geometry);
 
+  planPrefetches();
+  streams = emitStreamingTest();
   if (reusesPlanes())
     tile.split(row, kTileRows);
-  if (!rings.empty())
+  if (!rings.empty() || reusesPlanes())
     tile.split(lane, kTileWidth);
   Point point;
   for (int axis : {plane, row})
     if (axis != kNoAxis)
       point[axis] = tile.openLoop(axis, getWarmUp(axis));
-  for (auto &[stage, ring] : rings)
-    emitRow(stage->getRegion(0).front(), point);
-  emitRow(*facts.getKernel().getBody(), point);
+  for (ArrayRef<Block *> group : groupBlocks())
+    emitRow(group, point);
 }
 
 void halocline::emitCpuRows(KernelLowering &lowering) {

@@ -40,6 +40,12 @@ AffineMap CpuTile::getEnd(int axis, int64_t extra,
   return AffineMap::get(operands.size(), 0, ends, builder.getContext());
 }
 
+Value CpuTile::getLast(int axis) {
+  SmallVector<Value> operands;
+  AffineMap last = getEnd(axis, -1, operands);
+  return affine::AffineMinOp::create(lowering.builder, last, operands);
+}
+
 void CpuTile::split(int axis, int64_t size) {
   if (axis == kNoAxis)
     return;

@@ -7,8 +7,6 @@
 
 namespace halocline {
 
-inline constexpr int64_t kCacheLine = 64;
-
 /// The bytes that memory takes for one `element`.
 int64_t storageBytes(mlir::Type element);
 /// The workspace from byte `start` on, as a flat memref that holds `element`s.
@@ -27,6 +25,8 @@ public:
   void split(int axis, int64_t size);
   /// The first index along `axis`.
   mlir::Value getStart(int axis);
+  /// The last one, which is not an affine value.
+  mlir::Value getLast(int axis);
   /// Opens a loop in order, which begins `early` points before the tile.
   mlir::Value openLoop(int axis, int64_t early = 0);
   /// Opens a loop for `convert-loops-to-vector`, from the tile's start plus

@@ -183,6 +183,7 @@ Value ThreadNest::shuffle(Value number, int64_t distance) {
 
 PointEmitter ThreadNest::makeEmitter(const Point &point) {
   PointHooks hooks;
+  hooks.owned = ownsPoint;
   hooks.overhang = {along(laneAxis, lendLow), along(laneAxis, lendHigh)};
   hooks.borrow = [this](PointEmitter &emitter, const Sample &sample) {
     SmallVector<Value> numbers;

@@ -35,6 +35,11 @@ bool KernelFacts::isInvariant(Value value) const {
   return isInvariant(value.getDefiningOp());
 }
 
+bool KernelFacts::isWrittenOnly(Value field) {
+  return isa<FieldType>(field.getType()) && field.hasOneUse() &&
+         isa<WriteOp>(*field.user_begin());
+}
+
 Reach KernelFacts::getReach(Block *block) {
   Reach reach;
   if (auto stage = dyn_cast<StageOp>(block->getParentOp())) {
@@ -59,6 +64,13 @@ int64_t KernelFacts::getCost(Operation *root) {
     else if (!isa<arith::ConstantOp, YieldOp>(op) && op->getNumRegions() == 0)
       ++cost;
   });
+  return cost;
+}
+
+int64_t KernelFacts::getCost(Block &block) {
+  int64_t cost = 0;
+  for (Operation &op : block)
+    cost += isa<StageOp>(op) ? 0 : getCost(&op);
   return cost;
 }
 

@@ -71,6 +71,8 @@ public:
   }
   bool isInvariant(mlir::Value value) const;
   bool isWritten(mlir::Value field) const { return written.contains(field); }
+  /// Whether one `write` is all that the kernel does with `field`.
+  static bool isWrittenOnly(mlir::Value field);
 
   /// A stage comes after every source that it takes.
   llvm::ArrayRef<Source> getSources() const { return sources; }
@@ -85,6 +87,8 @@ public:
   static Reach getReach(mlir::Block *block);
   /// Roughly the instructions that one evaluation of `op` takes.
   static int64_t getCost(mlir::Operation *op);
+  /// The same for a block, without the stages that stand in it.
+  static int64_t getCost(mlir::Block &block);
 
 private:
   mlir::LogicalResult visit(mlir::Operation *op);

@@ -2,6 +2,7 @@
 
 #include "Conversion/Loops/PointEmitter.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -196,8 +197,7 @@ Value PointEmitter::emitRead(const Sample &sample) {
   bool isColumn = field.getDefiningOp<ColumnOp>() != nullptr;
   Point base;
   Offset offset = sample.second;
-  // Another thread may be writing what lies under a point that is not active.
-  Value wanted = lowering.facts.isWritten(field) ? frame.active : Value();
+  Value wanted = lowering.facts.isWritten(field) ? hooks.owned : Value();
 
   for (const Dimension &dimension : read.getField().getType().getDimensions()) {
     int axis = dimension.axis;
@@ -271,28 +271,61 @@ void PointEmitter::emitWrite(WriteOp write) {
   OpBuilder::InsertionGuard guard(builder);
   lowering.enterIf(ofRow);
   lowering.enterIf(ofLane);
+  if (hooks.streams && !ofLane && !number.getType().isInteger(1) &&
+      KernelFacts::isWrittenOnly(write.getField())) {
+    auto choice =
+        scf::IfOp::create(builder, hooks.streams, /*withElseRegion=*/true);
+    builder.setInsertionPoint(choice.thenYield());
+    memref::StoreOp::create(builder, number, place.memory, place.offset)
+        .setNontemporal(true);
+    builder.setInsertionPoint(choice.elseYield());
+  }
   storeElement(builder, number, place.memory, place.offset);
 }
 
-ValueRange PointEmitter::emitLevels(SweepOp sweep, ValueRange inits,
-                                    LevelBody body) {
+void PointEmitter::prefetch(Value field, const Offset &offset) {
+  Place place = locate(field, point, offset);
+  memref::PrefetchOp::create(builder, place.memory, ValueRange{place.offset},
+                             /*isWrite=*/false, /*localityHint=*/3,
+                             /*isDataCache=*/true);
+}
+
+std::pair<Value, Value> PointEmitter::getLevels(SweepOp sweep) {
   int axis = lowering.facts.getSequentialAxis();
   Value low = lookupIndex(sweep.getLow());
   low = arith::MaxSIOp::create(builder, low, function.boxLow(axis));
   Value high = lookupIndex(sweep.getHigh());
   high = arith::MinSIOp::create(builder, high, function.boxHigh(axis));
-  Value mirror;
-  if (sweep.getReverse())
-    mirror = lowering.add(arith::AddIOp::create(builder, low, high), -1);
+  return {low, high};
+}
 
-  auto loop = scf::ForOp::create(builder, low, high, function.constant(1),
-                                 inits, [](auto &&...) {});
+SmallVector<Value> PointEmitter::emitLevel(SweepOp sweep, Value step,
+                                           ValueRange carries) {
+  Point atLevel = point;
+  Value &level = atLevel[lowering.facts.getSequentialAxis()];
+  level = step;
+  if (sweep.getReverse()) {
+    auto [low, high] = getLevels(sweep);
+    Value mirror = lowering.add(arith::AddIOp::create(builder, low, high), -1);
+    level = arith::SubIOp::create(builder, mirror, step);
+  }
+  PointHooks inner = hooks;
+  inner.saved = [&](Value value) { return lookup(value); };
+  PointEmitter emitter(lowering, atLevel, inner);
+  for (auto [carry, number] :
+       llvm::zip_equal(sweep.getBody()->getArguments(), carries))
+    emitter.define(carry, number);
+  return emitter.emitBlock(*sweep.getBody());
+}
+
+SmallVector<Value> PointEmitter::emitLevels(SweepOp sweep, Value first,
+                                            Value end, ValueRange carries) {
+  auto loop = scf::ForOp::create(builder, first, end, function.constant(1),
+                                 carries, [](auto &&...) {});
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(loop.getBody());
-  Value level = loop.getInductionVar();
-  if (mirror)
-    level = arith::SubIOp::create(builder, mirror, level);
-  SmallVector<Value> next = body(level, loop.getRegionIterArgs());
+  SmallVector<Value> next =
+      emitLevel(sweep, loop.getInductionVar(), loop.getRegionIterArgs());
   scf::YieldOp::create(builder, next);
   return loop.getResults();
 }
@@ -300,17 +333,7 @@ ValueRange PointEmitter::emitLevels(SweepOp sweep, ValueRange inits,
 void PointEmitter::emitSweep(SweepOp sweep) {
   SmallVector<Value> inits = llvm::map_to_vector(
       sweep.getInits(), [&](Value init) { return lookup(init); });
-  ValueRange results =
-      emitLevels(sweep, inits, [&](Value level, ValueRange carries) {
-        Point atLevel = point;
-        atLevel[lowering.facts.getSequentialAxis()] = level;
-        PointHooks inner = hooks;
-        inner.saved = [&](Value value) { return lookup(value); };
-        PointEmitter emitter(lowering, atLevel, inner);
-        for (auto [carry, lowered] :
-             llvm::zip_equal(sweep.getBody()->getArguments(), carries))
-          emitter.define(carry, lowered);
-        return emitter.emitBlock(*sweep.getBody());
-      });
+  auto [low, high] = getLevels(sweep);
+  SmallVector<Value> results = emitLevels(sweep, low, high, inits);
   frame.values.map(sweep.getResults(), results);
 }

@@ -52,6 +52,11 @@ struct PointHooks {
   std::function<mlir::Value(mlir::Value)> saved;
   /// Neighbours along this axis become the lanes of a vector.
   int laneAxis = kNoAxis;
+  /// If given, whether to write past the cache what the kernel never reads.
+  mlir::Value streams;
+  /// If given, whether the point is this thread's own; another thread may be
+  /// writing what lies under one that is not.
+  mlir::Value owned;
   /// How far outside the box the point may lie. Such a point reads the nearest
   /// element that a point of the box would.
   Reach overhang;
@@ -83,12 +88,19 @@ public:
     samples[sample] = llvm::to_vector(numbers);
   }
 
-  /// Emits the loop over the levels of `sweep`. `body` takes the level and the
-  /// carries, and returns the next carries.
-  using LevelBody = llvm::function_ref<llvm::SmallVector<mlir::Value>(
-      mlir::Value, mlir::ValueRange)>;
-  mlir::ValueRange emitLevels(stencil::SweepOp sweep, mlir::ValueRange inits,
-                              LevelBody body);
+  /// Asks the cache for a field's element at an offset from the point.
+  void prefetch(mlir::Value field, const stencil::Offset &offset);
+
+  /// The bounds of a sweep within the box. Its steps count upwards between
+  /// them, whichever way it visits the levels.
+  std::pair<mlir::Value, mlir::Value> getLevels(stencil::SweepOp sweep);
+  /// These emit one step of a sweep, and a loop over some. They return the next
+  /// carries.
+  llvm::SmallVector<mlir::Value>
+  emitLevel(stencil::SweepOp sweep, mlir::Value step, mlir::ValueRange carries);
+  llvm::SmallVector<mlir::Value> emitLevels(stencil::SweepOp sweep,
+                                            mlir::Value first, mlir::Value end,
+                                            mlir::ValueRange carries);
 
 private:
   /// One evaluation of a block.

@@ -84,6 +84,9 @@ bool LaneShapes::visit(Operation *op, bool masked) {
   }
   if (auto store = dyn_cast<memref::StoreOp>(op))
     return visitAccess(store.getMemRef(), store.getIndices());
+  if (auto prefetch = dyn_cast<memref::PrefetchOp>(op))
+    return prefetch.getIndices().size() == 1 &&
+           get(prefetch.getIndices().front()) != LaneShape::Varying;
   if (isa<stencil::AccumulateOp>(op)) {
     ++arithmetic;
     return true;

@@ -3,7 +3,7 @@
 
 #include "Conversion/Vector/Widener.h"
 
-#include "dialect/Stencil.h"
+#include "Conversion/KernelFunction.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
@@ -16,10 +16,10 @@ namespace {
 class Widener {
 public:
   Widener(ImplicitLocOpBuilder &builder, const LaneShapes &shapes,
-          int64_t lanes)
-      : builder(builder), shapes(shapes), lanes(lanes) {}
+          const LaneGroup &group)
+      : builder(builder), shapes(shapes), group(group), lanes(group.lanes) {}
 
-  void run(scf::ParallelOp loop, Value first, Value end);
+  void run(scf::ParallelOp loop);
 
 private:
   VectorType widen(Type type) const { return VectorType::get({lanes}, type); }
@@ -36,11 +36,13 @@ private:
   void emitStride(Operation *op);
   Value emitLoad(memref::LoadOp load);
   void emitStore(memref::StoreOp store);
+  void emitPrefetch(memref::PrefetchOp prefetch);
   void emitIf(scf::IfOp choice);
   void emitFor(scf::ForOp loop);
 
   ImplicitLocOpBuilder &builder;
   const LaneShapes &shapes;
+  const LaneGroup &group;
   int64_t lanes;
   /// The lanes that are running; null for all.
   Value mask;
@@ -157,11 +159,39 @@ void Widener::emitStore(memref::StoreOp store) {
     builder.setInsertionPoint(choice.elseYield());
     vector::MaskedStoreOp::create(builder, memory, at, mask, numbers);
     builder.setInsertionPoint(choice.thenYield());
+  } else if (Value aligned = group.aligned.lookup(store)) {
+    auto choice = scf::IfOp::create(builder, aligned, /*withElseRegion=*/true);
+    builder.setInsertionPoint(choice.thenYield());
+    auto streamed = vector::StoreOp::create(builder, numbers, memory, at);
+    streamed.setNontemporal(true);
+    streamed.setAlignment(std::min<int64_t>(
+        kCacheLine,
+        lanes * store.getValue().getType().getIntOrFloatBitWidth() / 8));
+    builder.setInsertionPoint(choice.elseYield());
   }
   vector::StoreOp::create(builder, numbers, memory, at);
 }
 
+/// One for each cache line that the lanes cover.
+void Widener::emitPrefetch(memref::PrefetchOp prefetch) {
+  int64_t perLine =
+      8 * kCacheLine / prefetch.getMemRefType().getElementTypeBitWidth();
+  for (int64_t lane = 0; lane < lanes; lane += perLine) {
+    Value at = builder.createOrFold<arith::AddIOp>(
+        getFirst(prefetch.getIndices().back()),
+        arith::ConstantIndexOp::create(builder, lane));
+    Operation *copy = builder.clone(*prefetch, firsts);
+    copy->setOperand(copy->getNumOperands() - 1, at);
+  }
+}
+
 void Widener::emitIf(scf::IfOp choice) {
+  if (group.taken.contains(choice)) {
+    SmallVector<Value> results = emit(*choice.thenBlock());
+    for (auto [from, to] : llvm::zip(choice.getResults(), results))
+      vectors[from] = to;
+    return;
+  }
   if (shapes.isUniform(choice.getCondition())) {
     SmallVector<Type> types;
     for (Type type : choice.getResultTypes())
@@ -229,6 +259,8 @@ void Widener::emit(Operation *op) {
   builder.setLoc(op->getLoc());
   if (auto store = dyn_cast<memref::StoreOp>(op))
     return emitStore(store);
+  if (auto prefetch = dyn_cast<memref::PrefetchOp>(op))
+    return emitPrefetch(prefetch);
   if (auto choice = dyn_cast<scf::IfOp>(op))
     return emitIf(choice);
   if (auto loop = dyn_cast<scf::ForOp>(op))
@@ -272,12 +304,12 @@ SmallVector<Value> Widener::emit(Block &block) {
                              [&](Value value) { return getVector(value); });
 }
 
-void Widener::run(scf::ParallelOp loop, Value first, Value end) {
-  firsts.map(loop.getInductionVars().front(), first);
-  if (end) {
+void Widener::run(scf::ParallelOp loop) {
+  firsts.map(loop.getInductionVars().front(), group.first);
+  if (group.end) {
     // Lanes as wide as the data give a mask that needs no packing.
     Type type = builder.getIntegerType(shapes.elementBits);
-    Value left = arith::SubIOp::create(builder, end, first);
+    Value left = arith::SubIOp::create(builder, group.end, group.first);
     left = arith::MinSIOp::create(
         builder, left, arith::ConstantIndexOp::create(builder, lanes));
     left = splat(arith::IndexCastOp::create(builder, type, left));
@@ -288,7 +320,6 @@ void Widener::run(scf::ParallelOp loop, Value first, Value end) {
 }
 
 void halocline::emitLanes(ImplicitLocOpBuilder &builder, scf::ParallelOp loop,
-                          const LaneShapes &shapes, int64_t lanes, Value first,
-                          Value end) {
-  Widener(builder, shapes, lanes).run(loop, first, end);
+                          const LaneShapes &shapes, const LaneGroup &group) {
+  Widener(builder, shapes, group).run(loop);
 }

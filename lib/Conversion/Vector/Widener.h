@@ -8,11 +8,20 @@
 
 namespace halocline {
 
-/// Emits the `lanes` iterations of `loop` from `first` on. If `end` is given,
-/// the lanes at or past it touch no memory; the first lane is before it.
+/// Some consecutive iterations of a loop.
+struct LaneGroup {
+  int64_t lanes = 1;
+  mlir::Value first;
+  /// If given, the lanes at or past it touch no memory. It is above `first`.
+  mlir::Value end;
+  /// The `scf.if`s whose conditions are known to hold in every lane.
+  llvm::DenseSet<mlir::Operation *> taken;
+  /// For the non-temporal stores that may stay so, whether they are aligned.
+  llvm::DenseMap<mlir::Operation *, mlir::Value> aligned;
+};
+
 void emitLanes(mlir::ImplicitLocOpBuilder &builder, mlir::scf::ParallelOp loop,
-               const LaneShapes &shapes, int64_t lanes, mlir::Value first,
-               mlir::Value end = {});
+               const LaneShapes &shapes, const LaneGroup &group);
 
 } // namespace halocline
 

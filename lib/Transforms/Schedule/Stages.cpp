@@ -8,19 +8,37 @@ using namespace mlir;
 
 namespace halocline::stencil {
 
-/// The work of computing `root` once, or `enough` if it is at least that.
-static int32_t workOf(NodeId root, const Graph &graph, int32_t enough) {
+/// Visits what computing `root` once needs, while `visit` asks for operands.
+static void walkCone(NodeId root, const Graph &graph,
+                     function_ref<bool(Ref)> visit) {
   std::set<std::pair<NodeId, Offset>> seen;
   SmallVector<Ref> waiting = {{root, {}}};
-  int32_t work = 0;
-  while (!waiting.empty() && work < enough) {
+  while (!waiting.empty()) {
     Ref ref = waiting.pop_back_val();
-    if (graph[ref].uniform || !seen.emplace(ref.node, ref.offset).second)
+    if (graph[ref].uniform || !seen.emplace(ref.node, ref.offset).second ||
+        !visit(ref))
       continue;
-    work += graph[ref].ownCost();
     for (Ref operand : graph[ref].operands)
       waiting.push_back(graph.shift(operand, ref.offset));
   }
+}
+
+/// The work that a stage for `root` saves each time, counted up to what a stage
+/// must save. On the CPU, where a stage costs a loop, that leaves out the
+/// formulas which `root` needs at several offsets: they can be stages instead.
+static int32_t workOf(NodeId root, const Graph &graph, const Policy &policy) {
+  DenseMap<NodeId, int32_t> offsets;
+  int32_t visits = 0;
+  if (!policy.gpu)
+    walkCone(root, graph, [&](Ref ref) {
+      return ++offsets[ref.node] == 1 && ++visits < 8 * policy.stageSaving;
+    });
+  int32_t work = 0;
+  walkCone(root, graph, [&](Ref ref) {
+    bool shared = offsets.lookup(ref.node) > 1;
+    work += shared ? 1 : graph[ref].ownCost();
+    return !shared && work < policy.stageSaving;
+  });
   return work;
 }
 
@@ -56,7 +74,7 @@ std::vector<Stage> chooseStages(const Kernel &kernel,
 
     if (node.axes == kernel.axes && repeats > 0 && width > 0 &&
         width <= policy.stageWidth && count < policy.mostStages &&
-        repeats * workOf(id, graph, policy.stageSaving) >= policy.stageSaving) {
+        repeats * workOf(id, graph, policy) >= policy.stageSaving) {
       // Stages of one shape share a loop, if all their users come after it.
       Stage wanted;
       wanted.reach.add(reach, {-reach.low[0], -reach.low[1], -reach.low[2]},

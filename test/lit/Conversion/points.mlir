@@ -18,6 +18,7 @@ module @kernels {
   // CHECK:         scf.if {{.*}} -> (f32)
   // CHECK-NEXT:      memref.load
   // VECTOR-LABEL: func.func @guarded
+  // VECTOR:       vector.load {{.*}} vector<16xf32>
   // VECTOR:       vector.maskedload {{.*}} into vector<8xf32>
   // GPU-LABEL: func.func @guarded
   // GPU:       arith.maxsi
@@ -47,12 +48,26 @@ module @kernels {
   // CHECK-NEXT:    scf.if
   // CHECK-NEXT:      memref.store
   // VECTOR-LABEL: func.func @bounded
-  // VECTOR:       vector.reduction <and>
-  // VECTOR:       vector.store
-  // VECTOR:       vector.maskedstore
+  // VECTOR:       scf.for {{.*}} step %c16
+  // VECTOR-NOT:     scf.if
+  // VECTOR:         vector.store
+  // VECTOR:       scf.for {{.*}} step %c8
+  // VECTOR:         vector.maskedstore
   stencil.kernel @bounded order "xy" {
   ^bb0(%out: !f, %a: f32, %low: i64, %high: i64):
     stencil.write %a to %out x(%low, %high) y(%low, %high) : !f
+  }
+
+  // A large box streams what the kernel does not read, in whole cache lines.
+  // VECTOR-LABEL: func.func @streamed
+  // VECTOR:       vector.store {{.*}} {alignment = 64 : i64, nontemporal = true}
+  // VECTOR-NOT:   nontemporal
+  stencil.kernel @streamed order "xy" {
+  ^bb0(%out: !f, %updated: !f):
+    %a = stencil.read %updated[0, 0] : !f
+    %b = arith.addf %a, %a : f32
+    stencil.write %a to %out : !f
+    stencil.write %b to %updated : !f
   }
 
   // VECTOR-LABEL: func.func @scalar
@@ -80,7 +95,7 @@ module @kernels {
 
   // The lanes past a row's end add nothing.
   // VECTOR-LABEL: func.func @summed
-  // VECTOR:       stencil.accumulate sum %{{[0-9]+}} into %arg{{[0-9]+}} : vector<8xf32>
+  // VECTOR:       stencil.accumulate sum %{{[0-9]+}} into %arg{{[0-9]+}} : vector<16xf32>
   // VECTOR:       stencil.accumulate sum {{.*}} if %{{.*}} : vector<8xi1>
   stencil.kernel @summed order "xy" {
   ^bb0(%in: !f, %sum: !sum):

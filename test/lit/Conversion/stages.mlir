@@ -8,7 +8,8 @@
 
 module {
 module @kernels {
-  // The stage runs one row ahead of the body, in a ring of two rows.
+  // The stage runs one row ahead of the body, in a ring of two rows. Both are
+  // light and span the same part of a row, so they share a loop.
   // CPU-LABEL: func.func @rows
   // CPU:       %[[RING:.*]] = memref.view
   // CPU:       affine.for {{.*}} step 512
@@ -18,9 +19,10 @@ module @kernels {
   // CPU:               arith.mulf
   // CPU:               arith.remui %{{.*}}, %c2
   // CPU:               memref.store %{{.*}}, %[[RING]]
-  // CPU:             scf.if
-  // CPU:               affine.parallel
+  // CPU-NOT:           affine.parallel
+  // CPU:               scf.if
   // CPU-NOT:             arith.mulf
+  // CPU:                 memref.prefetch
   // CPU-COUNT-2:         memref.load %[[RING]]
 
   // Two unrolled points share the middle one of three products.

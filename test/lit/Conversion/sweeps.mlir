@@ -11,12 +11,11 @@ module {
 module @kernels {
   // CHECK-LABEL: func.func @column_sum
   // CHECK-SAME:  whole = "y"
-  // CHECK-NOT:   memref.view
-  // CHECK:       %[[SUM:.*]] = scf.for {{.*}} iter_args({{.*}}) -> (vector<{{[0-9]+}}xf64>)
+  // CHECK:       scf.for {{.*}} iter_args({{.*}}) -> (vector<8xf64>)
+  // CHECK-NOT:     store
   // CHECK:         vector.load
   // CHECK-NEXT:    arith.addf
   // CHECK-NEXT:    scf.yield
-  // CHECK:       vector.store %[[SUM]]
   stencil.kernel @column_sum order "xy" sequential y {
   ^bb0(%in: !f, %out: !line, %n: i64):
     %first = arith.constant 0 : i64
@@ -33,8 +32,8 @@ module @kernels {
   // CHECK-LABEL: func.func @there_and_back
   // CHECK-SAME:  workspace_per_level = {{[1-9]}}
   // CHECK-NOT:   iter_args
-  // CHECK:       arith.addf {{.*}} : vector<4xf64>
-  // CHECK:       arith.divf {{.*}} : vector<4xf64>
+  // CHECK:       arith.addf {{.*}} : vector<8xf64>
+  // CHECK:       arith.divf {{.*}} : vector<8xf64>
   // GPU: error: 'stencil.column' op needs a CPU's workspace; on a GPU, use a scratch field
   stencil.kernel @there_and_back order "xy" sequential y {
   ^bb0(%in: !f, %out: !f, %n: i64):
