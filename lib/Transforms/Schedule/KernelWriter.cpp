@@ -292,8 +292,9 @@ void KernelWriter::chooseWalk(KernelOp op) {
   bool accumulates = llvm::any_of(step.accesses, [&](const auto &entry) {
     return schedule.buffers[entry.first].accumulator;
   });
-  op.setMarch(accumulates || shares(order.back()));
-  if (order.size() == 3 && shares(order[1]) &&
+  bool fits = kernel.reads <= schedule.policy.marchReads;
+  op.setMarch(accumulates || (fits && shares(order.back())));
+  if (fits && order.size() == 3 && shares(order[1]) &&
       kernel.size <= schedule.policy.kernelSize / 2)
     op.setUnroll(2);
 }
