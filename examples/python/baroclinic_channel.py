@@ -170,7 +170,7 @@ def main():
         options.size, options.device, options.dtype, options.ridge, options.comm
     )
     shown = {name: getattr(state, name) for name in ("u", "v", "w", "T", "S")}
-    day = driver.run(options, model, step, state, shown, days=20)
+    day = driver.run(options, model, step, state, shown, days=25)
 
     rossby = model.domain.field("ffc", long_name="vorticity / f")
     rossby_number(rossby, model.domain, state.u, state.v)

@@ -76,7 +76,7 @@ def plot(options, title, *panels):
         return
     from matplotlib.figure import Figure
 
-    figure = Figure((5.6 * len(panels), 4.2), layout="constrained")
+    figure = Figure((5.6 * len(panels), 3.8), layout="constrained")
     figure.suptitle(title)
     row = figure.subplots(1, len(panels), squeeze=False)[0]
     for axes, (array, style) in zip(row, panels, strict=True):

@@ -13,8 +13,8 @@ import numpy as np
 import halocline as hc
 from halocline import ocean
 
-LENGTH, WIDTH, DEPTH = 800e3, 600e3, 500.0
-REDUCED_GRAVITY = 0.03
+LENGTH, WIDTH, DEPTH = 600e3, 450e3, 500.0
+REDUCED_GRAVITY = 0.05
 F = ocean.f_plane(45)
 JET_SPEED, JET_WIDTH = 1.0, 25e3
 
@@ -81,7 +81,7 @@ def build(size, device="cpu", dtype="float64", comm=None):
 
     def across(x, y):
         phase = 2 * np.pi * x / LENGTH
-        meander = 0.04 * np.sin(4 * phase) + 0.01 * np.cos(3 * phase)
+        meander = 0.1 * np.sin(3 * phase) + 0.02 * np.cos(2 * phase)
         return (y - WIDTH / 2) / JET_WIDTH + meander
 
     rise = F * JET_SPEED * JET_WIDTH / REDUCED_GRAVITY
@@ -94,9 +94,9 @@ def build(size, device="cpu", dtype="float64", comm=None):
 
 
 def main():
-    options = driver.options(__file__, __doc__, size=(256, 192)).parse_args()
+    options = driver.options(__file__, __doc__, size=(192, 144)).parse_args()
     model, state = build(options.size, options.device, options.dtype, options.comm)
-    day = driver.run(options, model, step, state, shown=state, days=16)
+    day = driver.run(options, model, step, state, shown=state, days=18)
 
     rossby = model.domain.field("ff", long_name="vorticity / f")
     rossby_number(rossby, model.domain, state.u, state.v)

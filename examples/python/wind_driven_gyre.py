@@ -89,7 +89,7 @@ def build(size, device="cpu", dtype="float64", linear=False, comm=None):
     wind.set(lambda y: -WIND * np.cos(np.pi * y / LENGTH))
 
     dx = LENGTH / max(size)
-    dt = min(0.25 * dx, 3600.0)
+    dt = min(0.25 * dx, 2400.0)
     layer = LENGTH / 20 if linear else LENGTH / 100
     # Munk's boundary layer, (viscosity / beta)^(1/3), must span two cells or so.
     viscosity = None if linear else BETA * min(max(2 * dx, 20e3), 80e3) ** 3
@@ -106,7 +106,7 @@ def main():
         options.size, options.device, options.dtype, options.linear, options.comm
     )
     shown = {"u": state.u, "v": state.v, "eta": state.eta}
-    day = driver.run(options, model, step, state, shown, days=150)
+    day = driver.run(options, model, step, state, shown, days=100)
 
     psi = model.domain.field("ff", units="Sv", long_name="streamfunction")
     streamfunction(psi, model.domain, state.u, state.eta)

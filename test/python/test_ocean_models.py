@@ -9,11 +9,11 @@ import pytest
 import shallow_water
 import wind_driven_gyre as gyre
 import xarray as xr
-from support import ptxas
-from support.backends import assert_same_bits
 
 import halocline as hc
 from halocline import ocean
+from support import ptxas
+from support.backends import assert_same_bits
 
 
 def advance(module, model, state, steps):
@@ -39,7 +39,7 @@ def contents(domain, state):
 
 def test_linear_gyre_settles_into_stommels_solution():
     model, state = gyre.build((64, 64), linear=True)
-    advance(gyre, model, state, round(160 * 86400 / model.dt))
+    advance(gyre, model, state, round(140 * 86400 / model.dt))
     psi = model.domain.field("ff")
     gyre.streamfunction(psi, model.domain, state.u, state.eta)
 
@@ -57,7 +57,7 @@ def test_linear_gyre_settles_into_stommels_solution():
 
 
 def test_the_jet_rolls_up_and_keeps_its_volume():
-    model, state = shallow_water.build((96, 72))
+    model, state = shallow_water.build((64, 48))
     volume = state.eta.numpy().sum()
     advance(shallow_water, model, state, round(16 * 86400 / model.dt))
     print("FIG jet", np.abs(state.v.numpy()).max())

@@ -11,10 +11,10 @@ import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
-from support.backends import assert_same_bits
 
 import halocline as hc
 from halocline import ocean
+from support.backends import assert_same_bits
 
 
 @hc.stencil
