@@ -19,6 +19,7 @@ halocline_mlir_library(HaloclineCompiler
     LowerKernelsToLLVM.cpp
     Options.cpp
     Parser.cpp
+    Partition.cpp
     Pipeline.cpp
   DEPENDS HaloclineConversion HaloclineModule HaloclineTransforms
 )

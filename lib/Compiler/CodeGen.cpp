@@ -1,10 +1,13 @@
 // Translates kernels to LLVM IR, optimises them and runs LLVM's back end.
 #include "Compiler/CodeGen.h"
 
+#include "Compiler/Isolation.h"
 #include "Compiler/Linker.h"
+#include "Compiler/Partition.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
@@ -16,6 +19,8 @@
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+
+#include <mutex>
 
 using namespace llvm;
 using namespace halocline;
@@ -29,17 +34,17 @@ static constexpr StringLiteral optimisations =
 
 static std::unique_ptr<TargetMachine>
 createMachine(const halocline::Target &target) {
-  if (target.isGpu()) {
+  static std::once_flag registered;
+  std::call_once(registered, [] {
     LLVMInitializeNVPTXTargetInfo();
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
-  } else {
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
-  }
+  });
   Triple triple(target.isGpu() ? "nvptx64-nvidia-cuda"
                                : "x86_64-unknown-linux-gnu");
   SmallVector<std::string> features;
@@ -113,44 +118,68 @@ static void collectError(const DiagnosticInfo *diagnostic, void *errors) {
   stream << '\n';
 }
 
-Expected<std::string> halocline::generateCode(mlir::Operation *kernels,
-                                              const Target &target,
-                                              CodeForm form) {
+/// Optimises and emits a module. A CPU's loadable form is left unlinked.
+static Expected<std::string>
+compile(llvm::Module &module, const halocline::Target &target, CodeForm form) {
   std::string errors;
   SkipStrengthReduction gate;
-  LLVMContext context;
-  context.setOptPassGate(gate);
-  context.setDiagnosticHandlerCallBack(collectError, &errors);
-  std::unique_ptr<llvm::Module> module =
-      mlir::translateModuleToLLVMIR(kernels, context, "halocline");
-  if (!module)
-    return createStringError("the kernels cannot be translated to LLVM IR");
-
+  module.getContext().setOptPassGate(gate);
+  module.getContext().setDiagnosticHandlerCallBack(collectError, &errors);
   std::unique_ptr<TargetMachine> machine = createMachine(target);
-  module->setTargetTriple(machine->getTargetTriple());
-  module->setDataLayout(machine->createDataLayout());
-  for (Function &function : *module) {
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+  for (Function &function : module) {
     if (function.isDeclaration())
       continue;
     function.setDoesNotThrow();
     if (!target.isGpu())
       function.addFnAttr("tune-cpu", target.processor);
   }
-  optimise(*module, *machine);
+  optimise(module, *machine);
 
   std::string code;
-  bool link = form == CodeForm::Loadable && !target.isGpu();
   if (form == CodeForm::LLVM)
-    raw_string_ostream(code) << *module;
+    raw_string_ostream(code) << module;
   else
-    code = emit(*module, *machine,
-                link ? CodeGenFileType::ObjectFile
-                     : CodeGenFileType::AssemblyFile);
+    code = emit(module, *machine,
+                form == CodeForm::Loadable && !target.isGpu()
+                    ? CodeGenFileType::ObjectFile
+                    : CodeGenFileType::AssemblyFile);
   if (!errors.empty())
-    return createStringError("code generation failed: " + errors);
-  if (link)
-    return linkSharedObject(code);
+    return createStringError("internal compiler error: " + errors);
   return code;
+}
+
+/// x86 code takes most of a compilation's time, so its parts run side by side.
+static Expected<std::string>
+compileSharedObject(const llvm::Module &module,
+                    const halocline::Target &target) {
+  std::vector<std::string> parts = partition(module);
+  std::vector<std::string> objects(parts.size());
+  if (Error error = forEachIsolated(parts.size(), [&](size_t index) -> Error {
+        LLVMContext context;
+        auto part = parseBitcodeFile({parts[index], "halocline"}, context);
+        if (!part)
+          return part.takeError();
+        return compile(**part, target, CodeForm::Loadable)
+            .moveInto(objects[index]);
+      }))
+    return std::move(error);
+  return linkSharedObject(objects);
+}
+
+Expected<std::string> halocline::generateCode(mlir::Operation *kernels,
+                                              const Target &target,
+                                              CodeForm form) {
+  LLVMContext context;
+  std::unique_ptr<llvm::Module> module =
+      mlir::translateModuleToLLVMIR(kernels, context, "halocline");
+  if (!module)
+    return createStringError(
+        "internal compiler error: the kernels have no translation to LLVM IR");
+  if (form == CodeForm::Loadable && !target.isGpu())
+    return compileSharedObject(*module, target);
+  return compile(*module, target, form);
 }
 
 std::string halocline::embedInObject(StringRef symbol, StringRef module) {

@@ -1,10 +1,14 @@
 // Runs the compiler on a thread of its own and catches its fatal errors.
 #include "Compiler/Isolation.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/Twine.h"
 #include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/Threading.h"
 
+#include <atomic>
 #include <cfenv>
+#include <list>
 #include <mutex>
 #include <pthread.h>
 #include <stdexcept>
@@ -12,14 +16,9 @@
 
 using namespace llvm;
 
-namespace {
-struct Job {
-  function_ref<Error()> work;
-  std::optional<Error> result;
-};
-} // namespace
-
 static std::mutex turn;
+/// The stack that the call whose turn it is has asked for.
+static size_t stackOfTurn;
 
 [[gnu::constructor]] static void holdTurnAcrossFork() {
   pthread_atfork([] { turn.lock(); }, [] { turn.unlock(); },
@@ -34,52 +33,119 @@ extern "C" [[noreturn]] void __wrap___assert_fail(const char *condition,
                      condition);
 }
 
-static void *runJob(void *pointer) {
-  Job &job = *static_cast<Job *>(pointer);
-  std::fesetenv(FE_DFL_ENV);
+namespace {
+
+/// A thread that runs one function, and turns what that throws into an Error.
+class Worker {
+public:
+  Worker(size_t stackBytes, function_ref<Error()> work)
+      : work(work), stackBytes(stackBytes) {
+    // Unreserved, a stack costs only the pages that are touched.
+    stack =
+        mmap(nullptr, stackBytes, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED) {
+      refusal = errno;
+      return;
+    }
+    constexpr size_t guardBytes = 1 << 20;
+    mprotect(stack, guardBytes, PROT_NONE);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, stackBytes);
+    refusal = pthread_create(&thread, &attributes, run, this);
+    pthread_attr_destroy(&attributes);
+    running = refusal == 0;
+  }
+  Worker(const Worker &) = delete;
+
+  ~Worker() {
+    wait();
+    if (stack != MAP_FAILED)
+      munmap(stack, stackBytes);
+  }
+
+  bool hasStarted() const { return refusal == 0; }
+
+  Error finish() {
+    wait();
+    if (!hasStarted())
+      return createStringError("cannot start the compiler's thread: " +
+                               std::generic_category().message(refusal));
+    if (outOfMemory)
+      return createStringError("the compiler ran out of memory");
+    return std::move(*result);
+  }
+
+private:
+  void wait() {
+    if (std::exchange(running, false))
+      pthread_join(thread, nullptr);
+  }
+
+  static void *run(void *pointer) {
+    Worker &self = *static_cast<Worker *>(pointer);
+    std::fesetenv(FE_DFL_ENV);
+    try {
+      self.result.emplace(self.work());
+    } catch (const std::bad_alloc &) {
+      self.outOfMemory = true;
+    } catch (const std::exception &fault) {
+      self.result.emplace(
+          createStringError(Twine("internal compiler error: ") + fault.what()));
+    }
+    return nullptr;
+  }
+
+  function_ref<Error()> work;
+  size_t stackBytes;
+  void *stack = MAP_FAILED;
+  pthread_t thread = {};
+  /// Why there is no thread, as an errno.
+  int refusal = 0;
+  bool running = false;
+  bool outOfMemory = false;
+  std::optional<Error> result;
+};
+
+} // namespace
+
+Error halocline::runIsolated(size_t stackBytes, function_ref<Error()> work) {
+  std::lock_guard<std::mutex> lock(turn);
+  stackOfTurn = stackBytes;
   // LLVM exits if a handler returns. It is built without exceptions, so one
   // passes through its frames and runs no destructor on the broken state.
-  install_fatal_error_handler(
+  ScopedFatalErrorHandler handler(
       [](void *, const char *reason, bool) { throw std::logic_error(reason); });
   install_bad_alloc_error_handler(
       [](void *, const char *, bool) { throw std::bad_alloc(); });
-  try {
-    job.result.emplace(job.work());
-  } catch (const std::bad_alloc &) {
-    job.result.emplace(createStringError("the compiler ran out of memory"));
-  } catch (const std::exception &fault) {
-    job.result.emplace(
-        createStringError(Twine("internal compiler error: ") + fault.what()));
-  }
-  remove_bad_alloc_error_handler();
-  remove_fatal_error_handler();
-  return nullptr;
+  scope_exit removeHandler([] { remove_bad_alloc_error_handler(); });
+  return Worker(stackBytes, work).finish();
 }
 
-Error halocline::runIsolated(size_t stackBytes, function_ref<Error()> work) {
-  auto cannotStart = [](int code) {
-    return createStringError("cannot start the compiler's thread: " +
-                             std::generic_category().message(code));
+Error halocline::forEachIsolated(size_t count,
+                                 function_ref<Error(size_t)> work) {
+  std::atomic<size_t> next = 0;
+  auto workThrough = [&]() -> Error {
+    for (size_t index = next++; index < count; index = next++)
+      if (Error error = work(index))
+        return error;
+    return Error::success();
   };
-  std::lock_guard<std::mutex> lock(turn);
-  // Unreserved, a stack costs only the pages that are touched.
-  void *stack =
-      mmap(nullptr, stackBytes, PROT_READ | PROT_WRITE,
-           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-  if (stack == MAP_FAILED)
-    return cannotStart(errno);
-  constexpr size_t guardBytes = 1 << 20;
-  mprotect(stack, guardBytes, PROT_NONE);
+  size_t threads =
+      std::min<size_t>(count, hardware_concurrency().compute_thread_count());
+  std::list<Worker> helpers;
+  while (helpers.size() + 1 < threads)
+    helpers.emplace_back(stackOfTurn, workThrough);
 
-  Job job{work, std::nullopt};
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstack(&attributes, stack, stackBytes);
-  pthread_t thread;
-  int code = pthread_create(&thread, &attributes, runJob, &job);
-  if (code == 0)
-    pthread_join(thread, nullptr);
-  pthread_attr_destroy(&attributes);
-  munmap(stack, stackBytes);
-  return code == 0 ? std::move(*job.result) : cannotStart(code);
+  Error first = workThrough();
+  for (Worker &helper : helpers) {
+    // The other threads have done the share of one that could not start.
+    Error error = helper.finish();
+    if (first || !helper.hasStarted())
+      consumeError(std::move(error));
+    else
+      first = std::move(error);
+  }
+  return first;
 }

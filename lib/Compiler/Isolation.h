@@ -16,6 +16,12 @@ namespace halocline {
 llvm::Error runIsolated(size_t stackBytes,
                         llvm::function_ref<llvm::Error()> work);
 
+/// From within runIsolated: runs `work(0)` to `work(count - 1)` under the same
+/// shield, on as many threads as the affinity mask allows. Returns one of the
+/// errors, if there are any.
+llvm::Error forEachIsolated(size_t count,
+                            llvm::function_ref<llvm::Error(size_t)> work);
+
 } // namespace halocline
 
 #endif // HALOCLINE_COMPILER_ISOLATION_H

@@ -28,6 +28,10 @@
 // RUN: stencil-opt %s --emit=module -o %t.hcm
 // RUN: stencil-opt %s --emit=module | cmp - %t.hcm
 
+// A large program gives the same bytes whichever thread compiles each part.
+// RUN: stencil-opt %examples/mlir/shallow_water.mlir --emit=module -o %t.hcm
+// RUN: stencil-opt %examples/mlir/shallow_water.mlir --emit=module | cmp - %t.hcm
+
 // RUN: stencil-opt %s --emit=header -o %t.h
 // RUN: FileCheck %s --check-prefix=HEADER < %t.h
 // RUN: clang++ -x c++ -fsyntax-only -Wall -Wextra -Wno-unused-function -Werror \
