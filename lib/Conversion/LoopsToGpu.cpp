@@ -62,6 +62,8 @@ static LogicalResult convert(func::FuncOp function, OpBuilder &builder) {
     kernel->setAttr(attribute.getName(), attribute.getValue());
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                   builder.getUnitAttr());
+  // Without this, ptxas spills a few registers to fit one more block.
+  kernel->setAttr("nvvm.minctasm", builder.getI32IntegerAttr(1));
   if (ArrayAttr attributes = function.getArgAttrsAttr())
     kernel.setArgAttrsAttr(attributes);
   kernel.setKnownBlockSizeAttr(builder.getDenseI32ArrayAttr(

@@ -43,6 +43,7 @@ private:
   Block &body;
   int lane;
   CpuTile tile;
+  bool prefetchesLevels = false;
   int64_t width = 1;
   int64_t bytesPerLevel = 0;
   /// The buffer of each column, and the row of each number that outlives a
@@ -109,6 +110,7 @@ void ColumnNest::forEachColumn(
   }
   PointHooks hooks;
   hooks.laneAxis = lane;
+  hooks.prefetchesLevels = prefetchesLevels;
   hooks.saved = [&](Value value) {
     return loadElement(builder, buffers.at(value), position);
   };
@@ -160,6 +162,8 @@ void ColumnNest::emitSweep(SweepOp sweep, const Point &point) {
   Value first = loop.getInductionVar();
   Value end = arith::AddIOp::create(builder, first, depth);
   end = arith::MinSIOp::create(builder, end, high);
+  // Each level is a jump that the hardware does not foresee.
+  prefetchesLevels = !isLight;
   forEachColumn(point, [&](PointEmitter &emitter, Value position) {
     SmallVector<Value> carries = llvm::map_to_vector(
         sweep.getResults(), [&](Value carry) { return emitter.lookup(carry); });

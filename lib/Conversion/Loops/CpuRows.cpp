@@ -2,6 +2,7 @@
 
 #include "Conversion/Loops/CpuTile.h"
 #include "Conversion/Loops/Nests.h"
+#include "dialect/Limits.h"
 
 using namespace mlir;
 using namespace halocline;
@@ -12,7 +13,7 @@ static constexpr int64_t kTileWidth = 512;
 /// The rows of a tile, where one plane reuses what another has brought in.
 static constexpr int64_t kTileRows = 32;
 /// A box whose fields take this much cannot leave its results in the cache.
-static constexpr int64_t kStreamingBytes = 8 << 20;
+static constexpr int64_t kStreamingBytes = 16 << 20;
 /// Past this cost, blocks that shared a loop would run out of registers.
 static constexpr int64_t kSharedLoopCost = 80;
 
@@ -78,10 +79,12 @@ void RowNest::findRings() {
   Block &body = *facts.getKernel().getBody();
   for (StageOp stage : body.getOps<StageOp>()) {
     Reach reach = KernelFacts::getReach(stage.getBody());
-    // No loop would visit the offsets along an axis that the kernel lacks.
     bool covered = llvm::all_of(kAxes, [&](int axis) {
-      return llvm::is_contained(facts.getParallelAxes(), axis) ||
-             (reach.low[axis] == 0 && reach.high[axis] == 0);
+      // No loop would visit the offsets along an axis that the kernel lacks.
+      int64_t most =
+          llvm::is_contained(facts.getParallelAxes(), axis) ? limits::kHalo : 0;
+      return -most <= reach.low[axis] && reach.low[axis] <= reach.high[axis] &&
+             reach.high[axis] <= most;
     });
     if (stage.getPlacement() != Placement::Registers && lane != kNoAxis &&
         covered)

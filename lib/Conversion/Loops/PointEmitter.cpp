@@ -271,7 +271,7 @@ void PointEmitter::emitWrite(WriteOp write) {
   OpBuilder::InsertionGuard guard(builder);
   lowering.enterIf(ofRow);
   lowering.enterIf(ofLane);
-  if (hooks.streams && !ofLane && !number.getType().isInteger(1) &&
+  if (hooks.streams && !number.getType().isInteger(1) &&
       KernelFacts::isWrittenOnly(write.getField())) {
     auto choice =
         scf::IfOp::create(builder, hooks.streams, /*withElseRegion=*/true);
@@ -299,6 +299,24 @@ std::pair<Value, Value> PointEmitter::getLevels(SweepOp sweep) {
   return {low, high};
 }
 
+void PointEmitter::prefetchLevel(SweepOp sweep) {
+  const KernelFacts &facts = lowering.facts;
+  int axis = facts.getSequentialAxis();
+  int64_t direction = sweep.getReverse() ? -1 : 1;
+  llvm::MapVector<Value, Offset> leads;
+  for (ReadOp read : sweep.getOps<ReadOp>()) {
+    AxisSet axes = facts.getSources()[facts.getSourceOf(read)].axes;
+    if (!axes[axis] || !axes[hooks.laneAxis])
+      continue;
+    Offset offset = read.getOffset();
+    Offset &lead = leads.try_emplace(read.getField(), offset).first->second;
+    if (direction * offset[axis] > direction * lead[axis])
+      lead = offset;
+  }
+  for (auto [field, lead] : leads)
+    prefetch(field, lead + along(axis, direction));
+}
+
 SmallVector<Value> PointEmitter::emitLevel(SweepOp sweep, Value step,
                                            ValueRange carries) {
   Point atLevel = point;
@@ -315,6 +333,8 @@ SmallVector<Value> PointEmitter::emitLevel(SweepOp sweep, Value step,
   for (auto [carry, number] :
        llvm::zip_equal(sweep.getBody()->getArguments(), carries))
     emitter.define(carry, number);
+  if (hooks.prefetchesLevels)
+    emitter.prefetchLevel(sweep);
   return emitter.emitBlock(*sweep.getBody());
 }
 

@@ -54,6 +54,8 @@ struct PointHooks {
   int laneAxis = kNoAxis;
   /// If given, whether to write past the cache what the kernel never reads.
   mlir::Value streams;
+  /// Whether each level of a sweep asks the cache for the next.
+  bool prefetchesLevels = false;
   /// If given, whether the point is this thread's own; another thread may be
   /// writing what lies under one that is not.
   mlir::Value owned;
@@ -116,6 +118,7 @@ private:
   mlir::Value keepInReach(const Source &source, int axis, int64_t offset);
   mlir::Value emitRead(const Sample &sample);
   void emitWrite(stencil::WriteOp write);
+  void prefetchLevel(stencil::SweepOp sweep);
   void emitSweep(stencil::SweepOp sweep);
 
   KernelLowering &lowering;

@@ -185,6 +185,19 @@ void Widener::emitPrefetch(memref::PrefetchOp prefetch) {
   }
 }
 
+/// Whether the branches are one store, with and without the non-temporal hint.
+static bool choosesToStream(scf::IfOp choice) {
+  auto getStore = [](Block *block) {
+    return block && llvm::hasSingleElement(block->without_terminator())
+               ? dyn_cast<memref::StoreOp>(block->front())
+               : memref::StoreOp();
+  };
+  memref::StoreOp streamed = getStore(choice.thenBlock());
+  memref::StoreOp plain = getStore(choice.elseBlock());
+  return choice.getNumResults() == 0 && streamed && plain &&
+         llvm::equal(streamed->getOperands(), plain->getOperands());
+}
+
 void Widener::emitIf(scf::IfOp choice) {
   if (group.taken.contains(choice)) {
     SmallVector<Value> results = emit(*choice.thenBlock());
@@ -192,6 +205,9 @@ void Widener::emitIf(scf::IfOp choice) {
       vectors[from] = to;
     return;
   }
+  // A masked store is never streamed, which leaves nothing to choose.
+  if (mask && choosesToStream(choice))
+    return emit(&choice.elseBlock()->front());
   if (shapes.isUniform(choice.getCondition())) {
     SmallVector<Type> types;
     for (Type type : choice.getResultTypes())

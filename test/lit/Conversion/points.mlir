@@ -10,6 +10,9 @@
 !sum = !stencil.field<80xi64>
 
 module {
+func.func @plan() attributes {stencil.plan} {
+  return
+}
 module @kernels {
   // A guard masks the lanes' axis, and clamps the others.
   // CHECK-LABEL: func.func @guarded
@@ -43,13 +46,15 @@ module @kernels {
     stencil.write %a to %out : !f
   }
 
+  // The row's bounds are tested, then the lane's, then whether to stream.
   // CHECK-LABEL: func.func @bounded
   // CHECK:       scf.if
   // CHECK-NEXT:    scf.if
-  // CHECK-NEXT:      memref.store
+  // CHECK-NEXT:      scf.if
+  // CHECK-NEXT:        memref.store {{.*}}nontemporal
   // VECTOR-LABEL: func.func @bounded
   // VECTOR:       scf.for {{.*}} step %c16
-  // VECTOR-NOT:     scf.if
+  // VECTOR-NOT:     vector<{{[0-9]+}}xi1>
   // VECTOR:         vector.store
   // VECTOR:       scf.for {{.*}} step %c8
   // VECTOR:         vector.maskedstore

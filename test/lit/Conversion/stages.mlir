@@ -7,6 +7,9 @@
 !f = !stencil.field<?x?x?xf64, halo = 2, layout = "grid">
 
 module {
+func.func @plan() attributes {stencil.plan} {
+  return
+}
 module @kernels {
   // The stage runs one row ahead of the body, in a ring of two rows. Both are
   // light and span the same part of a row, so they share a loop.

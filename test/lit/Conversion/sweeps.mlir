@@ -8,6 +8,9 @@
 !levels = !stencil.field<?xf64, axes = "y">
 
 module {
+func.func @plan() attributes {stencil.plan} {
+  return
+}
 module @kernels {
   // CHECK-LABEL: func.func @column_sum
   // CHECK-SAME:  whole = "y"

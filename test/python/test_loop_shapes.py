@@ -1,0 +1,96 @@
+"""Grids that cross each edge of the generated loops: vectors, tiles, strips, warps."""
+
+import numpy as np
+import pytest
+
+import halocline as hc
+from support import workloads
+from support.backends import assert_same_bits
+from support.workloads import HALO
+
+COEF = (-2.5, 0.3, -0.07, 0.011)
+# Rows shorter than a vector, around one and two overlapping warps, and past a
+# tile; more rows than a tile has; and more planes than a thread marches through.
+SHAPES = [
+    *((n, 3, 2) for n in (1, 2, 3, 7, 8, 9, 17, 30, 31, 32, 33, 62, 63, 131)),
+    (1030, 2, 2),
+    (5, 67, 3),
+    (4, 1, 35),
+]
+CASES = {
+    "wave": (3, lambda *arrays: workloads.wave_reference(*arrays, COEF), [COEF]),
+    "hdiff": (3, lambda _, *arrays: workloads.hdiff_reference(*arrays), []),
+    "weno": (5, lambda _, *arrays: workloads.weno_reference(*arrays), []),
+}
+
+
+def check(backend, rng, name, shape, dtype):
+    count, reference, numbers = CASES[name]
+    padded = [n + 2 * HALO for n in reversed(shape)]
+    arrays = [rng.standard_normal(padded, dtype).T for _ in range(count)]
+    expected = arrays[0].copy()
+    workloads.shifted(expected)[...] = reference(*arrays)
+    fields = [backend.field(array, HALO) for array in arrays]
+    getattr(workloads, name)(*fields, *numbers)
+    assert_same_bits(backend.numpy(fields[0].array), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("name", CASES)
+def test_every_point_is_written_and_no_other(backend, rng, name, dtype):
+    for shape in SHAPES:
+        check(backend, rng, name, shape, dtype)
+
+
+@hc.stencil
+def sum_and_difference(total, difference, a):
+    total[...] = a[1, 0] + a
+    with hc.region(x=(1, hc.end - 2)):
+        difference[...] = a[0, 1] - a
+
+
+@pytest.mark.parametrize("skew", [0, 3])
+def test_streamed_stores_at_every_alignment(rng, skew):
+    """Odd rows start at each place in a cache line, and `skew` parts the outputs."""
+    nx, ny = 2**17 + 1, 62
+    a = rng.random((ny + 2, nx + 2)).T
+    memory = np.zeros(2 * a.size + 16)
+    second = -(-a.size // 8) * 8 + skew
+    total, difference = (
+        memory[start : start + a.size].reshape(a.shape, order="F")
+        for start in (0, second)
+    )
+    sum_and_difference(*(hc.Field(array, 1) for array in (total, difference, a)))
+    here = a[1:-1, 1:-1]
+    assert np.array_equal(total[1:-1, 1:-1], a[2:, 1:-1] + here)
+    assert np.array_equal(difference[2:-3, 1:-1], (a[1:-1, 2:] - here)[1:-2])
+    total[1:-1, 1:-1] = difference[2:-3, 1:-1] = 0
+    assert not memory.any()
+
+
+@hc.stencil
+def shares_from_the_top(out, totals, a):
+    total = hc.sum(a, "z")
+    totals[...] = total
+    out[...] = hc.scan(lambda above, x: above + x, 0.0, a, reverse=True) / total
+
+
+@hc.stencil
+def column_sum(totals, a):
+    totals[...] = hc.sum(a, "z")
+
+
+@pytest.mark.parametrize("order", "FC")
+def test_sweeps_across_strips_and_batches_of_levels(backend, rng, order):
+    for shape in [(2, 2, 2), (15, 17, 8), (257, 2, 9), (2, 515, 17)]:
+        a = rng.random(shape).copy(order)
+        total = np.cumsum(a, axis=2)[..., -1]
+        shares = np.cumsum(a[..., ::-1], axis=2)[..., ::-1] / total[..., None]
+        out, fused, alone = (
+            backend.array(np.zeros(s, order=order)) for s in (shape, *[shape[:2]] * 2)
+        )
+        shares_from_the_top(out, fused, backend.array(a))
+        column_sum(alone, backend.array(a))
+        assert_same_bits(backend.numpy(out), shares)
+        assert_same_bits(backend.numpy(fused), total)
+        assert_same_bits(backend.numpy(alone), total)
