@@ -52,7 +52,6 @@ def test_linear_gyre_settles_into_stommels_solution():
     assert exact[32, 32] == pytest.approx(0.433844656763, rel=1e-11)
     sverdrups = np.pi * gyre.WIND / (ocean.REFERENCE_DENSITY * gyre.BETA) / 1e6
     error = np.abs(psi.numpy() / sverdrups - exact).max() / exact.max()
-    print("FIG stommel", error)
     assert error < 0.01
 
 
@@ -60,18 +59,38 @@ def test_the_jet_rolls_up_and_keeps_its_volume():
     model, state = shallow_water.build((64, 48))
     volume = state.eta.numpy().sum()
     advance(shallow_water, model, state, round(16 * 86400 / model.dt))
-    print("FIG jet", np.abs(state.v.numpy()).max())
     assert 0.25 < np.abs(state.v.numpy()).max() < shallow_water.JET_SPEED
     assert abs(state.eta.numpy().sum() - volume) < 1e-13 * 96 * 72 * 500
 
 
-@pytest.mark.parametrize("build", [lambda: channel.build((16, 12, 5)), rough_channel])
+def globe():
+    """From pole to pole, with one continent and warm tropics."""
+    faces = {
+        "x": np.linspace(0, 360, 17),
+        "y": np.linspace(-90, 90, 13),
+        "z": [-3000, -1500, -600, -200, -50, 0],
+    }
+    topology = "periodic", "bounded", "bounded"
+    units = "degrees_east", "degrees_north", "m"
+    grid = hc.Grid((16, 12, 5), 3, topology=topology, faces=faces, units=units)
+    domain = ocean.Domain(grid, lambda x, y: np.maximum(20 * (abs(x - 180) - 40), 0))
+    state = channel.make_state(domain)
+    domain.set(state.T, lambda x, y, z: (22 - abs(y) / 4) * np.exp(z / 500))
+    domain.set(state.S, lambda x, y, z: 35 - z / 3000)
+    surface = ocean.FreeSurface(domain, 1200)
+    return channel.Model(domain, surface, 1200.0, ocean.f_sphere(domain), 1e15), state
+
+
+@pytest.mark.parametrize(
+    "build",
+    [lambda: channel.build((16, 12, 5)), rough_channel, globe],
+    ids=["flat", "rough", "globe"],
+)
 def test_volume_and_tracers_are_conserved(build):
     model, state = build()
     before, eta = contents(model.domain, state), state.eta.numpy()
     advance(channel, model, state, 1000)
     assert np.abs(state.eta.numpy() - eta).max() > 0.01
-    print("FIG cons", np.divide(contents(model.domain, state), before) - 1)
     np.testing.assert_allclose(contents(model.domain, state), before, rtol=1e-14)
 
 
@@ -80,9 +99,6 @@ def test_a_uniform_tracer_stays_uniform():
     state.S.set(35)
     advance(channel, model, state, 1000)
     assert np.abs(state.u.numpy()).max() > 0.05
-    print(
-        "FIG uniform", np.abs(state.S.numpy()[~model.domain.land(state.S)] - 35).max()
-    )
     np.testing.assert_allclose(state.S.numpy()[~model.domain.land(state.S)], 35, 1e-13)
 
 
@@ -121,7 +137,6 @@ def test_internal_wave_frequency():
     crossings = (np.arange(len(a)) + a / (a - b))[a * b < 0]
     assert len(crossings) >= 6
     frequency = np.pi / (dt * np.diff(crossings).mean())
-    print("FIG wave", frequency / np.sqrt(f**2 + n2 * k**2 / m**2) - 1)
     assert frequency == pytest.approx(np.sqrt(f**2 + n2 * k**2 / m**2), rel=0.02)
 
 
@@ -155,7 +170,6 @@ def test_the_front_makes_eddies():
     early = eddy_energy()
     for _ in range(35 * 48):
         channel.step(model, state, False)
-    print("FIG eddies", eddy_energy() / early, np.abs(state.v.numpy()).max())
     assert eddy_energy() > 50 * early
     assert 0.1 < np.abs(state.v.numpy()).max() < 1
     # The eddies draw on potential energy: they carry heat north, across the front.
@@ -229,7 +243,7 @@ def test_command_line(tmp_path, module, size, names):
     "options, message",
     [
         (["--device", "tpu"], "device is 'cpu'"),
-        (["--size", 0, 4], "cells along x and y"),
+        (["--size", 0, 4], "cells along x, y"),
         (["--size", 8, 8, "--steps", -1], "steps is an integer"),
         (["--size", 8, 8, "--output", "absent/run.nc"], "absent"),
     ],

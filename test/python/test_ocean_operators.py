@@ -50,6 +50,18 @@ def with_nan_on_land(domain, at, rng):
     return made
 
 
+def test_the_library_has_these_names():
+    names = """BlowUpError CheckpointError Clock Domain EARTH_RADIUS EARTH_ROTATION
+        FreeSurface GRAVITY LinearDensity Output REFERENCE_DENSITY WrightDensity
+        adams_bashforth advective_flux beta_plane biharmonic bottom_drag buoyancy cfl
+        convective_diffusivity coriolis diffuse_vertically divergence f_plane f_sphere
+        flux_divergence gradient hydrostatic_pressure integral kinetic_energy laplacian
+        load_checkpoint momentum_advection pressure_force run runge_kutta
+        save_checkpoint stratification vector_biharmonic vector_laplacian
+        vertical_velocity vorticity wind_stress""".split()
+    assert [name for name in dir(ocean) if name[0] != "_"] == ocean.__all__ == names
+
+
 def test_wright_density(backend):
     expected = 1027.54303596346
     assert ocean.WrightDensity()(25, 35, 1e7) == pytest.approx(expected, rel=1e-12)
@@ -346,9 +358,10 @@ def test_runge_kutta_takes_fields_as_tendencies():
 @pytest.mark.parametrize(
     "options, depth, message",
     [
-        (dict(size=4), None, "cells along x and y"),
+        (dict(size=4), None, "cells along x, y"),
         (dict(halo=0), None, "halo of at least 1"),
         (dict(size=(4, 4, 4)), None, "z must be 'bounded'"),
+        (dict(halo=5, topology="bounded"), None, "halo of 5 .* has 4 along x"),
         (dict(units="km"), None, "its units are"),
         (dict(units=DEGREES[:2]), None, "latitude must be bounded"),
         ({}, -100, "positive down.*elevation"),

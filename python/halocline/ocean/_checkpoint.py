@@ -156,7 +156,7 @@ def _map_values(file: BinaryIO, name: str, field: hc.Field) -> tuple[NDArray[Any
 
 def _sum_of_shares(field: hc.Field, values: NDArray[Any]) -> int:
     """The checksum of `values`, of which each rank reads only its own share."""
-    own, partition = _checksum(values[(*field.share, ...)]), field._partition
+    own, partition = _checksum(np.asarray(values[field.share])), field._partition
     if partition is None:
         return own
     sums: list[int] = partition.comm.allgather(own)

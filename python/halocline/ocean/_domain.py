@@ -72,14 +72,20 @@ def _check_grid(grid: hc.Grid) -> None:
         raise hc.ArgumentError(f"a domain needs an hc.Grid, not {type(grid).__name__}")
     if len(grid.axes) < 2 or 0 in grid.size or grid.dtype.kind != "f":
         raise hc.ArgumentError(
-            "a domain needs a grid of floats with cells along x and y, but the grid "
-            f"has the size {grid.size} and holds {grid.dtype}"
+            "a domain needs a grid of floats with cells along x, y and any z, but "
+            f"this one has the size {grid.size} and holds {grid.dtype}"
         )
     if min(map(min, grid.halo)) < 1:
         raise hc.ArgumentError(
             "a domain needs a halo of at least 1, and of 3 for WENO5, but the grid's "
             f"is {grid.halo}"
         )
+    for axis, size, halo in zip(grid.axes, grid.size, grid.halo, strict=True):
+        if size < max(halo) and not _is_periodic(grid, axis):
+            raise hc.ArgumentError(
+                f"a halo of {max(halo)} mirrors as many cells at a wall, but the grid "
+                f"has {size} along {axis}"
+            )
     if "z" in grid.axes and _is_periodic(grid, "z"):
         raise hc.ArgumentError(
             "an ocean has a surface and a floor, so the topology of z must be 'bounded'"
@@ -125,7 +131,7 @@ def _with_gaps(field: hc.Field, source: Any) -> Any:
     if _xarray.is_labelled(source):
         return _xarray.aligned(field, source)
     if np.ma.isMaskedArray(source):
-        return source.astype(np.float64).filled(np.nan)
+        return np.ma.filled(source.astype(np.float64), np.nan)
     return source
 
 
