@@ -101,9 +101,6 @@ void cuda::destroy(CUmodule module) noexcept {
   driver().cuCtxSynchronize.unchecked();
   driver().cuModuleUnload.unchecked(module);
 }
-void cuda::destroy(CUstream stream) noexcept {
-  driver().cuStreamDestroy.unchecked(stream);
-}
 void cuda::destroy(CUevent event) noexcept {
   driver().cuEventDestroy.unchecked(event);
 }
@@ -142,7 +139,8 @@ std::optional<int> cuda::findOwner(uintptr_t pointer) {
   int ordinal;
   CUresult result = driver().cuPointerGetAttribute.unchecked(
       &ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pointer);
-  if (result == CUDA_ERROR_INVALID_VALUE)
+  if (result == CUDA_ERROR_INVALID_VALUE ||
+      result == CUDA_ERROR_INVALID_CONTEXT)
     return std::nullopt;
   if (result)
     throwDriverError("cuPointerGetAttribute", result);

@@ -38,7 +38,6 @@ void popContext() noexcept;
 void destroy(CUdeviceptr memory) noexcept;
 void destroy(void *pinnedMemory) noexcept;
 void destroy(CUmodule module) noexcept;
-void destroy(CUstream stream) noexcept;
 void destroy(CUevent event) noexcept;
 void destroy(CUgraph graph) noexcept;
 void destroy(CUgraphExec graph) noexcept;

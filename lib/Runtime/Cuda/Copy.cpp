@@ -11,9 +11,18 @@ static constexpr int64_t kMostPitch = INT32_MAX;
 /// An exchange goes in slices of about this size, to spare device memory.
 static constexpr int64_t kSliceBytes = int64_t{32} << 20;
 
-static CUDA_MEMCPY2D::Side sideOf(const Array &array, uintptr_t address) {
-  CUDA_MEMCPY2D::Side side;
+/// Whether the planes lie a whole number of rows apart, as the driver needs.
+static bool hasWholePlanes(const Array &array) {
+  return array.strides[1] % array.strides[0] == 0 &&
+         array.strides[1] / array.strides[0] >= array.extents[0];
+}
+
+static CUDA_MEMCPY3D::Side sideOf(const Array &array, uintptr_t address,
+                                  int64_t depth) {
+  CUDA_MEMCPY3D::Side side;
   side.pitch = array.strides[0];
+  side.height =
+      depth > 1 ? array.strides[1] / array.strides[0] : array.extents[0];
   if (array.device == Device::Cpu) {
     side.memoryType = CU_MEMORYTYPE_HOST;
     side.host = reinterpret_cast<void *>(address);
@@ -41,23 +50,29 @@ void cuda::queueCopy(Array to, Array from, CUstream stream) {
   }
   auto [shorter, longer] = std::minmax(to.strides[0], from.strides[0]);
   int64_t height = shorter >= width && longer <= kMostPitch ? to.extents[0] : 1;
+  int64_t depth = height > 1 && hasWholePlanes(to) && hasWholePlanes(from)
+                      ? to.extents[1]
+                      : 1;
 
   auto at = [](const Array &array, int64_t i, int64_t j, int64_t k) {
     return array.data + i * array.strides[0] + j * array.strides[1] +
            k * array.strides[2];
   };
   for (int64_t k = 0; k < to.extents[2]; ++k) {
-    for (int64_t j = 0; j < to.extents[1]; ++j) {
+    for (int64_t j = 0; j < to.extents[1]; j += depth) {
       for (int64_t i = 0; i < to.extents[0]; i += height) {
         if (height == 1) {
           driver().cuMemcpyAsync(at(to, i, j, k), at(from, i, j, k), width,
                                  stream);
           continue;
         }
-        CUDA_MEMCPY2D copy{
-            sideOf(from, at(from, i, j, k)), sideOf(to, at(to, i, j, k)),
-            static_cast<size_t>(width), static_cast<size_t>(height)};
-        driver().cuMemcpy2DAsync(&copy, stream);
+        // cuMemcpy2DAsync may refuse, within a device, a pitch that
+        // cuMemAllocPitch did not choose.
+        CUDA_MEMCPY3D copy{
+            sideOf(from, at(from, i, j, k), depth),
+            sideOf(to, at(to, i, j, k), depth), static_cast<size_t>(width),
+            static_cast<size_t>(height), static_cast<size_t>(depth)};
+        driver().cuMemcpy3DAsync(&copy, stream);
       }
     }
   }

@@ -24,6 +24,48 @@ struct Recording {
   std::vector<BufferId> homes;
 };
 
+/// Chains work into a graph. Capturing a stream would do the same, but
+/// meanwhile any other thread of the host that waited for the device would
+/// fail.
+class Draft {
+public:
+  explicit Draft(const Context &context) : context(context) {
+    CUgraph created;
+    driver().cuGraphCreate(&created, 0);
+    graph = {created, context};
+  }
+
+  void addKernel(const CUDA_KERNEL_NODE_PARAMS &work) {
+    add(driver().cuGraphAddKernelNode, &work);
+  }
+
+  void addClear(uintptr_t address, int64_t bytes) {
+    CUDA_MEMSET_NODE_PARAMS work;
+    work.destination = address;
+    work.elementSize = work.height = 1;
+    work.pitch = work.width = bytes;
+    add(driver().cuGraphAddMemsetNode, &work, context.handle);
+  }
+
+  Owned<CUgraphExec> instantiate() const {
+    CUgraphExec executable;
+    driver().cuGraphInstantiateWithFlags(&executable, graph.get(), 0);
+    return {executable, context};
+  }
+
+private:
+  template <typename Entry, typename... Work>
+  void add(const Entry &entry, Work... work) {
+    CUgraphNode before = last;
+    entry(&last, graph.get(), before ? &before : nullptr, before ? 1 : 0,
+          work...);
+  }
+
+  Context context;
+  Owned<CUgraph> graph;
+  CUgraphNode last = nullptr;
+};
+
 /// All that a call keeps in one context.
 struct Resources {
   Context context;
@@ -40,8 +82,6 @@ struct Resources {
   /// uses the same scratch.
   Owned<CUevent> lastRun;
   bool hasRun = false;
-  /// A default stream cannot capture, so loops are recorded on this one.
-  Owned<CUstream> recorder;
   /// By block. Swaps outside a loop can enter it in several states.
   std::vector<std::vector<Recording>> recordings;
 };
@@ -56,7 +96,7 @@ public:
 
   bool enter(const CallOptions &options, const Arguments &given) override {
     arguments = &given;
-    stream = callersStream = static_cast<CUstream>(options.stream);
+    stream = static_cast<CUstream>(options.stream);
     mustWait = false;
     scope.emplace(options.ordinal, stream, firstAddress());
     int captureStatus;
@@ -84,14 +124,10 @@ public:
   }
 
   void leave() noexcept override {
-    if (CUgraph graph = nullptr; stream != callersStream) {
-      driver().cuStreamEndCapture.unchecked(stream, &graph);
-      if (graph)
-        destroy(graph);
-    }
+    draft.reset();
     // A failed run must not leave a copy to the host behind.
     if (mustWait)
-      driver().cuStreamSynchronize.unchecked(callersStream);
+      driver().cuStreamSynchronize.unchecked(stream);
     scope.reset();
   }
 
@@ -124,7 +160,10 @@ public:
   }
 
   void clear(uintptr_t address, int64_t bytes) override {
-    driver().cuMemsetD8Async(address, 0, bytes, stream);
+    if (draft)
+      draft->addClear(address, bytes);
+    else
+      driver().cuMemsetD8Async(address, 0, bytes, stream);
   }
 
   void exchange(const Array &first, const Array &second) override {
@@ -202,24 +241,13 @@ public:
     for (const Buffer &buffer : frame.buffers)
       current->homes.push_back(buffer.home);
 
-    if (CUstream created; !held->recorder.get()) {
-      driver().cuStreamCreate(&created, CU_STREAM_NON_BLOCKING);
-      held->recorder = {created, held->context};
-    }
-    driver().cuStreamBeginCapture(held->recorder.get(),
-                                  CU_STREAM_CAPTURE_MODE_RELAXED);
-    stream = held->recorder.get();
+    draft.emplace(held->context);
     return true;
   }
 
   void endRecording(const Block &) override {
-    CUgraph captured;
-    driver().cuStreamEndCapture(stream, &captured);
-    stream = callersStream;
-    Owned<CUgraph> graph(captured, held->context);
-    CUgraphExec executable;
-    driver().cuGraphInstantiateWithFlags(&executable, captured, 0);
-    current->graph = {executable, held->context};
+    current->graph = draft->instantiate();
+    draft.reset();
     current->version = frame.version;
   }
 
@@ -263,9 +291,16 @@ private:
     const Kernel &kernel = frame.plan.module.kernels[index];
     if (last < 0) {
       placeSlots(kernel, box, 0, slots.data());
-      driver().cuLaunchKernel(held->functions[index], blocks[0], blocks[1],
-                              blocks[2], kernel.block[0], kernel.block[1],
-                              kernel.block[2], 0, stream, slotPointers.data(),
+      CUDA_KERNEL_NODE_PARAMS work;
+      work.function = held->functions[index];
+      std::copy_n(blocks.begin(), kNumAxes, work.grid);
+      std::copy_n(kernel.block.begin(), kNumAxes, work.block);
+      work.parameters = slotPointers.data();
+      if (draft)
+        return draft->addKernel(work);
+      driver().cuLaunchKernel(work.function, work.grid[0], work.grid[1],
+                              work.grid[2], work.block[0], work.block[1],
+                              work.block[2], 0, stream, work.parameters,
                               nullptr);
       return;
     }
@@ -292,12 +327,12 @@ private:
   // These last for one run.
   const Arguments *arguments = nullptr;
   std::optional<ContextScope> scope;
-  CUstream callersStream = nullptr;
-  /// The caller's, or the recorder.
   CUstream stream = nullptr;
   bool isCapturing = false;
   bool mustWait = false;
   Recording *current = nullptr;
+  /// Takes the work in place of `stream` while a loop is recorded.
+  std::optional<Draft> draft;
 };
 
 } // namespace

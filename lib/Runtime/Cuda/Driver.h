@@ -18,12 +18,14 @@ using CUfunction = struct CUfunc_st *;
 using CUstream = struct CUstream_st *;
 using CUevent = struct CUevent_st *;
 using CUgraph = struct CUgraph_st *;
+using CUgraphNode = struct CUgraphNode_st *;
 using CUgraphExec = struct CUgraphExec_st *;
 
 enum : int {
   CUDA_SUCCESS = 0,
   CUDA_ERROR_INVALID_VALUE = 1,
   CUDA_ERROR_OUT_OF_MEMORY = 2,
+  CUDA_ERROR_INVALID_CONTEXT = 201,
   CUDA_ERROR_UNSUPPORTED_PTX_VERSION = 222,
   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
@@ -34,21 +36,34 @@ enum : int {
   CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
   CU_MEMORYTYPE_HOST = 1,
   CU_MEMORYTYPE_DEVICE = 2,
-  CU_STREAM_NON_BLOCKING = 1,
-  CU_STREAM_CAPTURE_MODE_RELAXED = 2,
   CU_EVENT_DISABLE_TIMING = 2,
 };
 
-struct CUDA_MEMCPY2D {
+struct CUDA_MEMCPY3D {
   struct Side {
-    size_t xInBytes = 0, y = 0;
+    size_t xInBytes = 0, y = 0, z = 0, lod = 0;
     int memoryType = 0;
     void *host = nullptr;
     CUdeviceptr device = 0;
-    void *array = nullptr;
-    size_t pitch = 0;
+    void *array = nullptr, *reserved = nullptr;
+    size_t pitch = 0, height = 0;
   } source, destination;
-  size_t widthInBytes = 0, height = 0;
+  size_t widthInBytes = 0, height = 0, depth = 0;
+};
+
+struct CUDA_KERNEL_NODE_PARAMS {
+  CUfunction function = nullptr;
+  unsigned grid[3] = {}, block[3] = {}, sharedBytes = 0;
+  void **parameters = nullptr, **extra = nullptr;
+  void *kernel = nullptr;
+  CUcontext context = nullptr;
+};
+
+struct CUDA_MEMSET_NODE_PARAMS {
+  CUdeviceptr destination = 0;
+  size_t pitch = 0;
+  unsigned value = 0, elementSize = 0;
+  size_t width = 0, height = 0;
 };
 
 // Each line is an entry point and its parameters.
@@ -67,12 +82,8 @@ struct CUDA_MEMCPY2D {
   X(cuCtxGetId, CUcontext, unsigned long long *)                               \
   X(cuCtxSynchronize, void)                                                    \
   X(cuStreamGetCtx, CUstream, CUcontext *)                                     \
-  X(cuStreamCreate, CUstream *, unsigned)                                      \
-  X(cuStreamDestroy, CUstream)                                                 \
   X(cuStreamSynchronize, CUstream)                                             \
   X(cuStreamIsCapturing, CUstream, int *)                                      \
-  X(cuStreamBeginCapture, CUstream, int)                                       \
-  X(cuStreamEndCapture, CUstream, CUgraph *)                                   \
   X(cuStreamWaitEvent, CUstream, CUevent, unsigned)                            \
   X(cuEventCreate, CUevent *, unsigned)                                        \
   X(cuEventRecord, CUevent, CUstream)                                          \
@@ -88,8 +99,13 @@ struct CUDA_MEMCPY2D {
   X(cuMemFreeHost, void *)                                                     \
   X(cuMemsetD8Async, CUdeviceptr, unsigned char, size_t, CUstream)             \
   X(cuMemcpyAsync, CUdeviceptr, CUdeviceptr, size_t, CUstream)                 \
-  X(cuMemcpy2DAsync, const CUDA_MEMCPY2D *, CUstream)                          \
+  X(cuMemcpy3DAsync, const CUDA_MEMCPY3D *, CUstream)                          \
   X(cuPointerGetAttribute, void *, int, CUdeviceptr)                           \
+  X(cuGraphCreate, CUgraph *, unsigned)                                        \
+  X(cuGraphAddKernelNode, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, \
+    const CUDA_KERNEL_NODE_PARAMS *)                                           \
+  X(cuGraphAddMemsetNode, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, \
+    const CUDA_MEMSET_NODE_PARAMS *, CUcontext)                                \
   X(cuGraphInstantiateWithFlags, CUgraphExec *, CUgraph, unsigned long long)   \
   X(cuGraphLaunch, CUgraphExec, CUstream)                                      \
   X(cuGraphExecDestroy, CUgraphExec)                                           \

@@ -171,7 +171,10 @@ void getId(Handle context, std::uint64_t *id) {
 }
 
 void synchronize() {
-  driver().refuseInCapture();
+  // Whatever the mode of a capture, and whichever thread began it.
+  for (const auto &[handle, stream] : driver().streams.live)
+    if (stream->capture && stream->context == driver().current().handle)
+      driver().wait(stream);
   driver().drain(driver().current().handle);
   driver().current();
 }

@@ -68,6 +68,9 @@ struct Function {
 };
 
 struct Graph {
+  /// Only a chain is accepted, since nodes on a fork could race.
+  void append(Handle *node, const Handle *after, std::size_t count, Work next);
+
   std::vector<Work> work;
 };
 

@@ -156,29 +156,53 @@ std::vector<std::uint8_t> gatherParameters(const Kernel &kernel,
   return bytes;
 }
 
+/// A `CUDA_KERNEL_NODE_PARAMS`.
+struct KernelCall {
+  Handle function;
+  unsigned grid[3], block[3], sharedBytes;
+  void **pointers, **extra;
+};
+
+Work prepare(const KernelCall &call) {
+  Driver &state = driver();
+  Handle context = state.current().handle, handle = call.function;
+  auto function = state.functions.get(handle);
+  if (function->module->context != context)
+    fail(Status::InvalidHandle, "the kernel is not of the current context");
+  Launch launch = {
+      *function->kernel,
+      {call.grid[0], call.grid[1], call.grid[2]},
+      {call.block[0], call.block[1], call.block[2]},
+      call.sharedBytes,
+      gatherParameters(*function->kernel, call.pointers, call.extra),
+      context};
+  checkShape(launch);
+  return [&state, handle, function, launch = std::move(launch)] {
+    // A graph can outlive the module that its kernel is from.
+    state.functions.get(handle);
+    execute(launch, state.memory, state.options, state.counts);
+  };
+}
+
 void launchKernel(Handle handle, unsigned gridX, unsigned gridY, unsigned gridZ,
                   unsigned blockX, unsigned blockY, unsigned blockZ,
                   unsigned sharedBytes, Handle streamHandle, void **pointers,
                   void **extra) {
-  Driver &state = driver();
-  Handle context = state.current().handle;
-  auto function = state.functions.get(handle);
-  auto stream = state.stream(streamHandle);
-  if (function->module->context != context || stream->context != context)
-    fail(Status::InvalidHandle,
-         "the kernel or the stream is not of the current context");
-  Launch launch = {*function->kernel,
-                   {gridX, gridY, gridZ},
-                   {blockX, blockY, blockZ},
-                   sharedBytes,
-                   gatherParameters(*function->kernel, pointers, extra),
-                   context};
-  checkShape(launch);
-  state.submit(stream, [&state, handle, function, launch = std::move(launch)] {
-    // A graph can outlive the module that it was captured from.
-    state.functions.get(handle);
-    execute(launch, state.memory, state.options, state.counts);
-  });
+  Handle context = driver().current().handle;
+  auto stream = driver().stream(streamHandle);
+  if (stream->context != context)
+    fail(Status::InvalidHandle, "the stream is not of the current context");
+  driver().submit(stream, prepare({handle,
+                                   {gridX, gridY, gridZ},
+                                   {blockX, blockY, blockZ},
+                                   sharedBytes,
+                                   pointers,
+                                   extra}));
+}
+
+void addKernelNode(Handle *node, Handle graph, const Handle *after,
+                   std::size_t count, const KernelCall *call) {
+  driver().graphs.get(graph)->append(node, after, count, prepare(*call));
 }
 
 } // namespace
@@ -190,6 +214,7 @@ void addModuleEntries(EntryTable &table) {
   table.add<getFunction>("cuModuleGetFunction");
   table.add<getAttribute>("cuFuncGetAttribute");
   table.add<launchKernel>("cuLaunchKernel");
+  table.add<addKernelNode>("cuGraphAddKernelNode");
 }
 
 } // namespace halocline::emulator

@@ -110,6 +110,14 @@ void Driver::refuseInCapture() {
             "this call is not allowed while the thread captures a stream");
 }
 
+void Graph::append(Handle *node, const Handle *after, std::size_t count,
+                   Work next) {
+  if (work.empty() ? count != 0 : count != 1 || *after != work.size())
+    fail(Status::InvalidValue, "a node must depend on the one before it");
+  work.push_back(std::move(next));
+  out(node) = work.size();
+}
+
 namespace {
 
 void createStream(Handle *stream, unsigned flags) {
@@ -245,6 +253,10 @@ void launchGraph(Handle instance, Handle handle) {
     driver().submit(stream, node);
 }
 
+void createGraph(Handle *graph, unsigned) {
+  out(graph) = driver().graphs.add({});
+}
+
 void destroyGraph(Handle graph) { driver().graphs.remove(graph); }
 void destroyInstance(Handle instance) { driver().instances.remove(instance); }
 
@@ -267,6 +279,7 @@ void addStreamEntries(EntryTable &table) {
   table.add<endCapture>("cuStreamEndCapture");
   table.add<isCapturing>("cuStreamIsCapturing");
   table.add<exchangeCaptureMode>("cuThreadExchangeStreamCaptureMode");
+  table.add<createGraph>("cuGraphCreate");
   table.add<instantiate>("cuGraphInstantiateWithFlags");
   table.add<updateInstance>("cuGraphExecUpdate");
   table.add<launchGraph>("cuGraphLaunch");

@@ -161,14 +161,17 @@ void copy(Address to, Address from, std::size_t bytes) {
     driver().wait(driver().stream(0));
 }
 
-/// One side of a `CUDA_MEMCPY2D`.
+/// One side of a `CUDA_MEMCPY3D`.
 struct Rows {
-  std::size_t firstByte, firstRow;
+  std::size_t firstByte, firstRow, firstPlane, level;
   enum : std::int32_t { InHost = 1, InDevice = 2, InEither = 4 } type;
-  Address host, device, array;
-  std::size_t pitch;
+  Address host, device, array, reserved;
+  std::size_t pitch, height;
 
-  Address at(std::size_t row, std::size_t width) const {
+  Address at(std::size_t plane, std::size_t row, std::size_t width) const {
+    if (firstRow + row >= height)
+      fail(Status::InvalidValue, "a plane has only ", height, " rows");
+    row += (firstPlane + plane) * height;
     if (type != InHost && type != InDevice && type != InEither)
       fail(Status::InvalidValue, "the memory type is unknown");
     if (pitch < firstByte + width || pitch > maxPitch)
@@ -184,14 +187,36 @@ struct Rows {
 
 struct RowCopy {
   Rows from, to;
-  std::size_t width, height;
+  std::size_t width, height, depth;
 };
 
 void copyRowsAsync(const RowCopy *rows, Handle stream) {
-  for (std::size_t row = 0; row < rows->height; ++row)
-    copyAsync<Either, Either>(rows->to.at(row, rows->width),
-                              rows->from.at(row, rows->width), rows->width,
-                              stream);
+  for (std::size_t plane = 0; plane < rows->depth; ++plane)
+    for (std::size_t row = 0; row < rows->height; ++row)
+      copyAsync<Either, Either>(rows->to.at(plane, row, rows->width),
+                                rows->from.at(plane, row, rows->width),
+                                rows->width, stream);
+}
+
+/// A `CUDA_MEMSET_NODE_PARAMS`.
+struct FillNode {
+  Address address;
+  std::size_t pitch;
+  unsigned value, elementSize;
+  std::size_t width, height;
+};
+
+void addFillNode(Handle *node, Handle graph, const Handle *after,
+                 std::size_t count, const FillNode *given, Handle context) {
+  driver().contexts.get(context);
+  if (given->elementSize != 1 || given->height != 1 || given->width == 0)
+    fail(Status::InvalidValue, "only a fill of one row of bytes is emulated");
+  isPageable(Device, given->address, given->width);
+  driver().graphs.get(graph)->append(node, after, count, [fill = *given] {
+    driver()
+        .memory.require(fill.address, fill.width)
+        .fill(fill.address, fill.width, fill.value);
+  });
 }
 
 template <class T>
@@ -237,7 +262,8 @@ void addMemoryEntries(EntryTable &table) {
   table.add<copyAsync<Device, Host>>("cuMemcpyHtoDAsync");
   table.add<copyAsync<Host, Device>>("cuMemcpyDtoHAsync");
   table.add<copyAsync<Device, Device>>("cuMemcpyDtoDAsync");
-  table.add<copyRowsAsync>("cuMemcpy2DAsync");
+  table.add<copyRowsAsync>("cuMemcpy3DAsync");
+  table.add<addFillNode>("cuGraphAddMemsetNode");
   table.add<fill<std::uint8_t>>("cuMemsetD8");
   table.add<fill<std::uint32_t>>("cuMemsetD32");
   table.add<fillAsync<std::uint8_t>>("cuMemsetD8Async");

@@ -63,6 +63,8 @@ TEST_F(Cuda, ALongLoopReplaysOneGraph) {
   EXPECT_EQ(emulatorCounter("call:cuGraphInstantiateWithFlags"), 1U);
   EXPECT_EQ(emulatorCounter("call:cuMemAlloc"), 1U);
   EXPECT_LT(emulatorCounter("call:cuLaunchKernel"), 60U);
+  // A capture would make other threads fail if they waited for the device.
+  EXPECT_EQ(emulatorCounter("call:cuStreamBeginCapture"), 0U);
 
   ASSERT_TRUE(succeeds(call.run(b, a, 200)));
   stepLeapfrog(y, x, 200);
@@ -181,9 +183,9 @@ TEST_F(Cuda, AnyDriverFailureIsAStatusAndLeaksNothing) {
        {"cuCtxGetCurrent", "cuCtxGetDevice", "cuDeviceGet",
         "cuDeviceGetAttribute", "cuPointerGetAttribute", "cuStreamIsCapturing",
         "cuModuleLoadDataEx", "cuModuleGetFunction", "cuEventCreate",
-        "cuMemAlloc", "cuStreamCreate", "cuStreamBeginCapture",
-        "cuLaunchKernel", "cuGraphInstantiateWithFlags", "cuGraphLaunch",
-        "cuMemsetD8Async", "cuMemcpyAsync", "cuStreamSynchronize"}) {
+        "cuMemAlloc", "cuGraphCreate", "cuGraphAddKernelNode", "cuLaunchKernel",
+        "cuGraphInstantiateWithFlags", "cuGraphLaunch", "cuMemsetD8Async",
+        "cuMemcpyAsync", "cuStreamSynchronize"}) {
     for (int64_t skip = 0;; ++skip) {
       SCOPED_TRACE(entry + (" " + std::to_string(skip)));
       emulatorReset();
