@@ -218,6 +218,11 @@ class Field(values.Value):
             raise ArgumentError(
                 f"{subject} needs axes among {others!r}, but has {datum.axes!r}"
             )
+        if datum.dtype.kind == "f" != self.dtype.kind:
+            raise ArgumentError(
+                f"{subject} holds {datum.dtype}, which a field of {self.dtype} cannot "
+                "hold; convert it with astype"
+            )
         if datum.device != self.device:
             raise ArgumentError(
                 f"{subject} is on {datum.device}, but the field is on {self.device}"
@@ -252,7 +257,13 @@ class Field(values.Value):
             )
         if callable(source):
             points = (self._coordinates(i)[part] for i, part in enumerate(self.share))
-            source = source(*np.meshgrid(*points, indexing="ij", sparse=True))
+            try:
+                source = source(*np.meshgrid(*points, indexing="ij", sparse=True))
+            except (TypeError, ValueError) as error:
+                raise ArgumentError(
+                    f"set gives its function an array for each axis of {self._axes!r} "
+                    f"(np.vectorize adapts one of numbers), and it failed: {error}"
+                ) from error
         shape = interior.shape if is_share else self.shape
         data = self._as_source(source, shape)
         if not np.can_cast(data.dtype, self.dtype, "same_kind"):
@@ -268,7 +279,8 @@ class Field(values.Value):
                     f"cannot set an interior of shape {shape} along "
                     f"{self._axes!r} from an array of shape {data.shape}"
                 ) from None
-        copy(interior, data if is_share else data[(*self.share, ...)])
+        own: Any = ... if is_share else (*self.share, ...)
+        copy(interior, data[own])
 
     def _as_source(self, source: Any, shape: tuple[int, ...]) -> Array:
         if isinstance(source, Field):

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,19 +69,38 @@ def _checked(array: Array) -> Array:
     return array
 
 
-def _present_stream(source: Any) -> int:
-    """The stream that the array's own library would use for it now."""
+def _is_torch(source: object) -> bool:
     torch = sys.modules.get("torch")
-    if torch is not None and isinstance(source, torch.Tensor):
+    return torch is not None and isinstance(source, torch.Tensor)
+
+
+def _present_stream(source: Any, address: int) -> int:
+    """The stream that the array's own library would use for it now."""
+    stream: int | None
+    if _is_torch(source):
         # PyTorch leaves the stream out of its interface.
-        return torch.cuda.current_stream(source.device).cuda_stream or DEFAULT_STREAM
-    stream: int | None = source.__cuda_array_interface__.get("stream")
+        current = sys.modules["torch"].cuda.current_stream(source.device)
+        stream, present = current.cuda_stream or None, source.data_ptr()
+    else:
+        interface = source.__cuda_array_interface__
+        stream, present = interface.get("stream"), interface["data"][0]
+    if address and present != address:
+        raise ArgumentError(
+            "an array has moved to other memory since hc.Field wrapped it; wrap it "
+            "again"
+        )
     if stream == 0:
         raise ArgumentError(
             "the array's __cuda_array_interface__ gives the stream 0, which the "
             "protocol forbids; the default stream is 1"
         )
-    return stream or 0
+    # Calls on an array that names no stream must still follow one another.
+    return stream or DEFAULT_STREAM
+
+
+def _find_ordinal(address: int, shape: Sequence[int]) -> int:
+    # The driver knows best: DLPack puts all managed memory on device 0.
+    return -1 if 0 in shape else _native.cuda_pointer_device(address)
 
 
 def _from_cuda_interface(source: Any, interface: dict[str, Any]) -> DeviceArray:
@@ -88,6 +108,7 @@ def _from_cuda_interface(source: Any, interface: dict[str, Any]) -> DeviceArray:
         raise ArgumentError(_MASKED)
     dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
     address, read_only = interface["data"]
+    address = 0 if 0 in shape else address
     strides = tuple(interface.get("strides") or _c_strides(shape, dtype))
     if len(strides) != len(shape) or min(shape, default=0) < 0:
         raise ValueError(f"its interface has the shape {shape} and strides {strides}")
@@ -97,9 +118,9 @@ def _from_cuda_interface(source: Any, interface: dict[str, Any]) -> DeviceArray:
         shape,
         strides,
         bool(read_only),
-        -1 if 0 in shape else _native.cuda_pointer_device(address),
+        _find_ordinal(address, shape),
         source,
-        lambda: _present_stream(source),
+        lambda: _present_stream(source, address),
     )
 
 
@@ -112,7 +133,7 @@ def _borrow(source: Any, **options: int) -> object:
 
 
 def _from_dlpack(source: Any) -> Array:
-    kind, ordinal = source.__dlpack_device__()
+    kind, _ = source.__dlpack_device__()
     if kind not in _DLPACK_HOST + _DLPACK_DEVICE:
         raise ArgumentError(
             f"the array is on a device of DLPack type {int(kind)}; move it to the "
@@ -133,7 +154,12 @@ def _from_dlpack(source: Any) -> Array:
 
     def order_on_default_stream() -> int:
         # DLPack never tells the producer's stream, but makes ours wait for it.
-        _borrow(source, **options)
+        try:
+            _borrow(source, **options)
+        except (BufferError, RuntimeError) as error:
+            raise ArgumentError(
+                f"this {type(source).__name__} can no longer be used: {error}"
+            ) from error
         return DEFAULT_STREAM
 
     return DeviceArray(
@@ -142,7 +168,7 @@ def _from_dlpack(source: Any) -> Array:
         tuple(shape),
         strides,
         read_only,
-        ordinal,
+        _find_ordinal(address, shape),
         owner,
         order_on_default_stream,
     )
@@ -150,7 +176,15 @@ def _from_dlpack(source: Any) -> Array:
 
 def _import(source: Any) -> Array | None:
     if interface := getattr(source, "__cuda_array_interface__", None):
-        return _from_cuda_interface(source, interface)
+        array = _from_cuda_interface(source, interface)
+        tells_stream = interface.get("version", 0) >= 3 or _is_torch(source)
+        if tells_stream or not hasattr(source, "__dlpack__"):
+            return array
+        # JAX's interface is of this kind. Only DLPack orders a call after the work
+        # that fills the array, and only the interface says that it is read-only.
+        lent = _from_dlpack(source)
+        assert isinstance(lent, DeviceArray)
+        return replace(lent, _read_only=lent._read_only or array._read_only)
     try:
         # A buffer says whether it is read-only, which DLPack before 1.0 cannot.
         return np.asarray(memoryview(source))

@@ -55,8 +55,8 @@ class DeviceArray:
     # -1 for an empty array, which belongs to no device in particular.
     _ordinal: int
     _owner: object
-    # Gives the owning library's present stream, or 0 for none. Halocline's own
-    # memory has no such function, and is ordered on the default stream.
+    # Gives the owning library's present stream. Halocline's own memory has no such
+    # function, and is ordered on the default stream.
     _find_stream: Callable[[], int] | None = None
 
     @property
@@ -114,7 +114,7 @@ class DeviceArray:
             "typestr": self.dtype.str,
             "shape": self.shape,
             "strides": self.strides,
-            "stream": self._stream() or None,
+            "stream": self._stream(),
         }
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -134,7 +134,7 @@ class DeviceArray:
         if self._read_only and not versioned:
             raise BufferError("a read-only array needs DLPack 1.0 or later")
         consumer, producer = stream or DEFAULT_STREAM, self._stream()
-        if producer and consumer not in (-1, producer):
+        if consumer not in (-1, producer):
             _native.cuda_stream_wait(self._ordinal, consumer, producer)
         return self._view().export_tensor(versioned)
 

@@ -33,7 +33,7 @@ def entries(value: object) -> list[Any] | None:
 def parse_dtype(dtype: Any) -> DType:
     try:
         parsed: DType | None = np.dtype(dtype)
-    except TypeError:
+    except (SyntaxError, TypeError, ValueError):
         parsed = None
     if parsed is None or parsed not in ELEMENTS:
         raise ArgumentError(f"fields hold {ELEMENT_NAMES}, not {dtype!r}")

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import enum
 import itertools
+from collections.abc import Container
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -18,9 +19,9 @@ from ._errors import ArgumentError
 from ._field import Field
 from ._interop import as_array, remedy_for
 from ._memory import Array, device_of
-from ._trace.graph import Kind, Parameter, Trace
+from ._trace.graph import Kind, Parameter, Trace, current
 from ._trace.statements import Reference
-from ._trace.values import Expression
+from ._trace.values import Expression, Value
 from ._types import BOOL, ELEMENT_NAMES, ELEMENTS, F64, I64, DType, Layout
 
 if TYPE_CHECKING:
@@ -118,12 +119,36 @@ class Expander:
         return self._numbers.setdefault(kind, next(self._unused)), parts
 
 
-class Binder:
-    """Declares a trace's parameters. Without `facts`, it only checks the arguments."""
+class _Undeclared(Value):
+    """Stands for an attribute that a dataclass has, but does not declare."""
 
-    def __init__(self, trace: Trace, facts: Facts | None) -> None:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def _read(self, *_: object) -> NoReturn:
+        raise current().error(
+            f"{self._name} is not a declared member of its dataclass, so a stencil "
+            "cannot see it; declare it, if need be with dataclasses.field(init=False)"
+        )
+
+    __getattr__ = __call__ = __bool__ = __index__ = __float__ = __iter__ = _read
+
+
+class Binder:
+    """Declares a trace's parameters. Without `facts`, it only checks the arguments.
+
+    Identical views of one form are one field. So are those that `joined` names by
+    their first position, where the form of one covers the other's.
+    """
+
+    def __init__(
+        self, trace: Trace, facts: Facts | None, joined: Container[int] = ()
+    ) -> None:
         self._trace = trace
         self._facts = facts
+        self._joined = joined
+        # The parameters that are identical views, by the position of the first.
+        self._views: dict[int, list[Parameter]] = {}
         self.read_only: list[Parameter] = []
         # The first field on each device.
         self.devices: dict[str, str] = {}
@@ -160,7 +185,34 @@ class Binder:
             self.bind(part, _trees.label(name, argument, key), depth + 1)
             for key, part in zip(keys, parts, strict=True)
         ]
-        return _trees.rebuild(argument, keys, bound)
+        result = _trees.rebuild(argument, keys, bound)
+        for key in _trees.undeclared(argument):
+            object.__setattr__(result, key, _Undeclared(f"{name}.{key}"))
+        return result
+
+    def clashing_views(self) -> set[int]:
+        """The views that are written, and are more than one field."""
+        return {
+            position
+            for position, views in self._views.items()
+            if len({view.storage for view in views}) > 1
+            and any(view.first_write for view in views)
+        }
+
+    def _unite(self, parameter: Parameter, first: int) -> None:
+        views = self._views.setdefault(first, [])
+        for earlier in views:
+            old, new = earlier.form, parameter.form
+            assert old and new
+            if old == new or (
+                first in self._joined and (old.covers(new) or new.covers(old))
+            ):
+                parameter.same_as = earlier.storage
+                for view in (*views, parameter):
+                    if view.storage is earlier.storage:
+                        view.form = old if old.covers(new) else new
+                break
+        views.append(parameter)
 
     def _declare(self, parameter: Parameter) -> Parameter:
         self._trace.parameters.append(parameter)
@@ -176,7 +228,7 @@ class Binder:
                 contiguous,
                 group if group >= 0 else None,
             )
-            parameter.same_as = parameters[same_as] if same_as >= 0 else None
+            self._unite(parameter, same_as if same_as >= 0 else len(parameters))
             if read_only:
                 self.read_only.append(parameter)
         self._declare(parameter)

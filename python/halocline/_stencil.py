@@ -7,7 +7,7 @@ import inspect
 import operator
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, overload
 
@@ -207,9 +207,14 @@ class Stencil:
                 return named
         return error
 
-    def _trace(self, arguments: tuple[Any, ...], facts: Facts | None) -> _Traced:
+    def _trace(
+        self,
+        arguments: tuple[Any, ...],
+        facts: Facts | None,
+        joined: Collection[int] = (),
+    ) -> _Traced:
         trace = Trace(Locator(sys._getframe(), self._definition), self._definition)
-        binder = Binder(trace, facts)
+        binder = Binder(trace, facts, joined)
         token = graph.active.set(trace)
         try:
             bound = self._signature.bind_partial()
@@ -218,12 +223,15 @@ class Stencil:
             if facts is None:
                 return _Traced("", None, binder)
             result = self._function(*bound.args, **bound.kwargs)
-            trace.check_in(trace.body)
+            trace.check_finished()
             nodes: list[Node] = []
             finish = None if result is None else _collect(result, trace, nodes)
         finally:
             graph.active.reset(token)
             trace.body.closed = True
+        # Views that are only read stay apart, each with its own options.
+        if not joined and (clashing := binder.clashing_views()):
+            return self._trace(arguments, facts, clashing)
         text = print_function(trace, nodes, self._name, self._math)
         return _Traced(text, finish, binder)
 

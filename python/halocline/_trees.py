@@ -39,6 +39,19 @@ def rebuild(model: Any, keys: Sequence[Any], parts: Sequence[Any]) -> Any:
     return result
 
 
+def undeclared(tree: Any) -> list[str]:
+    """The attributes of a dataclass that `split` leaves out and nothing recomputes."""
+    kind: Any = type(tree)
+    if not hasattr(kind, "__dataclass_fields__"):
+        return []
+    return [
+        name
+        for name in getattr(tree, "__dict__", ())
+        if name not in _member_names(kind)
+        and not isinstance(getattr(kind, name, None), functools.cached_property)
+    ]
+
+
 def label(parent: str, container: object, key: Any) -> str:
     """How the user would write one part of a container."""
     if isinstance(container, Mapping) or not isinstance(key, str):

@@ -1,6 +1,6 @@
 """Element types, axes and the compiled-in description of a field."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +31,13 @@ class Form:
     rules: tuple[tuple[str, str], ...]
     # If ranks share the field: the axes along which they share its grid.
     split: str = ""
+
+    def covers(self, other: "Form") -> bool:
+        """Whether `other` is this form, perhaps without its rules or location too."""
+        if {side for pair in other.rules for side in pair} - {"none"}:
+            return self == other
+        at = other.at if other.at.strip("-") else self.at
+        return self == replace(other, at=at, rules=self.rules)
 
 
 @dataclass(frozen=True)

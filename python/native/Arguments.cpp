@@ -72,10 +72,10 @@ bool shareStrides(const FieldArgument &a, const FieldArgument &b) {
          std::equal(x.strides, x.strides + x.rank, y.strides);
 }
 
-bool areOneField(const FieldArgument &a, const FieldArgument &b) {
+bool areOneView(const FieldArgument &a, const FieldArgument &b) {
   const hc_array &x = a.view.array, &y = b.view.array;
-  return x.data == y.data && a.form == b.form && x.type == y.type &&
-         x.device == y.device && shareStrides(a, b) && !isEmpty(x) &&
+  return x.data == y.data && x.type == y.type && x.device == y.device &&
+         shareStrides(a, b) && !isEmpty(x) &&
          std::equal(x.extents, x.extents + x.rank, y.extents);
 }
 
@@ -84,15 +84,15 @@ void relate(std::vector<Argument> &values) {
   auto &field = std::get<FieldArgument>(values.back());
   auto count = static_cast<int32_t>(values.size()) - 1;
   bool hasFreeStride = field.view.array.rank > (field.contiguous ? 1 : 0);
-  for (int32_t i = 0; i < count && field.sameAs < 0; ++i) {
+  for (int32_t i = 0; i < count; ++i) {
     auto *earlier = std::get_if<FieldArgument>(&values[i]);
     if (!earlier)
       continue;
     if (hasFreeStride && field.group < 0 && shareStrides(*earlier, field))
       field.group = earlier->group = i;
-    if (areOneField(*earlier, field)) {
-      field.sameAs = i;
-      // The program stores through the first of several equal views.
+    if (areOneView(*earlier, field)) {
+      field.sameAs = field.sameAs < 0 ? i : field.sameAs;
+      // The program stores through the first of several equal fields.
       earlier->view.array.read_only &= field.view.array.read_only;
     }
   }

@@ -39,7 +39,7 @@ struct FieldArgument {
   bool contiguous = false;
   /// The first of several arguments that have equal strides, or -1.
   int32_t group = -1;
-  /// An earlier argument that is the same view, or -1.
+  /// The first argument that is the same view, whatever its form, or -1.
   int32_t sameAs = -1;
 };
 

@@ -4,6 +4,7 @@
 
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <vector>
@@ -84,6 +85,9 @@ py::capsule produce(const View &view, const Managed &header) {
   uint8_t code = array.type == HC_BOOL ? kBool : kInt;
   if (array.type == HC_FLOAT32 || array.type == HC_FLOAT64)
     code = kFloat;
+  // The protocol wants no address for a tensor without elements.
+  if (std::count(array.extents, array.extents + array.rank, 0) != 0)
+    array.data = nullptr;
   state->managed.tensor = {
       array.data, kCuda,         std::max(view.ordinal, 0),
       array.rank, code,          static_cast<uint8_t>(8 * size),

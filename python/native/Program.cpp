@@ -56,6 +56,27 @@ private:
 
 } // namespace
 
+// Every run with a tensor has made the default stream wait for it.
+Loans::~Loans() {
+  for (const View &view : views)
+    hc_cuda_synchronize(view.ordinal, nullptr);
+}
+
+void Loans::renew(const Arguments &arguments) {
+  std::vector<View> next;
+  for (const Argument &argument : arguments.values)
+    if (const auto *field = std::get_if<FieldArgument>(&argument))
+      if (py::isinstance<py::capsule>(field->view.owner))
+        next.push_back(field->view);
+  for (const View &view : views)
+    if (std::none_of(next.begin(), next.end(), [&](const View &other) {
+          return other.array.data == view.array.data;
+        }))
+      check(withoutGil(
+          [&] { return hc_cuda_synchronize(view.ordinal, nullptr); }));
+  views = std::move(next);
+}
+
 Program::Program(const std::string &text, const std::string &target) {
   hc_compile_options options = {};
   options.struct_size = sizeof(options);
@@ -140,11 +161,7 @@ py::tuple Program::run(const Arguments &arguments) {
   std::optional<Streams> streams;
   if (device == HC_CUDA) {
     streams.emplace(arguments).orderBefore(handle);
-    call.borrowed.clear();
-    for (const Argument &argument : arguments.values)
-      if (const auto *field = std::get_if<FieldArgument>(&argument))
-        if (py::isinstance<py::capsule>(field->view.owner))
-          call.borrowed.push_back(field->view.owner);
+    call.loans.renew(arguments);
   }
 
   hc_status status = withoutGil([&] { return hc_call_run(handle); });

@@ -9,6 +9,23 @@
 
 namespace halocline::python {
 
+/// Keeps DLPack tensors while a GPU may be working on them: their producer
+/// knows nothing of that work, and would hand their memory out again.
+class Loans {
+public:
+  Loans() = default;
+  Loans(Loans &&) = default;
+  Loans &operator=(Loans &&) = default;
+  ~Loans();
+
+  /// Takes the tensors of the next run. Waits for the last run if that had
+  /// others.
+  void renew(const Arguments &arguments);
+
+private:
+  std::vector<View> views;
+};
+
 class Program {
 public:
   /// Compiles `text`, whose first function becomes the program.
@@ -23,8 +40,7 @@ private:
   struct Call {
     std::unique_ptr<hc_call, void (*)(hc_call *)> handle = {nullptr,
                                                             hc_call_release};
-    /// DLPack tensors of the last run, which a GPU may still be working on.
-    std::vector<py::object> borrowed;
+    Loans loans;
   };
 
   Call takeCall();

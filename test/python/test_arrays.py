@@ -177,6 +177,7 @@ def test_pytorchs_current_stream_is_the_callers(emulated, monkeypatch):
 
     class TorchTensor:
         device = "cuda:0"
+        data_ptr = staticmethod(lambda: a.address)
         __cuda_array_interface__ = a.__cuda_array_interface__ | {"version": 2}
 
     cuda = SimpleNamespace(current_stream=lambda _: SimpleNamespace(cuda_stream=stream))
@@ -185,6 +186,71 @@ def test_pytorchs_current_stream_is_the_callers(emulated, monkeypatch):
     )
     emulated.driver.cuMemsetD8Async(a.address, 1, 4, stream)
     assert hc.stencil(lambda a: hc.sum(a))(TorchTensor()) == 0x01010101
+
+
+def test_calls_follow_one_another_on_an_array_that_names_no_stream(emulated):
+    a, out = emulated.array([1.0]), emulated.array([0.0])
+    out.stream = emulated.driver.stream()
+    double(a, a)
+    assert hc.Field(a).interior.__cuda_array_interface__["stream"] == 1
+    double(out, a)
+    assert hc.Field(out).numpy() == 4
+
+
+def test_an_interface_without_streams_is_ordered_through_dlpack(emulated):
+    a = emulated.array(np.zeros(1, np.int32))
+    a.stream = emulated.driver.stream()
+
+    class LikeJax(OldTensor):
+        __cuda_array_interface__ = {
+            "version": 2,
+            "data": (a.address, True),
+            "typestr": "<i4",
+            "shape": (1,),
+        }
+
+    tensor = LikeJax(hc.Field(a).interior)
+    total = hc.stencil(lambda a: hc.sum(a))
+    assert total(tensor) == 0
+    emulated.driver.cuMemsetD8Async(a.address, 1, 4, a.stream)
+    assert total(tensor) == 0x01010101
+    with pytest.raises(hc.ArgumentError, match="read-only"):
+        double(tensor, 1)
+
+
+def test_a_dlpack_tensor_is_returned_only_when_the_gpu_is_done_with_it(emulated):
+    driver, producer = emulated.driver, emulated.driver.stream()
+    outs = [emulated.grid(1).field() for _ in range(3)]
+    sources = [emulated.array([1.0]), emulated.array([3.0])]
+
+    def lend(source):
+        def recycle():
+            driver.cuMemsetD8Async(source.address, 0, 8, producer)
+            driver.cuStreamSynchronize(producer)
+
+        weakref.finalize(view := source[:], recycle)
+        return Tensor(hc.Field(view).interior)
+
+    copy = hc.stencil(lambda out, a: out.__setitem__(..., a))
+    kept = lend(sources[0])
+    copy(outs[0], kept)
+    with driver.counting() as counts:
+        copy(outs[1], kept)
+    assert counts.calls("cuStreamSynchronize") == 0
+    del kept
+    copy(outs[2], lend(sources[1]))
+    del copy
+    gc.collect()
+    assert [out.numpy()[0] for out in outs] == [1, 1, 3]
+    assert [source.numpy()[0] for source in sources] == [0, 0]
+
+
+def test_a_padded_field_is_copied_to_the_host_in_one_piece(emulated, rng):
+    field, values = emulated.grid((3, 4, 5), halo=1).field(), rng.random((3, 4, 5))
+    field.set(values)
+    with emulated.driver.counting() as counts:
+        assert_same_bits(field.numpy(), values)
+    assert counts.calls("cuMemcpy3DAsync") == 1
 
 
 # ---- Refusals ----
@@ -239,6 +305,14 @@ def test_a_field_notices_that_its_array_was_reshaped():
     values = np.zeros(6)
     field = hc.Field(values)
     values.resize((2, 3), refcheck=False)
+    with pytest.raises(hc.ArgumentError, match="wrap it again"):
+        double(field, 1.0)
+
+
+def test_a_field_notices_that_its_device_array_has_moved(cuda):
+    source = with_interface(cuda.array([1.0]))
+    field = hc.Field(source)
+    vars(source).update(vars(with_interface(cuda.array([2.0]))))
     with pytest.raises(hc.ArgumentError, match="wrap it again"):
         double(field, 1.0)
 

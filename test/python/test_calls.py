@@ -151,6 +151,63 @@ def test_identical_views_are_one_field(backend):
     assert (backend.numpy(array)[1:-1] == 2).all()
 
 
+@pytest.mark.parametrize("plain_first", [False, True])
+def test_a_view_may_come_with_and_without_its_options(backend, plain_first):
+    def shift(full, plain):
+        hc.fill_halo(full)
+        plain[...] = full[-1] + 0 * full
+        hc.fill_halo(plain)
+        full[...] += plain
+        return hc.sum(plain)
+
+    array = backend.array([0.0, 1.0, 2.0, 3.0, 0.0])
+    full = hc.Field(array, 1, at="c", boundary={"x": hc.Periodic()})
+    plain = hc.Field(array, 1)
+    if plain_first:
+        total = hc.stencil(lambda plain, full: shift(full, plain))(plain, full)
+    else:
+        total = hc.stencil(shift)(full, plain)
+    assert (total, backend.numpy(array).tolist()) == (12, [3, 6, 2, 4, 1])
+
+
+def test_each_view_of_one_field_keeps_its_own_location(backend):
+    @hc.stencil
+    def mix(centres, bare, faces):
+        bare[...] = faces
+        faces[...] += bare
+
+    array, faces = backend.array([0.0, 0.0]), backend.field([1.0, 2.0], at="f")
+    mix(hc.Field(array, at="c"), array, faces)
+    assert (backend.numpy(array).tolist(), faces.numpy().tolist()) == ([1, 2], [2, 4])
+
+
+def test_a_view_with_options_that_contradict_can_be_read_but_not_written(backend):
+    array = backend.array([1.0, 2.0, 3.0])
+    centres, faces = hc.Field(array, at="c"), hc.Field(array, at="f")
+    assert hc.stencil(lambda a, b: hc.sum(a * b[0]))(centres, faces) == 14
+
+    @hc.stencil
+    def copy(a, b):
+        a[...] = b[0]
+
+    for other in (faces, hc.Field(array, ((0, 1),))):
+        with pytest.raises(hc.ArgumentError, match="overlaps"):
+            copy(other, centres)
+
+
+def test_an_attribute_that_a_dataclass_does_not_declare_is_refused():
+    @dataclass
+    class Model:
+        c: object
+        rate = 1.0
+
+    model = Model(np.ones(2))
+    model.rate = 3.0
+    assert hc.stencil(lambda m: hc.sum(m.c))(model) == 2
+    with pytest.raises(hc.CompileError, match=r"m\.rate is not a declared member"):
+        hc.stencil(lambda m: hc.sum(m.rate * m.c))(model)
+
+
 def test_interleaved_views_that_share_no_element_work(backend):
     array = backend.array(np.arange(8.0))
     add(array[::2], array[1::2], array[1::2])

@@ -220,3 +220,16 @@ def test_reprs_say_what_a_thing_is(cuda):
     field, value = show(np.zeros(2))
     assert field == "<traced field 'a': float64, 'x'>"
     assert value.startswith(f"<traced bool from {__file__}:")
+
+
+@pytest.mark.parametrize(
+    "function", [lambda x: 1 if x > 1 else 0, float, lambda x, y: x]
+)
+def test_a_function_that_cannot_take_the_coordinates_is_explained(function):
+    with pytest.raises(hc.ArgumentError, match=r"each axis of 'x' \(np.vectorize"):
+        hc.Grid(3).field().set(function)
+
+
+def test_boundary_data_is_never_truncated():
+    with pytest.raises(hc.ArgumentError, match="float64.*int32.*astype"):
+        hc.Field(np.zeros((3, 3), "i4"), 1, boundary={"y": hc.Value(np.full(1, 0.75))})

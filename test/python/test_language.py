@@ -256,6 +256,72 @@ def test_a_scan_without_inputs_spans_the_field_that_it_is_stored_to(backend):
     assert compute(backend, powers, 4).tolist() == [16, 8, 4, 2]
 
 
+def test_an_input_that_a_scan_ignores_gives_its_span(backend):
+    @hc.stencil
+    def count(a):
+        levels = hc.scan(lambda c, x: c + 1, 0, a, axis="x")
+        _, others = hc.scan(
+            lambda c, x, y: (c[1], c[0] + 1), (0, 0), 1.0, 2 * a, axis="x"
+        )
+        return hc.sum(levels), hc.max(others)
+
+    assert count(backend.array(np.zeros(4))) == (10, 2)
+
+
+def test_a_region_in_a_variable_may_go_unused(backend):
+    def at_wall(side):
+        return {"west": hc.region(x=0), "east": hc.region(x=hc.end - 1)}[side]
+
+    @hc.stencil
+    def mark(a):
+        with at_wall("east"):
+            a[...] = 1
+
+    mark(a := backend.array(np.zeros(3)))
+    assert backend.numpy(a).tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda a, n: n,
+        lambda a, n: a + n,
+        lambda a, n: a + (2 * n - n),
+        lambda a, n: hc.where(a == 0, n, a),
+        lambda a, n: hc.scan(lambda c, x: c + x, n, a, axis="x"),
+    ],
+)
+def test_a_python_integer_must_fit_the_int32_that_it_meets(backend, formula):
+    def run(n):
+        return compute(backend, formula, 2, np.zeros(2, "i4"), n, dtype="i4").tolist()
+
+    for n in (2**31 - 1, -(2**31)):
+        assert run(n) == [n, n]
+    for n in (2**31, -(2**31) - 1):
+        with pytest.raises(hc.ArgumentError, match=f"language.py.* {n} does not fit"):
+            run(n)
+
+
+def test_integers_of_both_widths_combine_in_a_bound(backend):
+    @hc.stencil
+    def mark(a, first, step):
+        for n in hc.loop(2):
+            with hc.region(x=first + step + n):
+                a[...] = 1
+
+    mark(a := backend.array(np.zeros(6)), np.int32(1), 2)
+    assert backend.numpy(a).tolist() == [0, 0, 0, 1, 1, 0]
+
+
+def test_a_negative_power_of_an_integer_is_never_quietly_zero(backend):
+    halves = compute(backend, lambda: 2 ** -hc.index("x"), 3)
+    assert halves.tolist() == [1, 0.5, 0.25]
+    assert compute(backend, lambda n: 2**n, 1, 3) == 8
+    for formula in (lambda a, n: 2**n, lambda a, n: a**n):
+        with pytest.raises(hc.ArgumentError, match="power -3.*astype"):
+            compute(backend, formula, 1, np.full(1, 2, "i4"), -3)
+
+
 def test_scans_and_reductions_ignore_regions(backend):
     @hc.stencil
     def last(out, a):

@@ -390,6 +390,33 @@ def captured_field(a):
     a[...] = CAPTURED[1]  # here
 
 
+@refused("hc.region", "with")
+def region_without_with(a):
+    hc.region(x=0)  # here
+    a[...] = 1
+
+
+@refused("hc.sum")
+def method_that_reduces(a):
+    a[...] = (a + 1).sum()  # here
+
+
+@refused("clock['time']", "changes")
+def number_carried_in_a_container(a):
+    clock = {"time": 0.0}
+    for _ in hc.loop(5):  # here
+        clock["time"] += 0.5
+    a[...] = clock["time"]
+
+
+@refused("changes")
+def values_exchanged_in_a_loop(a, b):
+    old, new = a[...], b[...]
+    for _ in hc.loop(5):  # here
+        old, new = new, old
+    a[...] = old
+
+
 @refused("not an argument")
 def store_to_a_captured_field(a):
     CAPTURED[...] = a  # here

@@ -1,5 +1,6 @@
 """The operations that work along an axis: indices, differences, scans, reductions."""
 
+import builtins
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ from .._types import BOOL, F64, I64, DType
 from .graph import Kind, Node, Trace, current
 from .scalars import convert
 from .statements import bound, check_axis
-from .values import Expression, check_pointwise, common_type, read
+from .values import Expression, cast, check_pointwise, common_type, read
 
 
 def _whole(value: object, what: str) -> Expression:
@@ -121,6 +122,20 @@ def _trace_level(
     return carries, [read(result) for result in results]
 
 
+def _ignored(inputs: list[Expression], results: list[Node]) -> list[Node]:
+    """The inputs that no result is computed from. They still give the scan's span."""
+    missing = {x.node: None for x in inputs if x.node.kind is not Kind.NUMBER}
+    oldest = builtins.min((node.serial for node in missing), default=0)
+    waiting, seen = list(results), set()
+    while waiting and missing:
+        node = waiting.pop()
+        if node not in seen and node.serial >= oldest:
+            seen.add(node)
+            missing.pop(node, None)
+            waiting += node.operands
+    return list(missing)
+
+
 def scan(
     function: Callable[..., Any],
     init: Any,
@@ -152,10 +167,11 @@ def scan(
             if types == before:
                 break
         nodes = [
-            convert(value.node, dtype)
+            cast(value, dtype)
             for values in (starts, results)
             for value, (dtype, _) in zip(values, types, strict=True)
         ]
+        nodes += _ignored(operands, nodes[len(starts) :])
         detail = axis, bool(reverse), len(starts)
         sweep = trace.add(Kind.GRID, "scan", tuple(nodes), BOOL, detail)
     finally:

@@ -28,8 +28,10 @@ def _split_operands(node: Node) -> tuple[Sequence[Node], Sequence[Node]]:
     """The operands that are read as a whole, and those in the node's formula."""
     if node.op == "scan":
         count = node.detail[2]
-        starts = node.operands[:count]
-        return [x for x in starts if x.kind is not Kind.NUMBER], node.operands[count:]
+        # The starts, the results, and then the inputs that the results ignore.
+        whole = node.operands[:count] + node.operands[2 * count :]
+        results = node.operands[count : 2 * count]
+        return [x for x in whole if x.kind is not Kind.NUMBER], results
     if node.op in (*READS, "store", "take", "reduce", "number"):
         return node.operands[:1], node.operands[1:]
     return (), node.operands

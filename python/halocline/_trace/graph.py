@@ -28,7 +28,7 @@ class Parameter:
     dtype: DType
     form: Form | None = None
     layout: Layout | None = None
-    # An earlier parameter that is the same view.
+    # An earlier parameter that is the same view, and has the same form.
     same_as: Parameter | None = None
     first_write: Location | None = None
 
@@ -82,6 +82,8 @@ class Trace:
         self.rehearsing = False
         # The present value of each field that has been read.
         self.loads: dict[Parameter, Node] = {}
+        # The first `hc.region` that was called as a statement, without `with`.
+        self.dropped_region: Location | None = None
         self._serial = 0
         self._epoch = 0
 
@@ -156,6 +158,14 @@ class Trace:
             raise CompileError(
                 f"{self.scope.location}: this hc.loop is left early, by break or "
                 "return; a compiled loop always runs all of its passes"
+            )
+
+    def check_finished(self) -> None:
+        self.check_in(self.body)
+        if self.dropped_region:
+            raise CompileError(
+                f"{self.dropped_region}: this hc.region limits nothing; write "
+                "`with hc.region(...):` and indent the stores under it"
             )
 
 

@@ -1,12 +1,15 @@
 """Traces `hc.loop`, and refuses a Python value that it would have to carry."""
 
 import sys
-from collections.abc import Iterator
-from types import FrameType
-from typing import Any
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import is_dataclass
+from types import FrameType, SimpleNamespace
+from typing import Any, cast
 
 import numpy as np
 
+from .. import _trees
 from .._errors import CompileError
 from .._types import I64
 from .graph import Kind, Node, Scope, Trace, current
@@ -46,13 +49,15 @@ def _passes(trace: Trace, count: Node, caller: FrameType) -> Iterator[Expression
     trace.rehearsing = rehearsing
     trace.enter(outer)
 
-    for name, value in variables[0].items():
-        if variables[-1].get(name, value) != value:
-            raise CompileError(
-                f"{location}: the Python variable {name!r} changes from one pass of "
-                f"this hc.loop to the next; {_REMEDY}"
-            )
-    if not rehearsing and (changed := _first_difference(passes[0], passes[1], {})):
+    varying = [k for k, v in variables[0].items() if variables[-1].get(k, v) != v]
+    changed = None if rehearsing else _first_difference(passes[0], passes[1], {})
+    # A variable's own name is the best clue, and then the line that differs.
+    if varying and (varying[0].isidentifier() or not changed):
+        raise CompileError(
+            f"{location}: the Python variable {varying[0]!r} changes from one pass of "
+            f"this hc.loop to the next; {_REMEDY}"
+        )
+    if changed:
         raise CompileError(
             f"{changed.location}: this differs from one pass of the hc.loop at "
             f"{location} to the next, through a Python value; {_REMEDY}"
@@ -61,12 +66,33 @@ def _passes(trace: Trace, count: Node, caller: FrameType) -> Iterator[Expression
 
 
 def _plain_variables(frame: FrameType) -> dict[str, object]:
-    """The frame's numbers and fields, in a form that can be compared."""
-    return {
-        name: id(value) if isinstance(value, Reference) else repr(value)
-        for name, value in frame.f_locals.items()
-        if isinstance(value, int | float | np.number | np.bool | Reference)
-    }
+    """What the frame's variables and containers hold that outlives a pass."""
+    found: dict[str, object] = {}
+    waiting, seen = deque(frame.f_locals.items()), set()
+    while waiting:
+        name, value = waiting.popleft()
+        if isinstance(value, int | float | np.number | np.bool):
+            found[name] = repr(value)
+        elif isinstance(value, Reference):
+            found[name] = id(value)
+        elif isinstance(value, Expression):
+            if not value.node.scope.closed:
+                found[name] = value.node
+        elif id(value) not in seen:
+            seen.add(id(value))
+            waiting += ((_trees.label(name, value, k), v) for k, v in _parts(value))
+    return found
+
+
+def _parts(value: object) -> Iterable[tuple[Any, Any]]:
+    """Looks only into containers where that runs none of the user's code."""
+    if type(value) in (list, tuple):
+        return enumerate(cast(Iterable[Any], value))
+    if type(value) is dict:
+        return value.items()
+    if is_dataclass(type(value)) or type(value) is SimpleNamespace:
+        return getattr(value, "__dict__", {}).items()
+    return ()
 
 
 def _first_difference(a: Scope, b: Scope, twins: dict[Node, Node]) -> Node | None:

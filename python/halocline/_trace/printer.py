@@ -183,6 +183,8 @@ class _Printer:
             return self._arguments[node.detail]
         if node.op == "counter":
             return self._numbers[node]
+        if node.op == "checked":
+            return self._check(node)
         if node.op == "end":
             text = f"stencil.end {node.detail}"
         elif node.op == "number":
@@ -190,6 +192,21 @@ class _Printer:
         else:
             text = _instruction(node, [self._numbers[x] for x in node.operands])
         return self._define(text, node.location)
+
+    def _check(self, node: Node) -> str:
+        value, where = self._numbers[node.operands[0]], node.location
+        least, most, *text = node.detail
+
+        def in_order(low: str, high: str) -> str:
+            return self._define(f"arith.cmpi sle, {low}, {high} : i64", where)
+
+        holds = in_order(self._constant(f"{least} : i64"), value)
+        if most is not None:
+            below = in_order(value, self._constant(f"{most} : i64"))
+            holds = self._define(f"arith.andi {holds}, {below} : i1", where)
+        pieces = ", ".join(map(_quote, text))
+        self._emit(f"stencil.require {holds} [{pieces}] ({value})", where)
+        return value
 
     def _temp(self, node: Node) -> str:
         if node.op == "scan":
@@ -221,7 +238,10 @@ class _Printer:
         direction = f"{axis} reverse" if reverse else axis
         opening = f"{name}:{count} = stencil.scan {direction} ({starts})"
         with self._block(opening, node.location):
-            self._body(node, node.operands[count:], carries)
+            for ignored in node.operands[2 * count :]:
+                text = f"stencil.access {self._temps[ignored]} : {_element(ignored)}"
+                self._define(text, node.location)
+            self._body(node, node.operands[count : 2 * count], carries)
         return name
 
     def _body(

@@ -9,6 +9,8 @@ import numpy as np
 from .._types import BOOL, I32, I64, DType
 from .graph import Kind, Node, current
 
+_AFFINE = ("arith.addi", "arith.subi", "arith.muli", "arith.minsi", "arith.maxsi")
+
 
 @dataclass(frozen=True)
 class Literal:
@@ -95,9 +97,27 @@ def convert(node: Node, dtype: DType) -> Node:
     return instruction("arith." + op, node, dtype=dtype, detail="convert")
 
 
+def _is_known_at_call(node: Node, depth: int = 6) -> bool:
+    """Whether the runtime can work out this integer before the first store."""
+    if node.op == "constant":
+        return bool(abs(node.detail.value) <= 2**32)
+    if node.op in (*_AFFINE, "checked") and depth > 0:
+        return all(_is_known_at_call(x, depth - 1) for x in node.operands)
+    return node.op == "argument" and node.dtype == I64
+
+
+def checked(node: Node, least: int, most: int | None, before: str, after: str) -> Node:
+    """`node`, and a refusal of calls whose arguments put it outside these limits."""
+    if node.op == "constant" or not _is_known_at_call(node):
+        return node
+    detail = least, most, before, after
+    return current().add(Kind.NUMBER, "checked", (node,), I64, detail)
+
+
 def widen(node: Node) -> Node:
     """Bounds are 64-bit throughout, even those computed from an int32 argument."""
-    affine = ("arith.addi", "arith.subi", "arith.muli", "arith.minsi", "arith.maxsi")
-    if node.dtype == I32 and node.op in affine:
+    if node.dtype == I32 and node.op in _AFFINE:
         return instruction(node.op, *map(widen, node.operands))
+    if node.op == "arith.trunci" and node.operands[0].op in ("checked", "counter"):
+        return node.operands[0]
     return convert(node, I64)

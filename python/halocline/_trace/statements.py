@@ -2,16 +2,15 @@
 
 from collections.abc import Hashable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
 from .._errors import ArgumentError
 from .._types import AXES, BOOL, I64, DType, Form
-from .graph import Kind, Node, Parameter, current
-from .scalars import constant, convert, instruction, widen
-from .values import Expression, Pending, Value, read
+from .graph import Kind, Node, Parameter, active, current
+from .scalars import constant, instruction, widen
+from .values import Expression, Pending, Value, cast, read
 
 
 class Reference(Value):
@@ -67,7 +66,12 @@ class Reference(Value):
         storage, loads = self._storage(), self._trace.loads
         if storage not in loads:
             loads[storage] = self._trace.add(Kind.GRID, "load", (), self.dtype, storage)
-        return Expression(loads[storage])
+        return self._as_declared(Expression(loads[storage]))
+
+    def _as_declared(self, value: Expression) -> Expression:
+        """Drops the location, if only another argument of the same view has one."""
+        form = self._parameter.form
+        return value if form and form.at == self.at else read(value[0])
 
     def _written(self) -> Parameter:
         """Notes that the next statement changes the field."""
@@ -83,10 +87,10 @@ class Reference(Value):
             raise trace.error(
                 f"a store is written {name}[...] = value; hc.region limits where"
             )
-        node = read(value).node
-        if not np.can_cast(node.dtype, self.dtype, "same_kind"):
+        stored = self._as_declared(read(value))
+        if not np.can_cast(stored.dtype, self.dtype, "same_kind"):
             raise trace.error(
-                f"cannot store {node.dtype} in {name!r}, which holds {self.dtype}; "
+                f"cannot store {stored.dtype} in {name!r}, which holds {self.dtype}; "
                 "convert it with astype"
             )
         bounds = _intersect(trace.regions)
@@ -96,7 +100,7 @@ class Reference(Value):
                     f"the region names the axis {axis}, but {name!r} has only the "
                     f"axes {self.axes!r}"
                 )
-        operands = [convert(node, self.dtype)]
+        operands = [cast(stored, self.dtype)]
         operands += [bound for pair in bounds.values() for bound in pair]
         statement("store", (self._written(), tuple(bounds)), *operands)
 
@@ -165,12 +169,22 @@ end: Any = Pending(
 )
 
 
-@dataclass(frozen=True)
 class _Region:
-    ranges: dict[str, Any]
+    def __init__(self, ranges: dict[str, Any]) -> None:
+        self.ranges = ranges
+        trace = active.get()
+        # Where it was made, until it is entered.
+        self.unused_from = trace and trace.locator.here()
+
+    def __del__(self) -> None:
+        # A region that is kept in a variable may go unused, but it dies elsewhere.
+        trace = active.get()
+        if trace and self.unused_from and self.unused_from == trace.locator.here():
+            trace.dropped_region = trace.dropped_region or self.unused_from
 
     def __enter__(self) -> None:
         trace = current("hc.region")
+        self.unused_from = None
         bounds = {}
         for axis, given in self.ranges.items():
             check_axis(axis, "hc.region")
@@ -218,12 +232,14 @@ def swap(first: Any, second: Any) -> None:
     trace = current("hc.swap")
     a, b = _reference(first, "hc.swap"), _reference(second, "hc.swap")
     refusal = f"cannot swap {a._parameter.name!r} and {b._parameter.name!r}: their"
+    one, other = a._parameter.form, b._parameter.form
+    assert one and other
     for what, left, right in (
         ("types", str(a.dtype), str(b.dtype)),
-        ("axes", a.axes, b.axes),
-        ("locations", a.at, b.at),
-        ("halos", a.halo, b.halo),
-        ("rules", a._form.rules, b._form.rules),
+        ("axes", one.axes, other.axes),
+        ("locations", one.at, other.at),
+        ("halos", one.halo, other.halo),
+        ("rules", one.rules, other.rules),
     ):
         if left != right:
             raise trace.error(f"{refusal} {what} differ, {left!r} and {right!r}")

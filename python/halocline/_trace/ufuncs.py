@@ -6,7 +6,16 @@ from functools import partial
 
 from .._types import BOOL, F32, I32, I64
 from .graph import Node, current
-from .scalars import compare, constant, constant_value, convert, instruction, select
+from .scalars import (
+    checked,
+    compare,
+    constant,
+    constant_value,
+    convert,
+    instruction,
+    select,
+    widen,
+)
 
 Rule = Callable[..., Node]
 
@@ -60,11 +69,13 @@ def _power(base: Node, exponent: Node) -> Node:
         return _square(base)
     if base.dtype.kind == "f":
         return instruction("math.powf", base, exponent)
+    fault = "an integer cannot be raised to the negative power "
+    remedy = "; convert it with astype, or write the exponent as a float"
     if value is not None and value < 0:
-        raise current().error(
-            f"an integer cannot be raised to the negative power {value}; convert it "
-            "with astype, or write the exponent as a float"
-        )
+        raise current().error(f"{fault}{value}{remedy}")
+    wide = widen(exponent)
+    if (guarded := checked(wide, 0, None, fault, remedy)) is not wide:
+        exponent = convert(guarded, exponent.dtype)
     return instruction("math.ipowi", base, exponent)
 
 

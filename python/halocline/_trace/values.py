@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from .._types import BOOL, ELEMENT_NAMES, ELEMENTS, F32, F64, I32, I64, DType
 from .graph import Kind, Node, current
-from .scalars import constant, constant_value, convert, select, widen
+from .scalars import checked, constant, constant_value, convert, select, widen
 from .ufuncs import COMPARISONS, RULES
 
 
@@ -63,7 +63,7 @@ class Value:
         """Converts. From a float to an integer it saturates, and NaN gives 0."""
         try:
             target = np.dtype(dtype)
-        except TypeError:
+        except (SyntaxError, TypeError, ValueError):
             target = None
         if target is None or target not in ELEMENTS:
             raise current().error(f"astype takes {ELEMENT_NAMES}, not {dtype!r}")
@@ -129,6 +129,14 @@ class Value:
         )
 
     __index__ = __int__ = __float__ = __round__ = __array__ = _refuse_number
+
+    def _refuse_method(self, *_: object, **__: object) -> NoReturn:
+        raise current().error(
+            "a traced value has no methods that reduce it; use hc.sum, hc.min and "
+            "hc.max"
+        )
+
+    sum = min = max = mean = any = all = _refuse_method
 
     def __iter__(self) -> NoReturn:
         raise current().error("a traced value cannot be iterated over or unpacked")
@@ -253,6 +261,21 @@ def common_type(*values: Expression) -> DType:
     )
 
 
+def cast(value: Expression, dtype: DType) -> Node:
+    """Converts implicitly. As in NumPy 2, a Python integer has to fit."""
+    node = value.node
+    if value.weak and (node.dtype, dtype) == (I64, I32):
+        remedy = " does not fit in the int32 that it meets; pass it as np.int64"
+        node = checked(node, -(2**31), 2**31 - 1, "the integer ", remedy)
+    return convert(node, dtype)
+
+
+def _is_negated(node: Node) -> bool:
+    if node.op == "arith.subi":
+        return constant_value(node.operands[0]) == 0
+    return (constant_value(node) or 0) < 0
+
+
 @cache
 def _loop_types(ufunc: np.ufunc, types: tuple[Any, ...]) -> tuple[DType, ...]:
     # NumPy computes some functions of bool in types narrower than any of ours.
@@ -285,7 +308,8 @@ def _promote(ufunc: np.ufunc, values: Sequence[Expression]) -> list[Node]:
             number = constant_value(value.node)
             if number is None or abs(number) >= 2**31:
                 types[i] = value.dtype
-    if name == "power" and all_weak and (constant_value(values[1].node) or 0) < 0:
+    if name == "power" and all_weak and _is_negated(values[1].node):
+        # As in Python, 10 ** -n is a float.
         types = [F64, F64]
     try:
         dtypes = _loop_types(ufunc, tuple(types))
@@ -295,7 +319,7 @@ def _promote(ufunc: np.ufunc, values: Sequence[Expression]) -> list[Node]:
             f"{name} is not defined for {given}; convert with astype, and put "
             "comparisons in parentheses around & and |"
         ) from None
-    return [convert(x.node, dtype) for x, dtype in zip(values, dtypes, strict=True)]
+    return [cast(x, dtype) for x, dtype in zip(values, dtypes, strict=True)]
 
 
 def call(ufunc: np.ufunc, operands: Sequence[object], keep_weak: bool = False) -> Value:
@@ -313,9 +337,7 @@ def call(ufunc: np.ufunc, operands: Sequence[object], keep_weak: bool = False) -
 def where(condition: object, chosen: object, other: object) -> Value:
     def build(test: Expression, a: Expression, b: Expression) -> Value:
         dtype = common_type(a, b)
-        node = select(
-            convert(test.node, BOOL), convert(a.node, dtype), convert(b.node, dtype)
-        )
+        node = select(convert(test.node, BOOL), cast(a, dtype), cast(b, dtype))
         return Expression(node, a.weak and b.weak)
 
     return _combine(build, (condition, chosen, other))
