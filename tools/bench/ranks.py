@@ -15,10 +15,10 @@ from support.mpiexec import counted, counting, mpiexec
 
 STEPS = 5
 # Nine ranks on this grid cut it three by three, so the middle one has 8 neighbours.
-TRAFFIC_SIZES = ((96, 96, 16), (192, 192, 16), (96, 96, 32))
+TRAFFIC_SIZES = ((48, 48, 8), (96, 96, 8), (48, 48, 16))
 
 
-def on_each_rank(size):
+def on_each_rank(steps, *size):
     from mpi4py import MPI
 
     def sent():
@@ -29,13 +29,13 @@ def on_each_rank(size):
     model, state = channel.build(size, ridge=400.0, comm=comm)
     channel.step(model, state, True)
     before, seconds = sent(), []
-    for _ in range(STEPS):
+    for _ in range(steps):
         comm.Barrier()
         start = time.perf_counter()
         channel.step(model, state, False)
         comm.Barrier()
         seconds.append(time.perf_counter() - start)
-    traffic = ((sent() - before) // STEPS).tolist()
+    traffic = ((sent() - before) // steps).tolist()
     everyone = comm.gather((traffic, peak_memory()))
     if comm.rank == 0:
         traffic, memory = map(max, zip(*everyone, strict=True))
@@ -48,14 +48,16 @@ def measure(rounds):
     with tempfile.TemporaryDirectory() as folder:
         command = *counting(folder), sys.executable, "-m", "mpi4py", __file__
 
-        def run(ranks, threads, size):
-            output = mpiexec(ranks, *command, *size, HALOCLINE_NUM_THREADS=str(threads))
+        def run(ranks, threads, size, steps=1):
+            output = mpiexec(
+                ranks, *command, steps, *size, HALOCLINE_NUM_THREADS=str(threads)
+            )
             return json.loads(output)
 
         shapes = {(1, 2): [], (2, 1): []}
         for _ in range(rounds):
             for (ranks, threads), runs in shapes.items():
-                runs.append(run(ranks, threads, size))
+                runs.append(run(ranks, threads, size, STEPS))
         idle = run(2, 1, TRAFFIC_SIZES[0])["memory"]
         traffic = {each: run(9, 1, each) for each in TRAFFIC_SIZES}
 
@@ -91,4 +93,4 @@ def measure(rounds):
 
 
 if __name__ == "__main__":
-    on_each_rank(tuple(map(int, sys.argv[1:])))
+    on_each_rank(*map(int, sys.argv[1:]))

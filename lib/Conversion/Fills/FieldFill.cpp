@@ -4,6 +4,7 @@
 
 #include "Conversion/Fills/RuleArithmetic.h"
 #include "dialect/HaloRules.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace halocline;
@@ -209,6 +210,14 @@ void FieldFill::fill(const Cell &cell, int64_t lanes) const {
                         (*seam)[kY].contains(cell[kY].target));
   }
   wanted.then([&] { copy(cell, lanes); });
+}
+
+void FieldFill::prefetch(const Point &point) const {
+  Value field = op.getField();
+  memref::PrefetchOp::create(builder, function.address(field),
+                             function.offset(builder, field, point),
+                             /*isWrite=*/false, /*localityHint=*/3,
+                             /*isDataCache=*/true);
 }
 
 /// On x faces, the middle of the pivot row is its own image, so that column is

@@ -64,6 +64,9 @@ public:
   /// Fills a cell that some rule writes, unless it is in the seam.
   void fill(const Cell &cell, int64_t lanes = 1) const;
 
+  /// Asks for the cache line of a point, which need not exist.
+  void prefetch(const Point &point) const;
+
   bool hasSeam() const { return seam.has_value(); }
   /// Fills the seam if `box` holds its corner, as worker `worker` of `workers`.
   /// `barrier` emits a wait for all of them.

@@ -13,6 +13,11 @@ using namespace halocline;
 using namespace halocline::fills;
 using namespace halocline::stencil;
 
+static bool isWritten(const FieldFill &field, int axis) {
+  return writesAnything(field.dimension(axis), 0) ||
+         writesAnything(field.dimension(axis), 1);
+}
+
 namespace {
 /// Both targets write the cells that lie in the kernel's box.
 class FillLowering {
@@ -37,9 +42,10 @@ private:
   Term term(Value value) { return {builder, value}; }
   Term number(int64_t constant) { return term(function.constant(constant)); }
   void fillRows(const FieldFill &field);
+  void prefetchEnds(const FieldFill &field, const Cell &cell);
   void fillRowMiddle(const FieldFill &field, Cell cell);
   void fillRowEnd(const FieldFill &field, Cell cell, int side);
-  void fillShell(const FieldFill &field, Term thread, Term threads);
+  void fillSlab(const FieldFill &field, size_t slab, Term thread, Term threads);
 
   SmallVector<FillHaloOp> ops;
   KernelFunction function;
@@ -97,23 +103,53 @@ void FillLowering::fillRowEnd(const FieldFill &field, Cell cell, int side) {
   });
 }
 
+/// The ends of rows lie too far apart for the processor to foresee them.
+void FillLowering::prefetchEnds(const FieldFill &field, const Cell &cell) {
+  constexpr int64_t kRowsAhead = 8;
+  auto [inner, middle, outer] = field.getOrder();
+  Point point;
+  point[middle] = cell[middle].source + kRowsAhead;
+  point[outer] = cell[outer].source;
+  for (int side : kSides) {
+    int64_t width = filledWidth(field.dimension(inner), side);
+    if (width == 0 || field.getRank() < 2)
+      continue;
+    Term edge = side ? field.extent(inner) : number(0);
+    for (int64_t step : {-width, width - 1}) {
+      point[inner] = edge + step;
+      field.prefetch(point);
+    }
+  }
+}
+
+/// Most rows lie in no halo. They get a path of their own, on which the rules
+/// of the other two axes cost nothing.
 void FillLowering::fillRows(const FieldFill &field) {
-  std::array<int, 3> order = field.getOrder();
-  Cell cell;
-  auto along = [&](int axis, function_ref<void()> body) {
-    Span span = field.padded(axis).within(box[axis]);
-    span.low.countTo(span.high, number(1), [&](Term index) {
-      cell[axis] = field.trace(axis, index);
-      body();
-    });
-  };
-  along(order[2], [&] {
-    along(order[1], [&] {
-      fillRowEnd(field, cell, 0);
-      (cell[order[1]].written | cell[order[2]].written).then([&] {
-        fillRowMiddle(field, cell);
+  int middle = field.getOrder()[1], outer = field.getOrder()[2];
+  Span planes = field.padded(outer).within(box[outer]);
+  Span rows = field.padded(middle).within(box[middle]);
+  planes.low.countTo(planes.high, number(1), [&](Term plane) {
+    Cell cell;
+    cell[outer] = field.trace(outer, plane);
+    Term isPlainPlane = !cell[outer].written;
+    rows.low.countTo(rows.high, number(1), [&](Term row) {
+      Term isPlain = isPlainPlane;
+      if (isWritten(field, middle))
+        isPlain = isPlain & field.untouched(middle).contains(row);
+      isPlain.then([&] {
+        Cell plain;
+        plain[outer] = field.trace(outer, plane, Zone::Untouched);
+        plain[middle] = field.trace(middle, row, Zone::Untouched);
+        prefetchEnds(field, plain);
+        for (int side : kSides)
+          fillRowEnd(field, plain, side);
       });
-      fillRowEnd(field, cell, 1);
+      (!isPlain).then([&] {
+        cell[middle] = field.trace(middle, row);
+        fillRowEnd(field, cell, 0);
+        fillRowMiddle(field, cell);
+        fillRowEnd(field, cell, 1);
+      });
     });
   });
 }
@@ -134,79 +170,43 @@ void FillLowering::lowerForCpu() {
 // GPU: a thread for each cell
 //===----------------------------------------------------------------------===//
 
-namespace {
-/// `count` indices from `first`, which skip `gap` more after the first
-/// `before`.
-struct Run {
-  Term first, count, before, gap;
-
-  Term at(Term step) const {
-    return first + step + (step < before).choose(step.number(0), gap);
-  }
-};
-} // namespace
-
-/// Numbers the written cells, and deals them out in turn. Each axis has a slab:
-/// its two ends, across the whole of the faster axes and the untouched part of
-/// the slower ones. So the slabs are disjoint, and neighbouring lanes get
-/// neighbouring cells, also at the ends of a row.
-void FillLowering::fillShell(const FieldFill &field, Term thread,
-                             Term threads) {
+/// Deals out, in turn, the cells at the two ends of one axis: across the whole
+/// of the faster axes and the untouched part of the slower ones. So the slabs
+/// of the axes are disjoint, and neighbouring lanes get neighbouring cells,
+/// also at the ends of a row.
+void FillLowering::fillSlab(const FieldFill &field, size_t slab, Term thread,
+                            Term threads) {
   std::array<int, 3> order = field.getOrder();
-  Term zero = number(0);
-  std::array<Run, 3> whole, ends, middle;
+  std::array<Span, 3> spans;
+  std::array<Term, 3> counts;
   for (auto [rank, axis] : llvm::enumerate(order)) {
-    Span all = field.padded(axis).within(box[axis]);
-    Span kept = field.untouched(axis).within(box[axis]);
-    Term count = all.size(), gap = kept.size();
-    whole[rank] = {all.low, count, zero, zero};
-    middle[rank] = {kept.low, gap, zero, zero};
-    ends[rank] = {all.low, count - gap, kept.low - all.low, gap};
+    spans[rank] = (rank > slab ? field.untouched(axis) : field.padded(axis))
+                      .within(box[axis]);
+    counts[rank] = spans[rank].size();
   }
+  Span gap = field.untouched(order[slab]).within(box[order[slab]]);
+  Term skipped = gap.size();
+  counts[slab] = counts[slab] - skipped;
 
-  SmallVector<std::pair<Term, std::array<Run, 3>>, 3> slabs;
-  Term cells = zero;
-  for (auto [rank, axis] : llvm::enumerate(order)) {
-    if (!writesAnything(field.dimension(axis), 0) &&
-        !writesAnything(field.dimension(axis), 1))
-      continue;
-    std::array<Run, 3> runs = middle;
-    std::copy_n(whole.begin(), rank, runs.begin());
-    runs[rank] = ends[rank];
-    slabs.emplace_back(cells, runs);
-    cells = cells + runs[0].count * runs[1].count * runs[2].count;
-  }
-  if (slabs.empty())
-    return;
-
-  thread.countTo(
-      field.hasPoints().choose(cells, zero), threads, [&](Term item) {
-        auto [start, runs] = slabs.front();
-        for (auto &[next, nextRuns] : llvm::drop_begin(slabs)) {
-          Term reached = item >= next;
-          start = reached.choose(next, start);
-          for (auto [run, nextRun] : llvm::zip_equal(runs, nextRuns))
-            for (Term Run::*part :
-                 {&Run::first, &Run::count, &Run::before, &Run::gap})
-              run.*part = reached.choose(nextRun.*part, run.*part);
-        }
-        Term rest = item - start;
-        Cell cell;
-        for (auto [rank, axis] : llvm::enumerate(order)) {
-          Term above =
-              rank + 1 < field.getRank() ? rest / runs[rank].count : zero;
-          cell[axis] =
-              field.trace(axis, runs[rank].at(rest - above * runs[rank].count));
-          rest = above;
-        }
-        field.fill(cell);
-      });
+  thread.countTo(counts[0] * counts[1] * counts[2], threads, [&](Term rest) {
+    Cell cell;
+    for (auto [rank, axis] : llvm::enumerate(order)) {
+      Term above = rank + 1 < field.getRank() ? rest / counts[rank] : number(0);
+      Term index = spans[rank].low + (rest - above * counts[rank]);
+      if (rank == slab)
+        index = (index < gap.low).choose(index, index + skipped);
+      cell[axis] = field.trace(axis, index,
+                               rank > slab ? Zone::Untouched : Zone::Anywhere);
+      rest = above;
+    }
+    field.fill(cell);
+  });
 }
 
-/// The grid is only a pool of threads. Its tiles give each field about 16
-/// threads a row, which is close to the number of cells on a compact grid.
+/// The grid is only a pool of threads. Its tiles give each field 4 threads a
+/// row: on a compact grid, each then has a few cells to spread its set-up over.
 void FillLowering::lowerForGpu() {
-  constexpr int64_t kThreadsPerRow = 16, kRowLength = 1024, kMostTeams = 8;
+  constexpr int64_t kThreadsPerRow = 4, kRowLength = 1024, kMostTeams = 8;
   // Each team of whole warps takes other fields, so that their loads overlap.
   int64_t teams = std::min<int64_t>(ops.size(), kMostTeams);
   int64_t teamSize = teams == 1 ? 128 : 64;
@@ -229,7 +229,11 @@ void FillLowering::lowerForGpu() {
     FieldFill field(op, function, builder);
     Term isMine = teams == 1 ? team.truth(true)
                              : team == number(int64_t(position) % teams);
-    isMine.then([&] { fillShell(field, thread, threads); });
+    (isMine & field.hasPoints()).then([&] {
+      for (auto [rank, axis] : llvm::enumerate(field.getOrder()))
+        if (isWritten(field, axis))
+          fillSlab(field, rank, thread, threads);
+    });
     if (!field.hasSeam())
       continue;
     (block == number(0)).then([&] {

@@ -170,7 +170,7 @@ private:
       Value wanted = extents[own.axis];
       Value excess = builder.createOrFold<arith::SubIOp>(given, wanted);
       Value fits = equal(excess, number(0));
-      if (own.at != Stagger::Centre && at != Stagger::Face)
+      if (own.at != Stagger::Centre)
         fits = either(fits, equal(excess, number(1)));
       if (own.at == Stagger::Centre && at == Stagger::Face) {
         Value hasPoints = builder.createOrFold<arith::CmpIOp>(
