@@ -125,7 +125,7 @@ class _Undeclared(Value):
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def _read(self, *_: object) -> NoReturn:
+    def _read(self, *_: object, **__: object) -> NoReturn:
         raise current().error(
             f"{self._name} is not a declared member of its dataclass, so a stencil "
             "cannot see it; declare it, if need be with dataclasses.field(init=False)"

@@ -8,4 +8,4 @@ from pathlib import Path
 def main() -> None:
     """Replace this process by the program."""
     program = Path(__file__).parent / "bin" / "stencil-opt"
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])

@@ -10,7 +10,7 @@ from .._errors import ArgumentError
 from .._types import AXES, BOOL, I64, DType, Form
 from .graph import Kind, Node, Parameter, active, current
 from .scalars import constant, instruction, widen
-from .values import Expression, Pending, Value, cast, read
+from .values import Expression, Pending, Value, cast, read, refuse_attribute
 
 
 class Reference(Value):
@@ -52,7 +52,7 @@ class Reference(Value):
                 "stencil, which serves every size; use hc.end, hc.index and "
                 "out[...] = value, or pass a number as an argument"
             )
-        raise AttributeError(f"a traced field has no attribute {name!r}")
+        refuse_attribute(name)
 
     def _storage(self) -> Parameter:
         if current() is not self._trace:

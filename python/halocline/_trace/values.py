@@ -130,14 +130,6 @@ class Value:
 
     __index__ = __int__ = __float__ = __round__ = __array__ = _refuse_number
 
-    def _refuse_method(self, *_: object, **__: object) -> NoReturn:
-        raise current().error(
-            "a traced value has no methods that reduce it; use hc.sum, hc.min and "
-            "hc.max"
-        )
-
-    sum = min = max = mean = any = all = _refuse_method
-
     def __iter__(self) -> NoReturn:
         raise current().error("a traced value cannot be iterated over or unpacked")
 
@@ -161,6 +153,9 @@ class Expression(Value):
     def __repr__(self) -> str:
         return f"<traced {self.dtype} from {self.node.location}>"
 
+    def __getattr__(self, name: str) -> NoReturn:
+        refuse_attribute(name)
+
 
 class Pending(Value):
     """One past the last interior index, or a formula of it.
@@ -181,6 +176,14 @@ class Pending(Value):
 
     def __repr__(self) -> str:
         return "hc.end"
+
+
+def refuse_attribute(name: str) -> NoReturn:
+    if name in ("sum", "min", "max", "mean", "any", "all"):
+        raise current().error(
+            f"a traced value has no method {name}; hc.sum, hc.min and hc.max reduce"
+        )
+    raise AttributeError(f"a traced value has no attribute {name!r}")
 
 
 def _offsets(key: object) -> tuple[int, ...]:
