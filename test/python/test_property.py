@@ -25,6 +25,20 @@ def test_a_random_program(seed):
     assert tally.total() == 9
 
 
+def test_a_guarded_read_keeps_off_points_that_other_threads_write():
+    box = FieldSpec(
+        "a", "float64", "xyz", "---", ((0, 0),) * 3, (0,) * 3, (2, 1, 0), (1,) * 3
+    )
+    body = (
+        "a[...] = s\n"
+        "below = hc.scan(lambda carry, p: carry + p, 0.25, a, reverse=True)\n"
+        "b[...] = hc.where(hc.index('y') >= 2, below[0, -2, 0], b)"
+    )
+    case, tally = Case((box, replace(box, name="b")), body, (ORDINARY,)), Counter()
+    assert check(case, tally) is None
+    assert tally == {"equal": 3}
+
+
 def test_the_generator_reaches_every_feature():
     bodies = "\n".join(draw(seed).body for seed in range(40))
     for (

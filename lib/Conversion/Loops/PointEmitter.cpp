@@ -211,6 +211,9 @@ Value PointEmitter::emitRead(const Sample &sample) {
     }
     // Clamping would part the lanes of a vector, so those are masked.
     bool mask = axis == hooks.laneAxis && source.axes[axis];
+    // In a written field it would land on a point that another thread owns.
+    mask |= lowering.facts.isWritten(field) && !isColumn &&
+            axis != lowering.facts.getSequentialAxis();
     for (int side : kSides) {
       if (!read.isGuarded(axis, side))
         continue;
