@@ -13,7 +13,8 @@ namespace {
 
 /// Leaves a copy for `ptxas`, named by its content.
 void keepText(std::string_view text) {
-  if (const char *folder = std::getenv("HALOCLINE_EMULATOR_PTX_DIR"))
+  const char *folder = std::getenv("HALOCLINE_EMULATOR_PTX_DIR");
+  if (folder && *folder)
     std::ofstream(concat(folder, "/", std::hex,
                          std::hash<std::string_view>()(text), ".ptx"))
         << text;

@@ -1,1 +1,1 @@
-"""Random programs, checked against a NumPy interpreter. See docs/testing.md."""
+"""Random programs, checked against a NumPy interpreter. See docs/random-programs.md."""
