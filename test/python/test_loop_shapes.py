@@ -13,7 +13,7 @@ COEF = (-2.5, 0.3, -0.07, 0.011)
 # tile; more rows than a tile has; and more planes than a thread marches through.
 SHAPES = [
     *((n, 3, 2) for n in (1, 2, 3, 7, 8, 9, 17, 30, 31, 32, 33, 62, 63, 131)),
-    (1030, 2, 2),
+    (4100, 2, 2),
     (5, 67, 3),
     (4, 1, 35),
 ]

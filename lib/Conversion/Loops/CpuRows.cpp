@@ -8,8 +8,11 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-/// The most points of a row in a tile of a kernel that reuses rows.
-static constexpr int64_t kTileWidth = 512;
+/// The points of a row in a tile. Every cut in a row breaks a stream of memory,
+/// so tiles are as wide as the workspace that their rings take allows.
+static constexpr int64_t kWidestTile = 4096;
+static constexpr int64_t kNarrowestTile = 512;
+static constexpr int64_t kRingBudget = 2 << 20;
 /// The rows of a tile, where one plane reuses what another has brought in.
 static constexpr int64_t kTileRows = 32;
 /// A box whose fields take this much cannot leave its results in the cache.
@@ -44,6 +47,7 @@ public:
 private:
   void findRings();
   void measureLags(Block &block, const Offset &at);
+  int64_t layOutRings(function_ref<void(Ring &, Type, int64_t)> place);
   int64_t allocateRings();
   bool reusesPlanes() const;
   int64_t getWarmUp(int axis) const;
@@ -69,6 +73,7 @@ private:
   ImplicitLocOpBuilder &builder;
   int lane, row, plane;
   CpuTile tile;
+  int64_t width = kWidestTile;
   llvm::MapVector<Operation *, Ring> rings;
   DenseMap<Block *, SmallVector<std::pair<Value, Offset>>> prefetches;
   Value streams;
@@ -118,26 +123,35 @@ void RowNest::measureLags(Block &block, const Offset &at) {
   }
 }
 
-/// Returns the bytes of workspace that the rings take.
-int64_t RowNest::allocateRings() {
+/// Gives the rings their pitches for the tile's width. Calls `place` with each
+/// buffer's element and first byte, and returns the bytes that all take.
+int64_t RowNest::layOutRings(function_ref<void(Ring &, Type, int64_t)> place) {
   int64_t bytes = 0;
   for (auto &[stage, ring] : rings) {
     // An odd number of lines keeps a ring's rows in different cache sets.
     ring.pitch =
-        (llvm::divideCeilSigned(kTileWidth + span(ring.reach, lane), 16) | 1) *
-        16;
+        (llvm::divideCeilSigned(width + span(ring.reach, lane), 16) | 1) * 16;
     int64_t rows =
         on(ring.lag, plane) == 0
             ? on(ring.lag, row) + 1
             : (ring.lag[plane] + 1) * (kTileRows + span(ring.reach, row));
     for (Type type : stage->getResultTypes()) {
       Type element = cast<TempType>(type).getElementType();
-      ring.buffers.push_back(viewWorkspace(lowering, element, bytes));
+      place(ring, element, bytes);
       bytes +=
           llvm::alignTo(rows * ring.pitch * storageBytes(element), kCacheLine);
     }
   }
   return bytes;
+}
+
+/// Chooses the tile's width, and returns the bytes of workspace.
+int64_t RowNest::allocateRings() {
+  while (width > kNarrowestTile && layOutRings([](auto &&...) {}) > kRingBudget)
+    width /= 2;
+  return layOutRings([&](Ring &ring, Type element, int64_t start) {
+    ring.buffers.push_back(viewWorkspace(lowering, element, start));
+  });
 }
 
 bool RowNest::reusesPlanes() const {
@@ -374,7 +388,7 @@ void RowNest::emit() {
   if (reusesPlanes())
     tile.split(row, kTileRows);
   if (!rings.empty() || reusesPlanes())
-    tile.split(lane, kTileWidth);
+    tile.split(lane, width);
   Point point;
   for (int axis : {plane, row})
     if (axis != kNoAxis)

@@ -15,7 +15,7 @@ module @kernels {
   // light and span the same part of a row, so they share a loop.
   // CPU-LABEL: func.func @rows
   // CPU:       %[[RING:.*]] = memref.view
-  // CPU:       affine.for {{.*}} step 512
+  // CPU:       affine.for {{.*}} step 4096
   // CPU:         affine.for
   // CPU:           affine.for
   // CPU:             affine.parallel
@@ -48,7 +48,7 @@ module @kernels {
   // A plane's size is bounded by tiles on both of its axes.
   // CPU-LABEL: func.func @planes
   // CPU:       affine.for {{.*}} step 32
-  // CPU-NEXT:    affine.for {{.*}} step 512
+  // CPU-NEXT:    affine.for {{.*}} step 2048
 
   // The lower product is carried from the step before.
   // GPU-LABEL: func.func @planes
