@@ -34,8 +34,16 @@ def gather(folder):
         path = folder / with_cuda.bundled_ptx(dtype).relative_to(ROOT)
         path.write_text(with_cuda.compile_kernels(dtype))
 
-    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-compile", "--target"]
-    subprocess.run([*pip, folder / "packages", *PACKAGES], check=True)
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--no-warn-conflicts",
+        "--target",
+    ]
+    subprocess.run([*pip, folder / "packages", "--no-compile", *PACKAGES], check=True)
     for tests in list(folder.glob("packages/scipy/**/tests")):
         shutil.rmtree(tests, ignore_errors=True)
 
