@@ -112,10 +112,8 @@ public:
     if (!window || window->launches().empty())
       return;
     const WindowFacts &facts = window->facts();
-    bool pays = facts.bytes >= policy.leastBytes &&
-                facts.reusedBytes >= facts.bytes / 8;
     std::optional<Tiling> tiling = Tiling::choose(facts, policy);
-    if (tiling && (pays || policy.forcedStep))
+    if (tiling && policy.pays(facts))
       runTiled(*tiling);
     else
       for (const QueuedLaunch &queued : window->launches())

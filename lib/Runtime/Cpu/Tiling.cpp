@@ -38,6 +38,15 @@ TilingPolicy TilingPolicy::forHost(int threads) {
   return policy;
 }
 
+bool TilingPolicy::pays(const WindowFacts &facts) const {
+  // Kernels with more arithmetic than this do not wait for memory, and would
+  // only repeat their warm-up in every tile.
+  constexpr double kMostWorkPerSavedByte = 4;
+  return forcedStep ||
+         (facts.bytes >= leastBytes && facts.reusedBytes >= facts.bytes / 8 &&
+          facts.work <= kMostWorkPerSavedByte * facts.reusedBytes);
+}
+
 /// Gives each thread a segment, along the slower axis as far as it has room.
 /// Seams are independent while segments are as long as the lags add up to.
 bool Tiling::chooseSegments(const WindowFacts &facts,

@@ -18,6 +18,8 @@ namespace halocline::cpu {
 struct TilingPolicy {
   /// From the sizes of the caches, and HALOCLINE_TEST_TILE.
   static TilingPolicy forHost(int threads);
+  /// Whether tiles would save the window more than they cost it.
+  bool pays(const WindowFacts &facts) const;
 
   int threads = 1;
   /// Launches that touch less than this are as quick without tiles.

@@ -2,6 +2,8 @@
 
 #include "Runtime/Cpu/Window.h"
 
+#include "Runtime/Cpu/Partition.h"
+
 #include <algorithm>
 
 using namespace halocline;
@@ -58,6 +60,8 @@ WindowFacts Window::analyse(const Launch &launch, const Box &box,
   WindowFacts facts = present;
   if (queue.empty())
     facts.axes = {kernel.order[2], kernel.order[1]};
+  if (!isFill)
+    facts.work += estimateWork(kernel, launch, box);
 
   for (const Operand &operand : launch.operands) {
     if (operand.kind != Operand::Kind::Buffer)

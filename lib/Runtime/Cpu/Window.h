@@ -34,6 +34,8 @@ struct WindowFacts {
   /// sweep, which is any launch but a fill, finds touched by an earlier sweep.
   double bytes = 0;
   double reusedBytes = 0;
+  /// The operations of the sweeps.
+  double work = 0;
 };
 
 struct QueuedLaunch {
