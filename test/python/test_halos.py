@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
+import halocline as hc
 from support import baselines, halo_reference
 from support.backends import assert_same_bits, report_figures
 from support.halo_cases import Layout, as_boundary, random_layout
-
-import halocline as hc
 
 PERIODIC = hc.Periodic()
 FLAT = hc.Gradient(0)
