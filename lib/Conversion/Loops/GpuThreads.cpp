@@ -12,7 +12,10 @@ using namespace halocline::stencil;
 static constexpr int64_t kWarp = 32;
 /// The points that a marching thread visits. Longer marches spread the cost of
 /// filling the queues, and shorter ones leave more blocks to run at once.
-static constexpr int64_t kMarchLength = 16;
+static constexpr int64_t kShortMarch = 16;
+static constexpr int64_t kLongMarch = 32;
+/// The reach along the march from which queues call for the longer one.
+static constexpr int64_t kDeepQueue = 4;
 /// A stage this costly is worth a shuffle, and the lanes that warps overlap by.
 static constexpr int64_t kShuffleCost = 40;
 static constexpr int64_t kMostOverlap = 4;
@@ -45,6 +48,7 @@ private:
   int unrollAxis = kNoAxis;
   int marchAxis = kNoAxis;
   int64_t unroll = 1;
+  int64_t marchLength = kShortMarch;
 
   /// The stages that each lane evaluates at its own index alone.
   DenseSet<unsigned> shuffled;
@@ -66,8 +70,13 @@ ThreadNest::ThreadNest(KernelLowering &lowering)
   KernelOp kernel = facts.getKernel();
   if (kernel.getSequential() || facts.getParallelAxes().size() < 2)
     return;
-  if (kernel.getMarch())
+  if (kernel.getMarch()) {
     marchAxis = facts.getParallelAxes().back();
+    for (const Source &source : facts.getSources())
+      if (source.reach.high[marchAxis] - source.reach.low[marchAxis] >=
+          kDeepQueue)
+        marchLength = kLongMarch;
+  }
   if (facts.getParallelAxis(1) != marchAxis) {
     unrollAxis = facts.getParallelAxis(1);
     unroll = static_cast<int64_t>(kernel.getUnroll());
@@ -141,7 +150,7 @@ Geometry ThreadNest::getGeometry() const {
   geometry.tile[0] -= geometry.block[0] / kWarp * (lendHigh - lendLow);
   geometry.tile[1] *= unroll;
   if (marchAxis != kNoAxis)
-    geometry.tile[spread] = kMarchLength;
+    geometry.tile[spread] = marchLength;
   if (int axis = facts.getSequentialAxis(); axis != kNoAxis) {
     geometry.order.push_back(axis);
     geometry.whole.set(axis);
@@ -217,7 +226,7 @@ void ThreadNest::emitMarch(Point point) {
   }
 
   Value start = point[marchAxis];
-  Value end = lowering.add(start, kMarchLength);
+  Value end = lowering.add(start, marchLength);
   end = arith::MinSIOp::create(builder, end, function.boxHigh(marchAxis));
   auto loop = scf::ForOp::create(builder, start, end, function.constant(1),
                                  queue, [](auto &&...) {});

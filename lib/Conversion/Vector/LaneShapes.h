@@ -1,5 +1,4 @@
-// Finds how each value of a parallel loop differs from one iteration to the
-// next.
+// Finds how each value of a parallel loop differs from lane to lane.
 
 #ifndef HALOCLINE_CONVERSION_VECTOR_LANESHAPES_H
 #define HALOCLINE_CONVERSION_VECTOR_LANESHAPES_H

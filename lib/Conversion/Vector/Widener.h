@@ -1,5 +1,4 @@
-// Copies the body of a parallel loop so that it does several iterations at
-// once.
+// Copies the body of a parallel loop as operations on vectors of iterations.
 
 #ifndef HALOCLINE_CONVERSION_VECTOR_WIDENER_H
 #define HALOCLINE_CONVERSION_VECTOR_WIDENER_H

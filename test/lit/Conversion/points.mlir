@@ -2,8 +2,15 @@
 // RUN: stencil-opt %s --convert-stencil-to-affine | FileCheck %s
 // RUN: stencil-opt %s --convert-stencil-to-affine --lower-affine --convert-loops-to-vector | FileCheck %s --check-prefix=VECTOR
 // RUN: stencil-opt %s --convert-stencil-to-affine=gpu | FileCheck %s --check-prefix=GPU
-// RUN: stencil-opt %s --stencil-to-cpu -o %t
+// RUN: stencil-opt %s --emit=asm --target=x86-64 -o %t
+// RUN: stencil-opt %s --emit=asm --target=x86-64-v3 | FileCheck %s --check-prefix=ASM
+// RUN: stencil-opt %s --emit=asm --target=x86-64-v4 | FileCheck %s --check-prefix=ASM
+// RUN: not stencil-opt %s --convert-loops-to-vector=bits=100 2>&1 | FileCheck %s --check-prefix=BITS
 // RUN: stencil-opt %s --stencil-to-nvvm -o %t
+
+// ASM-DAG: vmovnt
+// ASM-DAG: sfence
+// BITS: vectors need a power of two from 64 to 1024 bits, not 100
 
 !f = !stencil.field<?x?xf32>
 !strided = !stencil.field<?x?xf32, strides = [?, ?]>
