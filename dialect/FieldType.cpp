@@ -49,7 +49,8 @@ private:
 
   ParseResult parseOption() {
     if (option == "axes")
-      return parseLetters("xyz", [](Dimension &d, char c) { d.axis = c - 'x'; });
+      return parseLetters("xyz",
+                          [](Dimension &d, char c) { d.axis = c - 'x'; });
     if (option == "at")
       return parseLetters(
           "cf-", [](Dimension &d, char c) { d.at = static_cast<Stagger>(c); });
@@ -95,7 +96,8 @@ private:
       Dimension surplus;
       auto parseNext = [&]() -> ParseResult {
         size_t index = count++;
-        return parseOne(index < dimensions.size() ? dimensions[index] : surplus);
+        return parseOne(index < dimensions.size() ? dimensions[index]
+                                                  : surplus);
       };
       if (parser.parseCommaSeparatedList(parseNext) || parser.parseRSquare())
         return failure();

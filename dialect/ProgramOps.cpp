@@ -69,10 +69,10 @@ ParseResult ScanOp::parse(OpAsmParser &parser, OperationState &state) {
     state.addTypes(tempOf(carry.type));
     return parser.resolveOperand(init, type, state.operands);
   };
-  return failure(parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren,
-                                                parseCarry) ||
-                 parser.parseRegion(*state.addRegion(), carries) ||
-                 parser.parseOptionalAttrDict(state.attributes));
+  return failure(
+      parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren, parseCarry) ||
+      parser.parseRegion(*state.addRegion(), carries) ||
+      parser.parseOptionalAttrDict(state.attributes));
 }
 
 void ScanOp::print(OpAsmPrinter &printer) {
@@ -123,9 +123,9 @@ LogicalResult FillHaloOp::verify() {
 
   for (Value datum : getData()) {
     auto argument = dyn_cast<BlockArgument>(datum);
-    if (argument ? !isa<func::FuncOp, KernelOp>(
-                       argument.getOwner()->getParentOp())
-                 : !datum.getDefiningOp<arith::ConstantOp>())
+    if (argument
+            ? !isa<func::FuncOp, KernelOp>(argument.getOwner()->getParentOp())
+            : !datum.getDefiningOp<arith::ConstantOp>())
       return emitOpError() << "takes only constants and arguments as data";
   }
   for (const Dimension &dimension : type.getDimensions()) {

@@ -37,9 +37,9 @@ LogicalResult verifyOffsets(Operation *op, ArrayRef<int64_t> offsets) {
                              << "has " << offsets.size();
   for (int64_t offset : offsets)
     if (offset < -limits::kOffset || offset > limits::kOffset)
-      return emitError(op->getLoc()) << "the offset " << offset
-                                     << " is past the limit of "
-                                     << limits::kOffset;
+      return emitError(op->getLoc())
+             << "the offset " << offset << " is past the limit of "
+             << limits::kOffset;
   return success();
 }
 

@@ -21,7 +21,8 @@ mlir::LogicalResult verifyOffsets(mlir::Operation *op,
 Offset toOffset(llvm::ArrayRef<int64_t> offsets);
 
 /// Bounds come in pairs, and only on the axes of the written field.
-template <typename Op> mlir::LogicalResult verifyBounds(Op op) {
+template <typename Op>
+mlir::LogicalResult verifyBounds(Op op) {
   for (int axis : kAxes) {
     size_t count = op.getBounds(axis).size();
     llvm::StringRef name = stringifyAxis(static_cast<Axis>(axis));

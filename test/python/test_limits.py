@@ -5,9 +5,9 @@ import sys
 
 import numpy as np
 import pytest
-from support.backends import assert_same_bits, report_figures
 
 import halocline as hc
+from support.backends import assert_same_bits, report_figures
 
 
 def test_a_chain_of_64_shifted_values_reads_a_halo_of_64(backend, rng):
