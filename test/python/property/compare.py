@@ -137,7 +137,7 @@ def check(case, tally, backends=BACKENDS):
                 os.environ["HALOCLINE_TEST_NO_FUSION"] = "1"
             try:
                 finding = check_backend(case, backend, expectations, tally)
-            except RuntimeError as fault:
+            except (RuntimeError, hc.Error) as fault:
                 finding = Finding("fault", backend, str(fault))
         if finding:
             return finding

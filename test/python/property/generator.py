@@ -3,6 +3,8 @@
 from dataclasses import replace
 from random import Random
 
+import numpy as np
+
 from property.case import Case, FieldSpec, Run
 from property.formulas import Formulas, Name, Place
 from property.interpreter import Interpreter
@@ -39,6 +41,7 @@ class Generator:
     def wall(self, axis, axes, dtype):
         data = self.random.choice([0, 2, -1] if dtype[0] == "i" else [0.0, 0.7, -1.3])
         others = [f for f in self.fields if set(f.axes) <= set(axes) - {axis}]
+        others = [f for f in others if np.can_cast(f.dtype, dtype, "same_kind")]
         if others and self.chance(0.5):
             data = self.random.choice(others).name
         spacing = 1.0 if dtype[0] == "i" else 0.3
