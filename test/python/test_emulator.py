@@ -1,6 +1,7 @@
 """The emulated driver catches what a GPU would let pass, and counts what it runs."""
 
 import ctypes
+import gc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -23,7 +24,10 @@ THROUGH_TILE = """
 
 @pytest.fixture
 def emu():
+    # Collecting another test's device memory would spoil a capture or a count.
+    gc.disable()
     yield emulator.load()
+    gc.enable()
     emulator.load().reset()
 
 
