@@ -3,6 +3,7 @@
 #include "Transforms/Check/Checks.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Schedule/Schedule.h"
+#include "dialect/Limits.h"
 
 namespace halocline {
 #define GEN_PASS_DEF_SCHEDULEPASS
@@ -12,6 +13,18 @@ namespace halocline {
 using namespace mlir;
 using namespace halocline::stencil;
 
+/// Each shift is within the limit, but a chain of them may not be.
+static LogicalResult checkOffsets(const Task &task) {
+  for (const auto &[buffer, access] : task.accesses)
+    for (const Offset &offsets : {access.reads.low, access.reads.high})
+      for (int64_t offset : offsets)
+        if (std::abs(offset) > limits::kOffset)
+          return emitError(task.loc)
+                 << "offsets add up to " << offset << ", past the limit of "
+                 << limits::kOffset;
+  return success();
+}
+
 static LogicalResult schedule(func::FuncOp function, Policy policy,
                               SymbolTable &kernels) {
   Facts facts(function);
@@ -20,6 +33,9 @@ static LogicalResult schedule(func::FuncOp function, Policy policy,
       failed(buildGraph(schedule)))
     return failure();
   storeValues(schedule);
+  for (const Task &task : schedule.tasks)
+    if (failed(checkOffsets(task)))
+      return failure();
   fuseTasks(schedule);
   assignStorage(schedule);
   emitPlan(schedule, kernels);
