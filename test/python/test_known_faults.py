@@ -155,3 +155,21 @@ def test_one_statement_reads_600_fields(backend, rng):
     rows, out = backend.array(values), backend.array(np.zeros(5))
     add_all(out, [rows[i] for i in range(600)])
     assert_same_bits(backend.numpy(out), np.cumsum(values, axis=0)[-1])
+
+
+def test_a_halo_is_fresh_in_the_first_pass_of_a_loop(backend):
+    @hc.stencil
+    def walk(out, a, start, count):
+        for n in hc.loop(count):
+            with hc.region(x=start - n):
+                out[...] = a[-1]
+            a[...] = 7.0
+
+    def periodic():
+        return backend.field([3.0, 1, 2, 3, 1], 1, boundary={"x": hc.Periodic()})
+
+    out = backend.array(np.zeros(3))
+    walk(out, periodic(), 0, 1)
+    assert_same_bits(backend.numpy(out), [3.0, 0, 0])
+    with pytest.raises(hc.ArgumentError, match="low halo of 'a' along x is stale"):
+        walk(out, periodic(), 1, 2)

@@ -94,7 +94,7 @@ void Propagation::coarsen(Demands &list) {
   Demands merged;
   for (const Demand &demand : list)
     insert(merged, demand, /*exact=*/false);
-  list = std::move(merged);
+  list = std::exchange(merged, {});
   if (list.size() <= kMostDemands / 2)
     return;
 
@@ -105,7 +105,7 @@ void Propagation::coarsen(Demands &list) {
   };
   Sym far = context.constant(int64_t{1} << 50);
   Sym farBelow = context.constant(-far->constant);
-  for (merged.clear(); !list.empty();) {
+  while (!list.empty()) {
     Demand whole = list.front();
     auto *rest = std::partition(list.begin(), list.end(), [&](auto &d) {
       return d.ends != whole.ends || loopOf(d) != loopOf(whole);

@@ -18,7 +18,7 @@ using State = DenseMap<Value, StaleLayers>;
 
 class Tracker {
 public:
-  explicit Tracker(Facts &facts) : facts(facts) {}
+  Tracker(Facts &facts, bool repeats) : facts(facts), repeats(repeats) {}
   void walk(Block &block, State &state);
   DenseMap<Operation *, StaleLayers> loads;
 
@@ -27,6 +27,7 @@ private:
   void visit(scf::ForOp loop, State &state);
 
   Facts &facts;
+  bool repeats;
   /// Kept between visits, so that nested loops settle in linear time.
   std::map<Operation *, State> heads;
 };
@@ -105,7 +106,7 @@ void Tracker::visit(scf::ForOp loop, State &state) {
   do {
     state = head;
     walk(*loop.getBody(), state);
-  } while (!provesAtMost(count, 1) && join(head, state));
+  } while (repeats && !provesAtMost(count, 1) && join(head, state));
 }
 
 void Tracker::walk(Block &block, State &state) {
@@ -128,8 +129,9 @@ void Tracker::walk(Block &block, State &state) {
   }
 }
 
-DenseMap<Operation *, StaleLayers> computeStaleness(Facts &facts) {
-  Tracker tracker(facts);
+DenseMap<Operation *, StaleLayers> computeStaleness(Facts &facts,
+                                                    bool repeats) {
+  Tracker tracker(facts, repeats);
   State state;
   tracker.walk(facts.function.front(), state);
   return std::move(tracker.loads);

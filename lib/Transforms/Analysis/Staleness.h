@@ -20,9 +20,10 @@ struct StaleLayers {
 Sym layerIndex(Sym extent, int side, int64_t layer);
 
 /// An entry for each `load` that sees a stale layer. A loop whose count is not
-/// known is taken to run several times, and a store whose region may miss the
-/// interior outdates nothing.
-llvm::DenseMap<mlir::Operation *, StaleLayers> computeStaleness(Facts &facts);
+/// known is taken to run once, or with `repeats` several times. A store whose
+/// region may miss the interior outdates nothing.
+llvm::DenseMap<mlir::Operation *, StaleLayers> computeStaleness(Facts &facts,
+                                                                bool repeats);
 
 } // namespace halocline::stencil
 

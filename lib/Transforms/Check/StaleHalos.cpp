@@ -2,6 +2,7 @@
 
 #include "Transforms/Analysis/Staleness.h"
 #include "Transforms/Check/Checks.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
@@ -15,7 +16,9 @@ struct SideCheck {
   const Dimension &dimension;
   int side;
   const Demand &demand;
-  const StaleLayers &stale;
+  Operation *load;
+  /// In any pass of the loops around the load, and already in their first.
+  const StaleLayers &stale, &staleAtFirst;
   Facts &facts;
   Refusals &refusals;
 
@@ -45,6 +48,18 @@ LogicalResult SideCheck::check(Range range, int64_t first, int64_t last) {
                  llvm::none_of(demand.box, [](Range each) {
                    return each.low->varies() || each.high->varies();
                  });
+  if (!certain && !staleAtFirst.layers[axis][side][first]) {
+    // Without a counter in it, the test runs once for the whole loop.
+    bool perPass =
+        llvm::any_of(conditions, [](Sym each) { return each->loop; });
+    Sym later = facts.context.constant(0);
+    for (auto loop = load->getParentOfType<scf::ForOp>(); loop;
+         loop = loop->getParentOfType<scf::ForOp>()) {
+      Sym counter = facts.bounds.of(loop.getInductionVar());
+      later = maximum(later, perPass ? counter : counter->operands[0] - 1);
+    }
+    addCondition(conditions, later);
+  }
   return refusals.refuse(demand.reader[axis][side], conditions, certain, [&] {
     Message message;
     message << "the " << (side ? "high " : "low ")
@@ -76,7 +91,8 @@ LogicalResult SideCheck::run() {
 }
 
 LogicalResult checkHalos(Facts &facts, Refusals &refusals) {
-  DenseMap<Operation *, StaleLayers> loads = computeStaleness(facts);
+  auto loads = computeStaleness(facts, /*repeats=*/true);
+  auto firstLoads = computeStaleness(facts, /*repeats=*/false);
   for (const Reading &reading : facts.readings) {
     auto found = loads.find(reading.source);
     if (found == loads.end())
@@ -85,8 +101,9 @@ LogicalResult checkHalos(Facts &facts, Refusals &refusals) {
     for (const Demand &demand : reading.demands)
       for (const Dimension &dimension : field.getType().getDimensions())
         for (int side : kSides)
-          if (failed(SideCheck{field, dimension, side, demand, found->second,
-                               facts, refusals}
+          if (failed(SideCheck{field, dimension, side, demand, reading.source,
+                               found->second, firstLoads[reading.source], facts,
+                               refusals}
                          .run()))
             return failure();
   }
