@@ -1,5 +1,8 @@
 """What the GPU code of the standard workloads executes, by the emulator's counters."""
 
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -76,3 +79,14 @@ def test_no_workload_spills(name, dtype):
         assert len(kernels) == ptx.count(".maxntid")
         for usage in kernels.values():
             assert (usage.stack, usage.spill_stores, usage.spill_loads) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("arch", ptxas.ARCHITECTURES)
+def test_no_kernel_of_an_example_uses_local_memory(arch):
+    root = Path(__file__).parents[2]
+    examples = sorted(root.glob("examples/mlir/*.mlir"))
+    assert examples
+    for example in examples:
+        command = [root / "build/bin/stencil-opt", example, f"--target={arch}"]
+        ptx = subprocess.check_output([*command, "--emit=ptx"], text=True)
+        assert ptxas.check(ptx, arch), example

@@ -173,3 +173,17 @@ def test_a_halo_is_fresh_in_the_first_pass_of_a_loop(backend):
     assert_same_bits(backend.numpy(out), [3.0, 0, 0])
     with pytest.raises(hc.ArgumentError, match="low halo of 'a' along x is stale"):
         walk(out, periodic(), 1, 2)
+
+
+def test_staleness_that_depends_on_a_count_is_accepted(backend):
+    @hc.stencil
+    def rotate(a, b, count):
+        a[...] = 7.0
+        for _ in hc.loop(count):
+            hc.fill_halo(b)
+            hc.swap(a, b)
+        b[...] += b[-1]
+
+    a, b = (backend.padded([1.0, 2.0], 1, boundary={"x": hc.Periodic()}) for _ in "ab")
+    rotate(a, b, 2)
+    assert_same_bits(b.numpy(), [3.0, 3.0])

@@ -102,11 +102,29 @@ void Tracker::visit(scf::ForOp loop, State &state) {
   if (provesAtMost(count, 0))
     return;
   State &head = heads[loop];
+  State exact = state;
   join(head, state);
   do {
     state = head;
     walk(*loop.getBody(), state);
   } while (repeats && !provesAtMost(count, 1) && join(head, state));
+
+  // Swaps can make what is stale after a loop depend on its count. Only what
+  // stays stale after each of the first few passes is certain.
+  constexpr int kPassesCompared = 4;
+  Block &body = *loop.getBody();
+  if (provesAtMost(count, 1) || body.getOps<SwapOp>().empty() ||
+      !body.getOps<scf::ForOp>().empty() || !repeats)
+    return;
+  for (int pass = 0; pass < kPassesCompared; ++pass) {
+    walk(body, exact);
+    for (auto &[field, stale] : state)
+      for (int axis : kAxes)
+        for (int side : kSides)
+          stale.layers[axis][side] &= exact[field].layers[axis][side];
+    if (provesAtMost(count, pass + 1))
+      break;
+  }
 }
 
 void Tracker::walk(Block &block, State &state) {
