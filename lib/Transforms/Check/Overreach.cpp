@@ -47,7 +47,12 @@ static LogicalResult checkStore(StoreOp store, Facts &facts,
       addCondition(conditions, excess);
       for (Sym passes : facts.bounds.passesAround(store))
         addCondition(conditions, passes);
-      bool certain = isCertain(excess, box);
+      // Nested regions may meet on only a few sizes of grid.
+      bool certain =
+          isCertain(excess, box) && llvm::none_of(box, [](Range each) {
+            return each.size()->has(SymNode::Min) ||
+                   each.size()->has(SymNode::Max);
+          });
       if (failed(refusals.refuse(store, conditions, certain, [&] {
             return describeHalo(
                 Message() << "the region is out of bounds: it writes '"

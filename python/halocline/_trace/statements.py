@@ -222,7 +222,9 @@ def _reference(field: object, what: str) -> Reference:
 
 def fill(given: object) -> None:
     field = _reference(given, "hc.fill_halo")
-    if any(rule != "none" for pair in field._form.rules for rule in pair):
+    ruled = any(rule != "none" for pair in field._form.rules for rule in pair)
+    # On many ranks a fill also brings the neighbours' cells, whatever the rules.
+    if ruled or field._form.split:
         data = tuple(parameter.storage for parameter in field._rule_data)
         statement("fill_halo", (field._written(), data))
 

@@ -66,6 +66,11 @@ def test_folds(backend):
     assert check_fills(backend, layouts, (8, 7, 2), 0) == 7
 
 
+def test_a_field_without_rules_is_exchanged(backend):
+    layout = Layout("xy", "cc", ((1, 1), (1, 1)), dict.fromkeys("xy", (None, None)))
+    assert check_fills(backend, [layout], (8, 7, 2), 0) == 7
+
+
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_random_rules(backend, seed):
     rng = np.random.default_rng(seed)
