@@ -187,3 +187,16 @@ def test_staleness_that_depends_on_a_count_is_accepted(backend):
     a, b = (backend.padded([1.0, 2.0], 1, boundary={"x": hc.Periodic()}) for _ in "ab")
     rotate(a, b, 2)
     assert_same_bits(b.numpy(), [3.0, 3.0])
+
+
+def test_regions_that_seldom_meet_are_checked_at_the_call(backend):
+    @hc.stencil
+    def corner(a):
+        with hc.region(x=hc.end - 2), hc.region(x=1, y=-1):
+            a[...] += 1
+
+    a = backend.array(np.zeros((2, 2)))
+    corner(a)
+    assert_same_bits(backend.numpy(a), np.zeros((2, 2)))
+    with pytest.raises(hc.ArgumentError, match="writes 'a' at index -1 along y"):
+        corner(backend.array(np.zeros((3, 2))))

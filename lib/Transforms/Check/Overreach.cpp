@@ -15,11 +15,17 @@ static Sym outermost(Range range, int side) {
   return side ? range.high - 1 : range.low;
 }
 
-/// Whether a fault needs no more than a grid of some size: with an argument or
-/// a counter among its conditions, it may never happen.
+/// Whether a fault happens on every large grid. A box that arguments decide, or
+/// whose sides meet on only a few sizes, may never have a point.
 static bool isCertain(Sym overshoot, const Box &box) {
-  return provesAtLeast(overshoot, 1) &&
-         llvm::none_of(box, [](Range range) { return range.size()->varies(); });
+  auto large = [](Sym atom) {
+    return atom->kind == SymNode::Extent ? atom->context->constant(1 << 30)
+                                         : Sym();
+  };
+  return provesAtLeast(overshoot, 1) && llvm::all_of(box, [&](Range range) {
+           return !range.size()->varies() &&
+                  provesAtLeast(substitute(range.size(), large), 1);
+         });
 }
 
 static Message describeHalo(Message message, Value field, int axis, int side,
@@ -47,12 +53,7 @@ static LogicalResult checkStore(StoreOp store, Facts &facts,
       addCondition(conditions, excess);
       for (Sym passes : facts.bounds.passesAround(store))
         addCondition(conditions, passes);
-      // Nested regions may meet on only a few sizes of grid.
-      bool certain =
-          isCertain(excess, box) && llvm::none_of(box, [](Range each) {
-            return each.size()->has(SymNode::Min) ||
-                   each.size()->has(SymNode::Max);
-          });
+      bool certain = isCertain(excess, box);
       if (failed(refusals.refuse(store, conditions, certain, [&] {
             return describeHalo(
                 Message() << "the region is out of bounds: it writes '"
