@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _display, _mpi, _native, _rules, _xarray
+from . import _display, _mpi, _native, _rules, _sources, _xarray
 from ._errors import ArgumentError, CompileError
 from ._interop import as_array, remedy_for
-from ._memory import Array, DeviceArray, copy, device_of, to_host
+from ._memory import DeviceArray, copy, device_of, to_host
 from ._options import Sides, parse_at, parse_axes, parse_boundary, parse_halo
 from ._trace import graph, values
 from ._types import AXES, DType, Form
@@ -237,75 +237,14 @@ class Field(values.Value):
         On many ranks, all call this; an array is the whole field's, and a function
         gets the coordinates of the rank's share.
         """
+        self._set(source, allow_gaps=False)
+
+    def _set(self, source: Any, allow_gaps: bool) -> None:
         with _mpi.together(self._partition and self._partition.comm):
-            self._set_share(source)
-
-    def _set_share(self, source: Any) -> None:
-        interior = self.interior
-        if isinstance(interior, np.ndarray) and not interior.flags.writeable:
-            raise ArgumentError("cannot set a field whose array is read-only")
-        if _xarray.is_labelled(source):
-            source = _xarray.complete(self, source)
-        # The source spans either the share or the whole field.
-        is_share = callable(source) or (
-            isinstance(source, Field) and source._partition is not None
-        )
-        if isinstance(source, Field) and is_share and source.share != self.share:
-            raise ArgumentError(
-                "cannot set a field from one that ranks share in another way; pass "
-                "its .numpy()"
-            )
-        if callable(source):
-            points = (self._coordinates(i)[part] for i, part in enumerate(self.share))
-            try:
-                source = source(*np.meshgrid(*points, indexing="ij", sparse=True))
-            except (TypeError, ValueError) as error:
-                raise ArgumentError(
-                    f"set gives its function an array for each axis of {self._axes!r} "
-                    f"(np.vectorize adapts one of numbers), and it failed: {error}"
-                ) from error
-        shape = interior.shape if is_share else self.shape
-        data = self._as_source(source, shape)
-        if not np.can_cast(data.dtype, self.dtype, "same_kind"):
-            raise ArgumentError(
-                f"cannot set a field of {self.dtype} from {data.dtype}; convert the "
-                "values with astype"
-            )
-        if isinstance(data, np.ndarray):
-            try:
-                data = np.broadcast_to(np.require(data, self.dtype, "A"), shape)
-            except ValueError:
-                raise ArgumentError(
-                    f"cannot set an interior of shape {shape} along "
-                    f"{self._axes!r} from an array of shape {data.shape}"
-                ) from None
-        own: Any = ... if is_share else (*self.share, ...)
-        copy(interior, data[own])
-
-    def _as_source(self, source: Any, shape: tuple[int, ...]) -> Array:
-        if isinstance(source, Field):
-            if source.axes != self._axes:
-                raise ArgumentError(
-                    f"cannot set a field along {self._axes!r} from one along "
-                    f"{source.axes!r}; a stencil's store can"
-                )
-            source = source.interior
-        if hasattr(source, "__cuda_array_interface__") or (
-            hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray)
-        ):
-            source = as_array(source)
-        if isinstance(source, DeviceArray):
-            alike = (source.shape, source.dtype) == (shape, self.dtype)
-            return source if alike else to_host(source)
-        if np.ma.is_masked(source):
-            raise ArgumentError(
-                "cannot set a field from masked values; pass array.filled(value)"
-            )
-        try:
-            weak = type(source) is int and self.dtype.kind != "b"
-            return np.asarray(source, self.dtype if weak else None)
-        except (OverflowError, ValueError) as error:
-            raise ArgumentError(f"cannot set a field from this: {error}") from None
+            interior = self.interior
+            if isinstance(interior, np.ndarray) and not interior.flags.writeable:
+                raise ArgumentError("cannot set a field whose array is read-only")
+            copy(interior, _sources.read(self, source, allow_gaps))
 
     def _coordinates(self, dimension: int) -> NDArray[Any]:
         axis, at, size = (

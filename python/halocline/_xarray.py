@@ -32,6 +32,8 @@ _UNITS = {
     "K": r"k|kelvin|deg(rees?)?[ _]?k",
     "degC": r"celsius|(°|deg(rees?)?)[ _]?c(elsius)?",
 }
+# Vertical names that mean a height. Files use the others for depths too.
+_HEIGHTS = r"z([cf]|_face)?|height"
 # What netCDF stores where nothing was written, if the file names no fill value.
 _DEFAULT_FILL = 9.969209968386869e36
 
@@ -70,6 +72,12 @@ def coordinates(field: Field) -> dict[str, tuple[NDArray[np.float64], dict[str, 
     return result
 
 
+def attributes(field: Field) -> dict[str, Any]:
+    """`attrs`, less those that would have a reader unpack floats a second time."""
+    packing = ("scale_factor", "add_offset") if field.dtype.kind == "f" else ()
+    return {name: value for name, value in field.attrs.items() if name not in packing}
+
+
 def to_data_array(field: Field, name: str | None) -> Any:
     points = coordinates(field)
     array = require("xarray").DataArray(
@@ -77,7 +85,7 @@ def to_data_array(field: Field, name: str | None) -> Any:
         coords={key: (key, *value) for key, value in points.items()},
         dims=list(points),
         name=name,
-        attrs=dict(field.attrs),
+        attrs=attributes(field),
     )
     return array.transpose(*sorted(points, reverse=True))
 
@@ -101,6 +109,21 @@ def _axis_of(array: Any, dimension: Any) -> str | None:
         a for a, form in _NAMES.items() if re.fullmatch(form, str(dimension), re.I)
     )
     return next(named, None)
+
+
+def _with_positions(field: Field, array: Any) -> Any:
+    """Gives a bare dimension the coordinate along it, as `y` takes `lat(y)`."""
+    grid = field.grid
+    on_sphere = grid is not None and any(u.startswith("degree") for u in grid.units)
+    renamed = {}
+    for name, coordinate in array.coords.items():
+        if coordinate.ndim == 1 and (bare := coordinate.dims[0]) not in array.coords:
+            axis = _axis_of(array, name)
+            is_vertical = "positive" in coordinate.attrs or "depth" in str(name).lower()
+            useful = is_vertical if axis == "z" else on_sphere
+            if axis and useful and _axis_of(array, bare) == axis:
+                renamed[bare] = name
+    return array.swap_dims(renamed)
 
 
 def _dimensions(field: Field, array: Any) -> dict[str, Any]:
@@ -163,18 +186,28 @@ def _order(field: Field, axis: str, array: Any, dimension: Any) -> NDArray[np.in
         coordinate = coordinate.copy(data=coordinate.values * scale)
     # Files round their coordinates, often to float32.
     tolerance = 0.02 * np.diff(faces).min() + 2e-7 * np.abs(faces).max()
+    orders = []
     for values in _readings(coordinate, axis, faces[-1]):
         if units == "degrees_east" and np.ptp(values) < 360 - tolerance:
             west = faces[0] - tolerance
             values = west + (values - west) % 360
         order = np.argsort(values)
         if np.allclose(values[order], points, rtol=0, atol=tolerance):
-            return order
+            orders.append(order)
     first, last = array[dimension].values[[0, -1]]
+    if orders:
+        if (orders[0] == orders[-1]).all() or re.fullmatch(_HEIGHTS, dimension, re.I):
+            return orders[0]
+        raise ArgumentError(
+            f"the coordinate {dimension!r} ({first:g} to {last:g}) fits the grid both "
+            "as heights and as depths; set its attribute 'positive' to 'up' or 'down'"
+        )
+    upward = f", upward to the surface at {faces[-1]:g}" if axis == "z" else ""
     raise ArgumentError(
         f"the coordinate {dimension!r} ({first:g} to {last:g}) does not lie on the "
-        f"field's {where} along {axis} ({points[0]:g} to {points[-1]:g} {units}); "
-        "interpolate with .interp, or drop it with .drop_vars to go by index"
+        f"field's {where} along {axis} ({points[0]:g} to {points[-1]:g} {units}"
+        f"{upward}); interpolate with .interp, or drop it with .drop_vars to go by "
+        "index"
     )
 
 
@@ -195,6 +228,7 @@ def aligned(field: Field, array: Any) -> NDArray[Any]:
             f"the data are in {array.attrs['units']}, but the field is in "
             f"{field.attrs['units']}; convert them, and change their units attribute"
         )
+    array = _with_positions(field, array)
     found = _dimensions(field, array)
     orders = {name: _order(field, axis, array, name) for axis, name in found.items()}
     array = array.squeeze([name for name in array.dims if name not in orders])

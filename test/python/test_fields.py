@@ -118,6 +118,11 @@ def test_the_widest_halo_that_a_field_takes_compiles():
     assert hc.stencil(lambda a: hc.sum(a[128] - a[-128]))(field) == 256
 
 
+def test_set_says_when_an_array_is_transposed():
+    with pytest.raises(hc.ArgumentError, match=r"\(2, 3\); array.T"):
+        hc.Grid((3, 2)).field().set(np.zeros((2, 3)))
+
+
 def test_a_field_without_axes_holds_one_number(backend):
     field = backend.grid((2, 2)).field(axes="", dtype="int64")
     field.set(2**62 + 1)

@@ -1,0 +1,106 @@
+"""Reads what `Field.set` takes: numbers, arrays, fields and functions of position."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _xarray
+from ._errors import ArgumentError
+from ._interop import as_array
+from ._memory import Array, DeviceArray, to_host
+
+if TYPE_CHECKING:
+    from ._field import Field
+
+
+def _evaluate(field: Field, function: Any) -> Any:
+    points = (field._coordinates(i)[part] for i, part in enumerate(field.share))
+    try:
+        return function(*np.meshgrid(*points, indexing="ij", sparse=True))
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(
+            f"set gives its function an array for each axis of {field.axes!r} "
+            f"(np.vectorize adapts one of numbers), and it failed: {error}"
+        ) from error
+
+
+def _as_array(field: Field, source: Any, allow_gaps: bool) -> Array:
+    if hasattr(source, "__cuda_array_interface__") or (
+        hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray)
+    ):
+        source = as_array(source)
+    if isinstance(source, DeviceArray):
+        return source
+    try:
+        weak = type(source) is int and field.dtype.kind != "b"
+        # np.asarray would drop the mask of a netCDF4 variable, or of a list's rows.
+        if not isinstance(source, list | tuple):
+            source = np.asanyarray(source, field.dtype if weak else None)
+        array: Any = np.ma.MaskedArray(source)
+    except (OverflowError, ValueError) as error:
+        raise ArgumentError(f"cannot set a field from this: {error}") from None
+    if array.dtype.kind not in "biufc":
+        raise ArgumentError(
+            f"cannot set a field of {field.dtype} from {array.dtype}; it takes a "
+            "number, an array of numbers, or a function that returns one of those"
+        )
+    if not np.ma.is_masked(array):
+        return np.asarray(array)
+    if not allow_gaps:
+        raise ArgumentError(
+            "cannot set a field from masked values; if they are over land, use "
+            "ocean.Domain.set, and otherwise pass array[...].filled(value)"
+        )
+    return np.asarray(array.astype(np.float64).filled(np.nan))
+
+
+def _fit(field: Field, array: Array, shape: tuple[int, ...]) -> Array:
+    if isinstance(array, DeviceArray):
+        if (array.shape, array.dtype) == (shape, field.dtype):
+            return array
+        array = to_host(array)
+    if not np.can_cast(array.dtype, field.dtype, "same_kind"):
+        raise ArgumentError(
+            f"cannot set a field of {field.dtype} from {array.dtype}; convert the "
+            "values with astype"
+        )
+    try:
+        return np.broadcast_to(np.require(array, field.dtype, "A"), shape)
+    except ValueError:
+        hint = "; array.T reverses its dimensions" if array.T.shape == shape else ""
+        raise ArgumentError(
+            f"cannot set an interior of shape {shape} along {field.axes!r} from an "
+            f"array of shape {array.shape}{hint}"
+        ) from None
+
+
+def _interior_of(other: Field, field: Field) -> Any:
+    if other.axes != field.axes:
+        raise ArgumentError(
+            f"cannot set a field along {field.axes!r} from one along "
+            f"{other.axes!r}; a stencil's store can"
+        )
+    if other._partition is not None and other.share != field.share:
+        raise ArgumentError(
+            "cannot set a field from one that ranks share in another way; pass "
+            "its .numpy()"
+        )
+    return other.interior
+
+
+def read(field: Field, source: Any, allow_gaps: bool) -> Array:
+    """The values for `field.interior`. Missing ones are refused, or else are NaN."""
+    # The source spans either this rank's share or the whole field.
+    if is_share := callable(source):
+        source = _evaluate(field, source)
+    if _xarray.is_labelled(source):
+        align = _xarray.aligned if allow_gaps else _xarray.complete
+        source, is_share = align(field, source), False
+    elif hasattr(source, "_operand"):
+        source, is_share = _interior_of(source, field), source._partition is not None
+    shape = field.interior.shape if is_share else field.shape
+    array = _fit(field, _as_array(field, source, allow_gaps), shape)
+    own: Any = ... if is_share else (*field.share, ...)
+    return array[own]
