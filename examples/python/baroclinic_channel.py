@@ -149,7 +149,7 @@ def build(size, device="cpu", dtype="float64", ridge=0.0, comm=None):
     dx = min(LENGTH / size[0], WIDTH / size[1])
     dt = min(0.15 * dx, 1800.0)
     f = ocean.beta_plane(domain, F0, BETA)
-    model = Model(domain, ocean.FreeSurface(domain, dt), dt, f, 0.01 * dx**3)
+    model = Model(domain, ocean.FreeSurface(domain, dt, f=f), dt, f, 0.01 * dx**3)
     state = make_state(domain)
     set_front(model, state)
     return model, state

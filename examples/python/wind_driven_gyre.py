@@ -94,7 +94,7 @@ def build(size, device="cpu", dtype="float64", linear=False, comm=None):
     # Munk's boundary layer, (viscosity / beta)^(1/3), must span two cells or so.
     viscosity = None if linear else BETA * min(max(2 * dx, 20e3), 80e3) ** 3
     f = ocean.beta_plane(domain, F0, BETA)
-    surface = ocean.FreeSurface(domain, dt)
+    surface = ocean.FreeSurface(domain, dt, f=f)
     return Model(domain, surface, dt, f, wind, BETA * layer * DEPTH, viscosity), state
 
 

@@ -1,4 +1,4 @@
-"""Checks the options that `Field` and `Grid` share, and puts each in one form."""
+"""Checks the options that several classes share, and puts each in one form."""
 
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -19,6 +19,12 @@ def is_count(value: object) -> bool:
     if isinstance(value, bool) or not isinstance(value, int | np.integer):
         return False
     return bool(value >= 0)
+
+
+def check_seconds(name: str, value: object) -> None:
+    number = np.asarray(value)
+    if number.ndim or number.dtype.kind not in "iuf":
+        raise ArgumentError(f"{name} is a plain number of seconds, not {value!r}")
 
 
 def entries(value: object) -> list[Any] | None:

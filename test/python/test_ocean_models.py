@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 
 import baroclinic_channel as channel
 import numpy as np
@@ -14,6 +15,8 @@ import halocline as hc
 from halocline import ocean
 from support import ptxas
 from support.backends import assert_same_bits
+
+pytestmark = pytest.mark.filterwarnings("error:.*(free surface|this stencil)")
 
 
 def advance(module, model, state, steps):
@@ -156,6 +159,34 @@ def test_surface_wave_frequency():
     coast(domain, surface, eta, u, v, 20)
     phase = 2 * np.pi * np.sqrt(ocean.GRAVITY * 100) * 20 * dt / 1e6
     assert eta.interior[0, 0] == pytest.approx(1e-3 * np.cos(phase), abs=2e-5)
+
+
+@pytest.mark.parametrize("rotation, grows", [(0.25, False), (0.3, True)])
+def test_the_free_surface_warns_where_rotation_makes_waves_grow(rng, rotation, grows):
+    f, dt = -1e-4, rotation * 1e4
+    domain = ocean.Domain(hc.Grid((48, 2), 1, extent=(4.8e6, 2e5)), 4000)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        surface = ocean.FreeSurface(domain, dt, f=f)
+    assert [(w.filename, "2500 s" in str(w.message)) for w in caught] == grows * [
+        (__file__, True)
+    ]
+
+    model = gyre.Model(domain, surface, dt, f, 0.0, 0.0, None)
+    u, v, eta, *previous = map(domain.field, ("fc", "cf", "cc", "fc", "cf"))
+    u.set(1e-9 * rng.normal(size=u.shape))
+    advance(gyre, model, gyre.State(u, v, eta, previous), 1500)
+    assert np.isfinite(u.numpy()).all()
+    assert (np.abs(u.numpy()).max() > 1e-8) == grows
+
+
+def test_the_free_surface_takes_the_greatest_rotation_of_the_domain():
+    sphere, channel_model = globe()[0].domain, channel.build((8, 8, 3))[0]
+    with pytest.warns(RuntimeWarning, match=r"\|f\| dt reaches 0.292"):
+        ocean.FreeSurface(sphere, 2000)
+    ocean.FreeSurface(sphere, 2000, f=0)
+    with pytest.warns(RuntimeWarning, match=r"\|f\| dt reaches 0.255"):
+        ocean.FreeSurface(channel_model.domain, 2400, f=channel_model.f)
 
 
 def test_the_front_makes_eddies():

@@ -374,6 +374,46 @@ def test_domain_refusals(options, depth, message):
         ocean.Domain(hc.Grid(**dict(size=(4, 4), halo=1) | options), depth)
 
 
+MISUSES = {
+    "axes x, y, but not 'z'": lambda d, c: d.spacing("z"),
+    "axes x, y, but not 'u'": lambda d, c: ocean.advective_flux(d, c, 1.0, "u"),
+    "a location has a letter.*not 'u'": lambda d, c: d.thickness("u"),
+    "a location has a letter.*not <traced field": lambda d, c: d.thickness(c),
+    "domain.grid works only outside": lambda d, c: d.grid,
+    "domain.field works only outside": lambda d, c: d.field(),
+    "beta_plane works only outside": lambda d, c: ocean.beta_plane(d, 1, 1),
+    "FreeSurface works only outside": lambda d, c: ocean.FreeSurface(d, 1),
+    "a tuple of fields": lambda d, c: ocean.runge_kutta(lambda: -c, c, 1),
+    "a function that gives the rates": lambda d, c: ocean.runge_kutta([-c], [c], 1),
+}
+
+
+@pytest.mark.parametrize("message", MISUSES)
+def test_misuse_inside_a_stencil_is_explained(message):
+    domain = ocean.Domain(hc.Grid((4, 4), 3))
+    with pytest.raises(hc.Error, match=message):
+        hc.stencil(MISUSES[message])(domain, domain.field())
+
+
+def test_misuse_outside_a_stencil_is_explained():
+    grid = hc.Grid((4, 4), 1)
+    domain, u, v = ocean.Domain(grid), grid.field("fc"), grid.field("cf")
+    for message, misuse in {
+        "takes an ocean.Domain, not a Grid": lambda: ocean.FreeSurface(grid, 1),
+        "seconds, not np.time": lambda: ocean.FreeSurface(domain, np.timedelta64(1)),
+        "of floats, not int32": lambda: domain.set(grid.field(dtype="int32"), 1),
+        r"operators.py:\d+: .*ocean.Domain made": lambda: ocean.cfl(grid, 1, u, v),
+        r"test_ocean_operators.py:\d+: .*on faces": lambda: ocean.cfl(domain, 1, v, u),
+    }.items():
+        with pytest.raises(hc.Error, match=message):
+            misuse()
+
+
+def test_a_domain_can_be_printed_inside_a_stencil():
+    domain = ocean.Domain(hc.Grid((4, 4), 1))
+    assert hc.stencil(lambda domain: repr(domain))(domain) == "<traced domain>"
+
+
 def test_an_unknown_scheme_is_refused():
     domain = ocean.Domain(hc.Grid((4, 4), 3))
     out, c, u, v = (domain.field(at) for at in ("cc", "cc", "fc", "cf"))

@@ -87,6 +87,7 @@ def test_output_refusals(tmp_path):
         ({"time": state["T"]}, {}, "cannot be named 'time'"),
         ({"T": np.zeros(3)}, {}, "T is of type ndarray"),
         (state, {"start": "spring"}, "start is a date"),
+        (state, {"domain": state["T"].grid}, "takes an ocean.Domain, not a Grid"),
     ]:
         with pytest.raises(hc.ArgumentError, match=message):
             ocean.Output(path, fields, **options)
@@ -94,6 +95,12 @@ def test_output_refusals(tmp_path):
     output.write(5)
     with pytest.raises(hc.ArgumentError, match="must be finite and increase"):
         output.write(5)
+    with pytest.raises(hc.ArgumentError, match="time is a plain number of seconds"):
+        output.write(np.datetime64("2020-01-01"))
+    with pytest.raises(hc.ArgumentError, match="dt is a plain number of seconds"):
+        run(state, dt=np.timedelta64(1, "h"), steps=1)
+    with pytest.raises(hc.ArgumentError, match=r"Output\(path, fields\), not a path"):
+        run(state, steps=1, output=path)
     with pytest.raises(hc.ArgumentError, match="cannot continue"):
         ocean.Output(path, other).resume(0)
     assert read(path).time.values.tolist() == [5]

@@ -2,6 +2,7 @@
 
 import sys
 
+import netCDF4
 import numpy as np
 import pytest
 import xarray as xr
@@ -82,6 +83,11 @@ SAVED = {
     "from 0 to 360": lambda a: a.assign_coords(lon=a.lon % 360).sortby("lon"),
     "float32": lambda a: a.astype("f4").assign_coords(lat=a.lat.astype("f4") + 1e-5),
     "one time": lambda a: a.expand_dims(time=[np.datetime64("2020-01-01", "ns")]),
+    "coordinates beside the dimensions": lambda a: (
+        a.roll(lon=1, roll_coords=True)
+        .sortby("lat", ascending=False)
+        .swap_dims(lon="x", lat="y", depth="z")
+    ),
     "no horizontal coordinates": lambda a: a.drop_vars(["lon", "lat"]),
 }
 
@@ -97,8 +103,36 @@ def test_a_file_as_people_save_it(tmp_path, change):
 
 def test_a_profile_is_broadcast():
     field = sphere().field()
+    cast = atlas().isel(lon=0, lat=[0]).swap_dims(lat="station")
+    field.set(cast)
+    np.testing.assert_array_equal(field.numpy()[3, 2], VALUES[0, 0])
+    field.set(0)
     field.set(atlas().isel(lon=0, lat=0))
     np.testing.assert_array_equal(field.numpy()[3, 2], VALUES[0, 0])
+
+
+def test_a_function_may_return_a_data_array():
+    field = sphere().field()
+    field.set(lambda x, y, z: atlas().sel(lat=y.ravel()).transpose("lon", "depth", ...))
+    np.testing.assert_array_equal(field.numpy(), VALUES)
+
+
+def test_levels_that_fit_either_way_up_must_say_which():
+    column = hc.Grid((1, 1, 2), extent=100).field(axes="z")
+    profile = xr.DataArray([20.0, 4], {"lev": [25, 75]})
+    with pytest.raises(hc.ArgumentError, match="'lev' .*heights and as depths"):
+        column.set(profile)
+    column.set(profile.rename(lev="z"))
+    assert column.numpy().tolist() == [20, 4]
+    profile.lev.attrs["positive"] = "down"
+    column.set(profile)
+    assert column.numpy().tolist() == [4, 20]
+
+
+def test_latitudes_beside_a_cartesian_grid_are_ignored():
+    row = hc.Grid((1, 2)).field(axes="y")
+    row.set(xr.DataArray([1.0, 2], {"lat": ("y", [45.0, 45.1])}, "y"))
+    assert row.numpy().tolist() == [1, 2]
 
 
 REFUSED = {
@@ -106,6 +140,7 @@ REFUSED = {
     "'dim_0' of 4 points.*rename": lambda a: xr.DataArray(VALUES),
     "'lat' has 2 points.*3 centres along y": lambda a: a.isel(lat=[0, 1]),
     r"'lat' \(20 to 40\).*\(15 to 35": lambda a: a.assign_coords(lat=a.lat + 5),
+    "'depth' .*upward to the surface at 0": lambda a: a.assign_coords(depth=[1, 2, 3]),
     "'depth' has no coordinate.*which way is up": lambda a: a.drop_vars("depth"),
     "'lat' holds .*not positions": lambda a: a.assign_coords(lat=list("abc")),
     r"one variable of a Dataset: \['temp'\]": lambda a: a.to_dataset(),
@@ -121,6 +156,14 @@ def test_refusals_name_the_cause(message):
     with pytest.raises(hc.ArgumentError, match=message):
         field.set(REFUSED[message](atlas()))
     assert not field.numpy().any()
+
+
+def test_a_domain_compares_units_too():
+    domain = ocean.Domain(sphere())
+    with pytest.raises(hc.ArgumentError, match="in K, but the field is in degC"):
+        domain.set(domain.field(units="degC"), atlas().assign_attrs(units="K"))
+    with pytest.raises(hc.ArgumentError, match="in km, but the field is in m"):
+        ocean.Domain(sphere(), atlas().isel(depth=0).assign_attrs(units="km"))
 
 
 @pytest.mark.parametrize("decoded", [True, False])
@@ -157,6 +200,36 @@ def test_velocities_may_be_missing_on_the_coast():
     u = domain.field("fc")
     domain.set(u, np.ma.masked_equal([[9], [5], [9], [9], [9]], 9))
     assert u.numpy()[:, 0].tolist() == [0, 5, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [lambda v: v, lambda v: v[...], lambda v: list(v[...]), lambda v: lambda x, y: v],
+    ids=["variable", "masked array", "rows", "function"],
+)
+def test_a_netcdf4_variable_keeps_its_mask(tmp_path, form):
+    grid = hc.Grid((2, 2), 1)
+    with netCDF4.Dataset(tmp_path / "in.nc", "w") as file:
+        file.createDimension("n", 2)
+        variable = file.createVariable("depth", "f4", ("n", "n"))
+        variable[1] = [30, 40]
+        domain = ocean.Domain(grid, form(variable))
+        field = domain.field()
+        assert domain.land(field).tolist() == [[True, True], [False, False]]
+        domain.set(field, form(variable))
+        with pytest.raises(hc.ArgumentError, match="masked values.*Domain.set"):
+            field.set(form(variable))
+    assert field.numpy().tolist() == [[0, 0], [30, 40]]
+
+
+def test_attributes_copied_from_a_packed_file_scale_nothing(tmp_path):
+    field = hc.Grid(1).field()
+    field.set(5)
+    field.attrs.update(scale_factor=0.01, add_offset=20.0, units="degC")
+    field.set(field.to_xarray())
+    ocean.Output(tmp_path / "out.nc", {"T": field}).write(0)
+    written = xr.load_dataset(tmp_path / "out.nc")["T"]
+    assert (written.item(), written.units) == (5, "degC")
 
 
 def test_a_missing_library_names_the_extra(monkeypatch):

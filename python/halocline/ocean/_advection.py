@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import halocline as hc
 
-from ._domain import Domain, Value
+from ._domain import Domain, Value, check_axis
 from ._operators import FACES, divergence
 
 _SCHEMES = ("centred", "upwind3", "weno5")
@@ -50,6 +50,7 @@ def advective_flux(
     """
     if scheme not in _SCHEMES:
         raise hc.ArgumentError(f"scheme is one of {_SCHEMES}, not {scheme!r}")
+    check_axis(domain, axis)
     cell, wet = _along(c, axis), _along(domain.wet(FACES[axis]), axis)
 
     def upstream(reach: int) -> list[Value]:

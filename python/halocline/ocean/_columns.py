@@ -2,7 +2,7 @@
 
 import halocline as hc
 
-from ._domain import Domain, Pair, Value
+from ._domain import Domain, Pair, Value, location
 from ._operators import divergence, gradient
 from ._seawater import EquationOfState, buoyancy
 
@@ -94,7 +94,7 @@ def diffuse_vertically(
 
     Nothing crosses the surface or the floor, and no halo along z is read.
     """
-    faces = at[:2] + "f"
+    faces = location(at)[:2] + "f"
     link = domain.mask(dt * kappa / domain.thickness(faces, eta), faces)
     # Solving for the change keeps round-off in proportion to the change.
     flux = domain.mask(link * hc.delta(c, "z"), faces)

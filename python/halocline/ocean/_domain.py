@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ import halocline as hc
 
 from .. import _xarray
 from .._mpi import together
+from .._trace.graph import current
 from ._constants import EARTH_RADIUS
 from ._ranks import comm_of
 
@@ -116,7 +118,7 @@ def _read_depth(grid: hc.Grid, depth: Any) -> NDArray[np.float64]:
     """The depth of every column, with 0 on land."""
     field = _host_copy(grid).field(axes="xy")
     field.attrs["units"] = "m"
-    field.set(_with_gaps(field, depth))
+    field._set(depth, allow_gaps=True)
     values = np.where(np.isnan(field.interior), 0.0, field.interior)
     if values.min() < 0 or values.max() == np.inf:
         raise hc.ArgumentError(
@@ -126,13 +128,34 @@ def _read_depth(grid: hc.Grid, depth: Any) -> NDArray[np.float64]:
     return values
 
 
-def _with_gaps(field: hc.Field, source: Any) -> Any:
-    """`source` in a form that `Field.set` takes, with NaN for missing values."""
-    if _xarray.is_labelled(source):
-        return _xarray.aligned(field, source)
-    if np.ma.isMaskedArray(source):
-        return np.ma.filled(source.astype(np.float64), np.nan)
-    return source
+def location(at: str) -> str:
+    """`at` with a letter for each of x, y and z."""
+    if not isinstance(at, str) or not re.fullmatch("[cf]{0,3}", at):
+        raise hc.ArgumentError(
+            "a location has a letter c (centres) or f (faces) for each axis, such as "
+            f"'fcc' for u, and is not {at!r}"
+        )
+    return at.ljust(3, "c")
+
+
+def check_axis(domain: Domain, axis: str) -> None:
+    if not isinstance(axis, str) or axis not in domain._spacing:
+        raise hc.ArgumentError(
+            f"the domain has the axes {', '.join(domain._spacing)}, but not {axis!r}"
+        )
+
+
+def grid_of(domain: Domain, user: str) -> hc.Grid:
+    """The grid, for a part of the library that runs outside a stencil."""
+    if not isinstance(domain, Domain):
+        raise hc.ArgumentError(
+            f"{user} takes an ocean.Domain, not a {type(domain).__name__}"
+        )
+    if not isinstance(domain._grid, hc.Grid):
+        raise current().error(
+            f"{user} works only outside a stencil; pass what it gives as an argument"
+        )
+    return domain._grid
 
 
 def _depth_of_faces(grid: hc.Grid) -> NDArray[np.float64]:
@@ -211,7 +234,7 @@ class Domain:
         }
 
     def __repr__(self) -> str:
-        if not hasattr(self, "_grid"):
+        if not isinstance(self._grid, hc.Grid):
             return "<traced domain>"
         size = " x ".join(map(str, self._grid.size[: len(self.axes)]))
         return (
@@ -223,7 +246,7 @@ class Domain:
     @property
     def grid(self) -> hc.Grid:
         """The grid, outside a stencil."""
-        return self._grid
+        return grid_of(self, "domain.grid")
 
     @property
     def axes(self) -> str:
@@ -238,7 +261,9 @@ class Domain:
 
     def spacing(self, axis: str, at: str = "cc") -> Value:
         """The length along `axis` of the cell around `at`, in metres, at rest."""
-        length = self._spacing[axis][(at + "c")["xyz".index(axis)]]
+        check_axis(self, axis)
+        at = location(at)
+        length = self._spacing[axis][at["xyz".index(axis)]]
         return length * self._cosine[at[1]] if axis == "x" and self._cosine else length
 
     def area(self, at: str = "cc") -> Value:
@@ -247,13 +272,13 @@ class Domain:
 
     def depth(self, at: str = "cc") -> Value:
         """The depth of the column at rest. On a face it is the shallower side's."""
-        return self._depth[at[:2]]
+        return self._depth[location(at)[:2]]
 
     def level(self, at: str = "ccc") -> Value:
         """How far the point is below the surface, at rest."""
         if self._level is None:
             raise hc.ArgumentError("this needs a domain with a z axis")
-        return self._level[(at + "c")[2]]
+        return self._level[location(at)[2]]
 
     def wet(self, at: str = "cc") -> Value:
         """Whether there is water on every side: false on walls, floor and surface."""
@@ -285,7 +310,8 @@ class Domain:
         **attrs: Any,
     ) -> hc.Field:
         """A field of zeros with an axis for each letter of `at`, and CF attributes."""
-        field = self._grid.field(at, self.axes[: len(at or "xyz")], boundary=boundary)
+        axes = self.axes[: len(at or "xyz")]
+        field = grid_of(self, "domain.field").field(at, axes, boundary=boundary)
         field.attrs.update(attrs)
         return field
 
@@ -296,14 +322,17 @@ class Domain:
     def set(self, field: hc.Field, source: Any) -> None:
         """As `field.set`, but values may be missing over land, which is set to 0."""
         land = self.land(field)
+        if field.dtype.kind != "f":
+            raise hc.ArgumentError(
+                f"domain.set takes a field of floats, not {field.dtype}; use field.set"
+            )
         host = _host_copy(self._grid, comm=self._grid.comm, split=self._grid.split)
-        staged, comm = host.field(field.at, field.axes), comm_of([field])
-        with together(comm):
-            source = _with_gaps(field, source)
-        staged.set(source)
+        staged = host.field(field.at, field.axes)
+        staged.attrs.update(field.attrs)
+        staged._set(source, allow_gaps=True)
         gaps = np.isnan(staged.interior)
         # Files leave out the faces along a coast too.
-        with together(comm):
+        with together(comm_of([field])):
             if (missing := gaps & self._water(field, np.minimum)).any():
                 raise hc.ArgumentError(
                     f"{_xarray.describe_gaps(field, missing)}, where the domain has "
@@ -315,7 +344,7 @@ class Domain:
 
     def _water(self, field: hc.Field, sides: np.ufunc) -> NDArray[np.bool]:
         """The wet points of `field`, where `sides` combines the cells beside a face."""
-        grid = self._grid
+        grid = self.grid
         if not isinstance(field, hc.Field) or field.grid is not grid:
             raise hc.ArgumentError(f"{field!r} is not a field of this domain's grid")
         depth = self._columns.max(

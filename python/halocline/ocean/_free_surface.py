@@ -1,6 +1,7 @@
 """`FreeSurface`: steps the fast barotropic waves in substeps, inside a slow step."""
 
 import math
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,10 @@ from numpy.typing import NDArray
 
 import halocline as hc
 
+from .._options import check_seconds
 from ._constants import GRAVITY
-from ._domain import Domain, Pair, Value
+from ._domain import Domain, Pair, Value, grid_of
+from ._momentum import f_sphere
 from ._operators import column_sum, divergence, gradient
 
 # The Courant number of a substep. Forward-backward stepping is stable up to 1.
@@ -17,6 +20,9 @@ _COURANT = 0.75
 # With fewer, the weights do not resolve the filter's shape.
 _FEWEST_SUBSTEPS = 8
 _MOST_SUBSTEPS = 100_000
+# The greatest safe |f| dt. The substeps hold the Coriolis force fixed, so under
+# Adams-Bashforth waves grow from about 0.28 on, too slowly to look like a blow-up.
+_MOST_ROTATION = 0.25
 
 
 def _filter(count: int) -> tuple[NDArray[np.float64], float]:
@@ -38,6 +44,18 @@ def _fastest_wave(surface: Domain) -> Value:
     return hc.sqrt(hc.max(GRAVITY * surface.depth() * wavenumbers))
 
 
+def _check_rotation(f: Value, dt: float) -> None:
+    greatest = float(np.abs(f.numpy() if isinstance(f, hc.Field) else f).max())
+    if greatest * dt > _MOST_ROTATION:
+        warnings.warn(
+            f"|f| dt reaches {greatest * dt:.3g}, and above {_MOST_ROTATION} the free "
+            "surface can make waves grow; take dt of at most "
+            f"{math.floor(_MOST_ROTATION / greatest)} s",
+            RuntimeWarning,
+            stacklevel=3,
+        )
+
+
 @dataclass(init=False, repr=False, eq=False)
 class FreeSurface:
     """A split-explicit free surface. Pass it to a stencil as an argument.
@@ -47,6 +65,8 @@ class FreeSurface:
     Args:
         domain: With or without a z axis.
         dt: The longest slow step that it will take, which sets `substeps`.
+        f: The Coriolis parameter, as a number or a field; on the sphere it is the
+            Earth's by default. It serves only to warn of a `dt` that is too long.
     """
 
     __module__ = "halocline.ocean"
@@ -62,14 +82,18 @@ class FreeSurface:
     _filtered: Pair
     _averaged: Pair
 
-    def __init__(self, domain: Domain, dt: float) -> None:
-        surface, grid = domain.surface, domain.grid
+    def __init__(self, domain: Domain, dt: float, *, f: Value = None) -> None:
+        grid, surface = grid_of(domain, "FreeSurface"), domain.surface
+        check_seconds("dt", dt)
         needed = dt * _fastest_wave(surface) / _COURANT
         if not 0 < needed < _MOST_SUBSTEPS:
             raise hc.ArgumentError(
                 f"dt must be positive and need under {_MOST_SUBSTEPS} substeps, but "
                 f"{dt:g} s needs {needed:.3g}"
             )
+        if f is None:
+            f = 0 if grid.units[1] == "m" else f_sphere(domain)
+        _check_rotation(f, float(dt))
         self.substeps = max(_FEWEST_SUBSTEPS, math.ceil(needed))
         while _filter(self.substeps)[1] < needed:
             self.substeps += 1 + self.substeps // 50

@@ -7,7 +7,7 @@ import numpy as np
 import halocline as hc
 
 from ._constants import EARTH_ROTATION, REFERENCE_DENSITY
-from ._domain import Domain, Pair, Value, constant_field
+from ._domain import Domain, Pair, Value, constant_field, grid_of
 from ._operators import gradient, vorticity
 
 
@@ -18,20 +18,22 @@ def f_plane(latitude: float) -> float:
 
 def beta_plane(domain: Domain, f0: float, beta: float) -> hc.Field:
     """The Coriolis parameter f0 + beta (y - y0), with y0 in the domain's middle."""
-    if domain.grid.units[1] != "m":
+    grid = grid_of(domain, "beta_plane")
+    if grid.units[1] != "m":
         raise hc.ArgumentError("a beta plane needs a grid in metres; use f_sphere")
-    middle = domain.grid.coordinates("y", "f")[[0, -1]].mean()
+    middle = grid.coordinates("y", "f")[[0, -1]].mean()
     return constant_field(
-        domain.grid, lambda y: f0 + beta * (y - middle), "y", "f", hc.Gradient(beta)
+        grid, lambda y: f0 + beta * (y - middle), "y", "f", hc.Gradient(beta)
     )
 
 
 def f_sphere(domain: Domain, rotation: float = EARTH_ROTATION) -> hc.Field:
     """The Coriolis parameter at each latitude of a latitude-longitude domain."""
-    if domain.grid.units[1] == "m":
+    grid = grid_of(domain, "f_sphere")
+    if grid.units[1] == "m":
         raise hc.ArgumentError("f_sphere needs a grid in degrees; use beta_plane")
-    f = 2 * rotation * np.sin(np.radians(domain.grid.coordinates("y", "f")))
-    return constant_field(domain.grid, f, "y", "f", hc.Gradient(0))
+    f = 2 * rotation * np.sin(np.radians(grid.coordinates("y", "f")))
+    return constant_field(grid, f, "y", "f", hc.Gradient(0))
 
 
 def coriolis(domain: Domain, f: Value, u: Value, v: Value) -> Pair:

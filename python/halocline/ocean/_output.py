@@ -12,7 +12,8 @@ import halocline as hc
 
 from .. import _xarray
 from .._mpi import together
-from ._domain import Domain
+from .._options import check_seconds
+from ._domain import Domain, grid_of
 from ._ranks import Part, comm_of, is_first, write_parts
 from ._state import named_fields
 
@@ -79,6 +80,8 @@ class Output:
         self._path = Path(path).resolve()
         self._fields = named_fields(fields)
         self._coordinates = _shared_coordinates(self._fields)
+        if domain is not None:
+            grid_of(domain, "Output")
         self._land = {
             name: domain.land(field)
             for name, field in self._fields.items()
@@ -111,6 +114,7 @@ class Output:
 
     def write(self, time: float) -> None:
         """Appends the fields' present values, and closes the file again."""
+        check_seconds("time", time)
         if not math.isfinite(time) or (self._times and time <= self._times[-1]):
             raise hc.ArgumentError(
                 f"the times in {self._path} must be finite and increase, but "
@@ -200,4 +204,4 @@ class Output:
                 variable = file.createVariable(
                     name, dtype, _dimensions(field), fill_value=missing
                 )
-                variable.setncatts(field.attrs)
+                variable.setncatts(_xarray.attributes(field))

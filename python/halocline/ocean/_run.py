@@ -11,7 +11,7 @@ from typing import Any
 import halocline as hc
 
 from .. import _xarray
-from .._options import is_count
+from .._options import check_seconds, is_count
 from ._checkpoint import Clock, load_checkpoint, save_checkpoint
 from ._domain import Value
 from ._output import Output
@@ -150,6 +150,9 @@ def run(
             raise hc.ArgumentError(f"{name} is an integer from 1 up, not {count!r}")
     if not is_count(steps):
         raise hc.ArgumentError(f"steps is an integer from 0 up, not {steps!r}")
+    if isinstance(output, str | os.PathLike):
+        raise hc.ArgumentError("output takes ocean.Output(path, fields), not a path")
+    check_seconds("dt", dt)
     if not 0 < dt < math.inf:
         raise hc.ArgumentError(f"dt is a positive number of seconds, not {dt!r}")
     fields = named_fields(state)

@@ -29,6 +29,11 @@ def runge_kutta(
 
     Each stage fills the fields' halos, and calls `tendencies` for their rates.
     """
+    if not callable(tendencies) or isinstance(fields, Reference | dict):
+        raise hc.ArgumentError(
+            "runge_kutta takes a function that gives the rates, and a tuple of fields, "
+            "as in runge_kutta(lambda: (-c,), (c,), dt)"
+        )
     starts = [field[...] for field in fields]
     for weight in (1, 1 / 4, 2 / 3):
         hc.fill_halo(*fields)
