@@ -17,6 +17,7 @@ import numpy as np
 from . import _native, _trees
 from ._errors import ArgumentError
 from ._field import Field
+from ._grid import Grid
 from ._interop import as_array, remedy_for
 from ._memory import Array, device_of
 from ._trace.graph import Kind, Parameter, Trace, current
@@ -76,9 +77,12 @@ def _as_number(argument: np.generic | float) -> tuple[float, DType, bool]:
 def _as_array(argument: object) -> Array:
     if (array := as_array(argument)) is not None:
         return array
-    remedy = (
-        remedy_for(argument) if hasattr(argument, "shape") else "name it in static="
-    )
+    if isinstance(argument, Grid):
+        remedy = "name it in static=, or pass an ocean.Domain made from it"
+    elif hasattr(argument, "shape"):
+        remedy = remedy_for(argument)
+    else:
+        remedy = "name it in static="
     raise ArgumentError(
         "a stencil takes fields, arrays and numbers, and tuples, lists, dicts and "
         f"dataclasses of those, but not a {type(argument).__name__}; {remedy}"
@@ -149,6 +153,8 @@ class Binder:
         self._joined = joined
         # The parameters that are identical views, by the position of the first.
         self._views: dict[int, list[Parameter]] = {}
+        # The copy of each container, with its name and the parts that it was given.
+        self._copies: list[tuple[object, str, dict[Any, object]]] = []
         self.read_only: list[Parameter] = []
         # The first field on each device.
         self.devices: dict[str, str] = {}
@@ -188,7 +194,18 @@ class Binder:
         result = _trees.rebuild(argument, keys, bound)
         for key in _trees.undeclared(argument):
             object.__setattr__(result, key, _Undeclared(f"{name}.{key}"))
+        self._copies.append((result, name, dict(zip(keys, bound, strict=True))))
         return result
+
+    def reassigned(self, returned: object) -> list[str]:
+        """The members that the function replaced, in copies that it did not return."""
+        return [
+            _trees.label(name, copy, key)
+            for copy, name, given in self._copies
+            if copy is not returned and (now := _trees.split(copy))
+            for key, part in zip(*now, strict=True)
+            if given.get(key, part) is not part
+        ]
 
     def clashing_views(self) -> set[int]:
         """The views that are written, and are more than one field."""

@@ -7,6 +7,7 @@ import inspect
 import operator
 import os
 import sys
+import warnings
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, overload
@@ -20,9 +21,9 @@ from ._field import Field
 from ._signature import Binder, Expander, Static
 from ._trace import graph, statements
 from ._trace.columns import as_number
-from ._trace.graph import Node, Trace
+from ._trace.graph import Kind, Node, Trace
 from ._trace.printer import print_function
-from ._trace.source import Location, Locator, without_private_frames
+from ._trace.source import Location, Locator, with_callers_line, without_private_frames
 from ._trace.values import Value, read
 
 if TYPE_CHECKING:
@@ -92,6 +93,21 @@ def _collect(result: Any, trace: Trace, nodes: list[Node]) -> _Finish:
     )
 
 
+def _warn_of_lost_work(trace: Trace, binder: Binder, result: object) -> None:
+    """Points out assignments that Python takes, but that change no field."""
+    nodes = list(trace.body.walk())
+    stores = any(node.op in ("store", "swap") for node in nodes)
+    if names := binder.reassigned(result):
+        fault = f"assigning to {', '.join(names)} changes nothing outside this stencil"
+    elif result is None and not stores and any(n.kind is Kind.POINT for n in nodes):
+        fault = "this stencil computes values, but neither stores nor returns any"
+    else:
+        return
+    file, line, _ = trace.body.location
+    remedy = "a store is written field[...] = value"
+    warnings.warn_explicit(f"{fault}; {remedy}", UserWarning, file, line)
+
+
 class Stencil:
     """A function that runs as one compiled program. `hc.stencil` makes these."""
 
@@ -156,7 +172,7 @@ class Stencil:
         try:
             return self._dispatch(args)
         except Error as error:
-            explained = self._explain(error, args)
+            explained = with_callers_line(self._explain(error, args))
             _mpi.share_failure(args, explained)
             raise without_private_frames(explained) from None
         except Exception as error:
@@ -232,6 +248,7 @@ class Stencil:
         # Views that are only read stay apart, each with its own options.
         if not joined and (clashing := binder.clashing_views()):
             return self._trace(arguments, facts, clashing)
+        _warn_of_lost_work(trace, binder, result)
         text = print_function(trace, nodes, self._name, self._math)
         return _Traced(text, finish, binder)
 
@@ -324,15 +341,8 @@ def _fill_each(fields: Any) -> None:
 
 _fill = Stencil(_fill_each, "strict", ())
 _fill._name = "fill_halo"
-_fill._definition = Location("hc.fill_halo", 1, 1)
 
 
 def fill_halo(*fields: Any) -> None:
     """Fills the fields' halos by their rules, inside a stencil or outside one."""
-    try:
-        _fill(fields)
-    except Error as error:
-        # One program serves every caller, so the caller's line goes in afterwards.
-        caller = sys._getframe(1)
-        where = f"{caller.f_code.co_filename}:{caller.f_lineno}"
-        raise type(error)(str(error).replace(str(_fill._definition), where)) from None
+    _fill(fields)

@@ -70,6 +70,46 @@ def test_a_field_is_a_reference_and_an_expression_keeps_its_value(backend):
     assert [backend.numpy(x).tolist() for x in arrays] == [[11, 12], [12, 14], [2, 4]]
 
 
+def test_an_assignment_that_is_no_store_is_warned_of():
+    def rebind(c):
+        hc.fill_halo(c)
+        c = c + 1
+
+    def replace(state, out):
+        out[...] = 2
+        state["c"] = state["c"] + 1
+
+    c, out = hc.Grid(2, halo=1).field(), np.zeros(1)
+    with pytest.warns(UserWarning, match="neither stores nor returns") as caught:
+        hc.stencil(rebind)(c)
+    assert (caught[0].filename, caught[0].lineno) == (
+        __file__,
+        rebind.__code__.co_firstlineno,
+    )
+    with pytest.warns(UserWarning, match=r"to state\['c'\] changes nothing outside"):
+        hc.stencil(replace)({"c": c}, out)
+    assert not c.numpy().any() and out == 2
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_container_of_numbers_may_be_changed_and_returned():
+    @hc.stencil
+    def tick(clock):
+        clock["time"] += 2
+        return clock
+
+    assert tick({"time": 1}) == {"time": 3}
+
+
+@pytest.mark.parametrize(
+    "use, message",
+    [(lambda a: len(a), "size of 'a'"), (lambda a: f"{hc.max(a):.3f}", "no digits")],
+)
+def test_a_traced_value_has_no_length_and_no_digits(use, message):
+    with pytest.raises(hc.CompileError, match=message):
+        hc.stencil(use)(np.zeros(3))
+
+
 def test_stores_cast_within_a_kind(backend):
     assert compute(backend, lambda: 0.1, 1, dtype="f4")[0] == np.float32(0.1)
     assert compute(backend, lambda: hc.index("x") > 0, 2, dtype="i4").tolist() == [0, 1]

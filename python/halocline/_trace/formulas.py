@@ -5,7 +5,7 @@ or after a later statement. The text then grows in step with the program, and th
 scheduler decides what is computed twice.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from .graph import Kind, Node, Scope
 
@@ -15,13 +15,6 @@ READS = ("shift", "delta", "mean")
 # Integer arithmetic on indices of up to this many nodes is repeated in each
 # formula, beside the `select` that it narrows.
 _LARGEST_REPEATED = 16
-
-
-def _walk(scope: Scope) -> Iterator[Node]:
-    for node in scope.nodes:
-        if node.op == "loop":
-            yield from _walk(node.detail)
-        yield node
 
 
 def _split_operands(node: Node) -> tuple[Sequence[Node], Sequence[Node]]:
@@ -39,7 +32,7 @@ def _split_operands(node: Node) -> tuple[Sequence[Node], Sequence[Node]]:
 
 class Formulas:
     def __init__(self, body: Scope, results: Sequence[Node]) -> None:
-        nodes = list(_walk(body))
+        nodes = list(body.walk())
         self.live = {node for node in nodes if node.kind is Kind.STATEMENT}
         self.live.update(results)
         # The nodes that are results of an `apply`.

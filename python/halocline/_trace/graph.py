@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -46,6 +46,13 @@ class Scope:
     closed: bool = False
     # Equal operations from one place in the source are one node.
     known: dict[Hashable, Node] = field(default_factory=dict)
+
+    def walk(self) -> Iterator[Node]:
+        """Its nodes in order, with a loop's body before the loop."""
+        for node in self.nodes:
+            if node.op == "loop":
+                yield from node.detail.walk()
+            yield node
 
 
 @dataclass(eq=False, slots=True, repr=False)

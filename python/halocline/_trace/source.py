@@ -1,6 +1,7 @@
 """Finds the place in the user's source that a traced operation comes from."""
 
 import os
+import re
 import sys
 from types import CodeType, FrameType, TracebackType
 from typing import NamedTuple, TypeVar
@@ -24,6 +25,17 @@ def without_private_frames(error: _Error) -> _Error:
     for kept in reversed(entries):
         entry = TracebackType(entry, kept.tb_frame, kept.tb_lasti, kept.tb_lineno)
     return error.with_traceback(entry)
+
+
+def with_callers_line(error: _Error) -> _Error:
+    """Names the user's call, where the stencil is one of the package's own."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    caller = f"{frame.f_code.co_filename}:{frame.f_lineno}"
+    inside = re.escape(_PACKAGE) + r"[\w/]+\.py:\d+:\d+"
+    error.args = (re.sub(inside, lambda _: caller, str(error)),)
+    return error
 
 
 class Location(NamedTuple):

@@ -54,6 +54,9 @@ class Reference(Value):
             )
         refuse_attribute(name)
 
+    def __len__(self) -> NoReturn:
+        self.__getattr__("size")
+
     def _storage(self) -> Parameter:
         if current() is not self._trace:
             raise current().error(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._types import BOOL, ELEMENT_NAMES, ELEMENTS, F32, F64, I32, I64, DType
-from .graph import Kind, Node, current
+from .graph import Kind, Node, active, current
 from .scalars import checked, constant, constant_value, convert, select, widen
 from .ufuncs import COMPARISONS, RULES
 
@@ -129,6 +129,14 @@ class Value:
         )
 
     __index__ = __int__ = __float__ = __round__ = __array__ = _refuse_number
+
+    def __format__(self, spec: str) -> str:
+        if spec and active.get():
+            raise current().error(
+                "a traced value has no digits while the stencil is compiled; return "
+                "it, and print it outside"
+            )
+        return super().__format__(spec)
 
     def __iter__(self) -> NoReturn:
         raise current().error("a traced value cannot be iterated over or unpacked")
