@@ -164,7 +164,10 @@ HC_API hc_status hc_embedded_call(hc_embedded *embedded, const char *entry,
 /* ---- Many ranks ---- */
 
 /* Which MPI rank owns which cells. Creating, refusing and running a call that
- * has one are collective: they fail on every rank or on none. */
+ * has one are collective: they fail on every rank or on none. They take turns
+ * on one decomposition, on a thread that MPI's thread level allows. A failure
+ * of MPI or of a device in the middle of a run is that rank's alone, and the
+ * decomposition then refuses every run. Releasing is not collective. */
 typedef struct hc_decomposition hc_decomposition;
 
 /* `communicator` is a Fortran handle, as MPI_Comm_c2f gives; it is duplicated.
@@ -195,7 +198,9 @@ HC_API hc_status hc_cuda_device_count(int32_t *count);
 HC_API hc_status hc_cuda_target(int32_t ordinal, char target[16]);
 /* The device that owns a CUDA pointer. */
 HC_API hc_status hc_cuda_pointer_device(const void *pointer, int32_t *ordinal);
-/* Makes later work on `waiter` wait for what `stream` holds now. */
+/* Makes later work on `waiter` wait for what `stream` holds now. It does
+ * nothing where a capture cannot hold that order: if `waiter` alone is
+ * capturing, or if it is the default stream and `stream` is capturing. */
 HC_API hc_status hc_cuda_stream_wait(int32_t ordinal, void *waiter,
                                      void *stream);
 HC_API hc_status hc_cuda_synchronize(int32_t ordinal, void *stream);

@@ -9,7 +9,7 @@
 
 using namespace halocline;
 
-static const char *axisName(int axis) {
+const char *halocline::axisName(int axis) {
   static constexpr const char *names[] = {"x", "y", "z"};
   return names[axis];
 }

@@ -8,6 +8,8 @@
 
 namespace halocline {
 
+const char *axisName(int axis);
+
 /// Throws an argument error that starts with the entry's place in the source.
 [[noreturn]] void refuseCall(const Entry &entry,
                              std::initializer_list<Piece> pieces);

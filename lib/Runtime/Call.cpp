@@ -55,11 +55,30 @@ void Call::run() {
       workspace = rehearse(frame, interrupt);
     prepare(executor->enter(options, arguments));
   };
-  if (exchanger)
+  if (exchanger) {
     exchanger->decomposition->communicator.agree(mpi::attempt(getReady));
-  else
+    runStepsTogether();
+  } else {
     getReady();
+    runSteps();
+  }
+  hasResults = visit.isComplete = true;
+}
 
+void Call::runStepsTogether() {
+  const mpi::Communicator &ranks = exchanger->decomposition->communicator;
+  ranks.enterSteps();
+  try {
+    runSteps();
+  } catch (...) {
+    // Messages must not outlive the scratch that they lie in.
+    mpi::attempt([&] { ranks.wait(); });
+    throw;
+  }
+  ranks.leaveSteps();
+}
+
+void Call::runSteps() {
   bool ranToEnd = runBlock(frame.plan.body);
   undoSwaps();
   for (size_t i = 0; ranToEnd && i < results.size(); ++i) {
@@ -70,7 +89,6 @@ void Call::run() {
   if (!ranToEnd)
     fail(Fault::Interrupted, {"'", frame.plan.entry.name,
                               "' was interrupted after a pass of a loop"});
-  hasResults = visit.isComplete = true;
 }
 
 void Call::prepare(bool mustReserve) {

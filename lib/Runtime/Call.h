@@ -38,6 +38,8 @@ public:
 private:
   void checkArguments();
   void prepare(bool mustReserve);
+  void runSteps();
+  void runStepsTogether();
   /// These return false if the run was interrupted.
   bool runBlock(const Block &block);
   bool runLoop(const Block &body, int64_t count);

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import uuid
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,6 +20,42 @@ from ._options import entries, is_count
 # The edges of the shares along x and along y, from 0 to the number of cells.
 Cuts = tuple[tuple[int, ...], ...]
 
+# Before MPI 4, a message holds fewer than 2**31 elements.
+_MOST_ELEMENTS = 2**30
+
+# The private communicators that this rank has done with, by a name that all know.
+_retired: dict[uuid.UUID, Any] = {}
+
+
+def _duplicate(comm: Any, owner: object) -> Any:
+    """Collective. A copy of `comm`, whose messages never meet the user's.
+
+    Freeing is collective and garbage collection is not, so a copy that has outlived
+    its owner on all its ranks is freed when they make their next.
+    """
+    held = {n: _retired.pop(n, None) for n in list(_retired)}
+    alike = {n for n, old in held.items() if old and old.size == comm.size}
+    names, offers = zip(*comm.allgather((uuid.uuid4(), alike)), strict=True)
+    for name in sorted(set.intersection(*offers)):
+        held.pop(name).Free()
+    _retired.update({n: old for n, old in held.items() if old})
+    copy = comm.Dup()
+    weakref.finalize(owner, _retired.__setitem__, names[0], copy)
+    return copy
+
+
+def _require_mpi() -> None:
+    """Refuses what MPI would answer by ending the process, or not notice at all."""
+    from mpi4py import MPI
+
+    if not MPI.Is_initialized() or MPI.Is_finalized():
+        raise Error("MPI is not running; call MPI.Init first and MPI.Finalize last")
+    if MPI.Query_thread() < MPI.THREAD_SERIALIZED and not MPI.Is_thread_main():
+        raise Error(
+            "only the thread that started MPI may use it; call from that thread, or "
+            "set mpi4py.rc.thread_level to 'serialized'"
+        )
+
 
 class Partition:
     """One way of cutting a grid. Ranks count along x first."""
@@ -26,8 +64,7 @@ class Partition:
         self.cuts = dict(zip("xy", cuts, strict=True))
         self.split = "".join(a for a, edges in self.cuts.items() if len(edges) > 2)
         self.place = self.place_of(comm.rank)
-        # Our own messages never meet the user's.
-        self.comm = comm.Dup()
+        self.comm = _duplicate(comm, self)
         low, high = (
             [self.cuts[axis][self.place[axis] + side] for axis in "xy"]
             for side in (0, 1)
@@ -61,11 +98,13 @@ class Partition:
         self, own: NDArray[Any], axes: str, shape: Sequence[int]
     ) -> NDArray[Any]:
         """The whole array, on every rank."""
-        whole = np.empty(shape, own.dtype)
+        with together(self.comm):
+            whole = np.empty(shape, own.dtype)
         for rank in self.holders(axes):
             target = whole[self.where(rank, axes, shape)]
             block = np.array(own if rank == self.comm.rank else target, order="C")
-            self.comm.Bcast(block, rank)
+            for first in range(0, block.size, _MOST_ELEMENTS):
+                self.comm.Bcast(block.ravel()[first : first + _MOST_ELEMENTS], rank)
             target[...] = block
         return whole
 
@@ -76,6 +115,7 @@ def together(comm: Any) -> Iterator[None]:
     if comm is None:
         yield
         return
+    _require_mpi()
     try:
         yield
     except Exception as error:
@@ -167,7 +207,9 @@ def partition_grid(
         if split is not None:
             raise ArgumentError("split says how ranks share a grid, so it needs comm")
         return None
-    if not hasattr(comm, "py2f") or not comm or comm.Is_inter():
+    if hasattr(comm, "py2f"):
+        _require_mpi()
+    if not hasattr(comm, "Is_inter") or not comm or comm.Is_inter():
         raise ArgumentError(
             f"comm is an mpi4py communicator, such as MPI.COMM_WORLD, not {comm!r}"
         )

@@ -29,7 +29,7 @@ public:
   /// Follows a call that has failed. If it did so before its run, the other
   /// ranks are still waiting in theirs, and get this error.
   void refuse(bool isCompileError, const std::string &message) {
-    if (std::exchange(runFailed, false))
+    if (std::exchange(hasJoined, false))
       return;
     withoutGil([&] {
       return hc_decomposition_refuse(
@@ -38,8 +38,8 @@ public:
     });
   }
 
-  /// The last run failed, which all ranks know.
-  bool runFailed = false;
+  /// The call under way has reached its run, so no rank waits for this one.
+  bool hasJoined = false;
 
 private:
   std::unique_ptr<hc_decomposition, void (*)(hc_decomposition *)> handle = {

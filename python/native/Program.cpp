@@ -166,7 +166,7 @@ py::tuple Program::run(const Arguments &arguments) {
 
   hc_status status = withoutGil([&] { return hc_call_run(handle); });
   if (arguments.decomposition)
-    arguments.decomposition->runFailed = status != HC_OK;
+    arguments.decomposition->hasJoined = true;
   std::optional<py::error_already_set> interruption;
   if (PyErr_Occurred())
     interruption.emplace();
@@ -178,6 +178,8 @@ py::tuple Program::run(const Arguments &arguments) {
     throw py::error_already_set(*interruption);
   py::tuple results = getResults(handle);
   idle.push_back(std::move(call));
+  if (arguments.decomposition)
+    arguments.decomposition->hasJoined = false;
   return results;
 }
 

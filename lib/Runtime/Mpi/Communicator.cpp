@@ -1,11 +1,14 @@
-// Loads the MPI plug-in, and makes one rank's failure that of all.
+// Opens and frees groups through the plug-in, and spreads a rank's failure.
 
 #include "Runtime/Mpi/Communicator.h"
 
 #include "Module/Error.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <dlfcn.h>
+#include <mutex>
+#include <random>
 
 using namespace halocline;
 using namespace halocline::mpi;
@@ -33,12 +36,50 @@ static const hc_mpi &loadPlugin() {
   return *plugin;
 }
 
+/// The groups that this process has done with. Threads may end after `main`.
+static Groups &retired = *new Groups;
+static std::mutex retiredMutex;
+
+static void retire(Groups &groups) {
+  std::lock_guard lock(retiredMutex);
+  retired.merge(groups);
+}
+
 Communicator::Communicator(int64_t handle) : plugin(loadPlugin()) {
   if (const char *failure = plugin.open(handle, &group, &ownRank, &ranks))
     fail(Fault::Argument, {"the communicator cannot be used: ", failure});
+  std::random_device random;
+  uint64_t name = std::uniform_int_distribution<int64_t>()(random);
+  check(plugin.broadcast(group, &name, sizeof name, 0));
+  record[name] = {group, ranks};
+  freeRetired();
 }
 
-Communicator::~Communicator() { plugin.close(group); }
+Communicator::~Communicator() { retire(record); }
+
+/// A group of our size that all our ranks have retired has just these ranks.
+void Communicator::freeRetired() const {
+  constexpr uint64_t kEnd = UINT64_MAX;
+  Groups candidates;
+  {
+    std::lock_guard lock(retiredMutex);
+    candidates.swap(retired);
+  }
+  for (uint64_t from = 0; from != kEnd;) {
+    auto next = std::find_if(
+        candidates.lower_bound(from), candidates.end(),
+        [&](const auto &entry) { return entry.second.second == ranks; });
+    uint64_t name = next == candidates.end() ? kEnd : next->first;
+    uint64_t range[] = {name, ~name};
+    combine(range, std::size(range), /*isSum=*/false);
+    from = range[0];
+    if (from != kEnd && from == ~range[1]) {
+      plugin.close(next->second.first);
+      candidates.erase(next);
+    }
+  }
+  retire(candidates);
+}
 
 void Communicator::check(const char *failure) {
   if (failure)
@@ -71,15 +112,17 @@ static Error asError(const std::exception_ptr &failure) {
 
 bool Communicator::agree(const std::exception_ptr &failure,
                          uint64_t fingerprint) const {
+  if (isInSteps)
+    fail(Fault::Device,
+         {"the ranks are out of step: another call on this decomposition is "
+          "running, or has failed in the middle of its run"});
   // The maxima give the lowest rank that failed, whether any did not, and the
-  // range of the fingerprints. Some MPIs compare these words as signed.
-  constexpr uint64_t kTop = INT64_MAX;
-  fingerprint &= kTop;
+  // range of the fingerprints.
   uint64_t words[] = {failure ? static_cast<uint64_t>(ranks - ownRank) : 0,
-                      !failure, fingerprint, kTop - fingerprint};
+                      !failure, fingerprint, ~fingerprint};
   combine(words, std::size(words), /*isSum=*/false);
   if (words[0] == 0)
-    return words[2] == kTop - words[3];
+    return words[2] == ~words[3];
 
   int32_t root = ranks - static_cast<int32_t>(words[0]);
   struct {

@@ -5,10 +5,15 @@
 
 #include "Runtime/Mpi/Plugin.h"
 
+#include <atomic>
 #include <exception>
+#include <map>
 #include <vector>
 
 namespace halocline::mpi {
+
+/// Each group with its number of ranks, under a name that they all know.
+using Groups = std::map<uint64_t, std::pair<hc_mpi_group *, int32_t>>;
 
 /// All that can wait for another rank is collective, and throws if MPI fails.
 class Communicator {
@@ -16,6 +21,8 @@ public:
   /// Duplicates the communicator that has this Fortran handle.
   explicit Communicator(int64_t handle);
   Communicator(const Communicator &) = delete;
+  /// Calls no MPI function, since freeing is collective and a garbage collector
+  /// is not. The next communicator of the same ranks frees this one.
   ~Communicator();
 
   int32_t rank() const { return ownRank; }
@@ -37,13 +44,22 @@ public:
   void start(const std::vector<hc_mpi_message> &messages) const;
   void wait() const { check(plugin.wait(group)); }
 
+  /// These enclose the steps of a run. One that fails between them leaves the
+  /// ranks out of step, so `agree` refuses from then on.
+  void enterSteps() const { isInSteps = true; }
+  void leaveSteps() const { isInSteps = false; }
+
 private:
   static void check(const char *failure);
+  void freeRetired() const;
 
   const hc_mpi &plugin;
   hc_mpi_group *group = nullptr;
   int32_t ownRank = 0;
   int32_t ranks = 0;
+  /// This group alone, ready to be retired without an allocation.
+  Groups record;
+  mutable std::atomic<bool> isInSteps{false};
 };
 
 /// Runs `work`, and returns what it throws, if anything.

@@ -13,9 +13,12 @@
 
 struct hc_mpi_group {
   MPI_Comm communicator;
-  /* Room for a message to and from every rank. */
-  MPI_Request *requests;
+  /* The messages under way, with room for one to and from every rank. */
   int pending;
+  struct Transfer {
+    MPI_Request request;
+    int isOutgoing;
+  } transfers[];
 };
 
 static const char *explain(int code) {
@@ -27,47 +30,64 @@ static const char *explain(int code) {
   return text;
 }
 
-static int isRunning(void) {
-  int started, ended;
+/* Why this thread may not call MPI now, or NULL. */
+static const char *findObstacle(void) {
+  int started, ended, level, isMain;
   MPI_Initialized(&started);
   MPI_Finalized(&ended);
-  return started && !ended;
-}
-
-static const char *const notRunning =
-    "MPI is not running; call MPI_Init first and MPI_Finalize last, and build "
-    "the plug-in with the MPI that the program uses";
-
-static const char *openGroup(int64_t handle, struct hc_mpi_group **opened,
-                             int32_t *rank, int32_t *size) {
-  if (!isRunning())
-    return notRunning;
-  MPI_Comm given = MPI_Comm_f2c((MPI_Fint)handle);
-  if (given == MPI_COMM_NULL || !given)
-    return "the communicator is null";
-  MPI_Comm own;
-  int code = MPI_Comm_dup(given, &own);
-  if (code != MPI_SUCCESS)
-    return explain(code);
-  MPI_Comm_set_errhandler(own, MPI_ERRORS_RETURN);
-  MPI_Comm_rank(own, rank);
-  MPI_Comm_size(own, size);
-  struct hc_mpi_group *group = malloc(sizeof *group);
-  MPI_Request *requests = calloc(2 * (size_t)*size, sizeof(MPI_Request));
-  if (!group || !requests) {
-    free(group);
-    free(requests);
-    return "out of memory";
-  }
-  *group = (struct hc_mpi_group){own, requests, 0};
-  *opened = group;
+  if (!started || ended)
+    return "MPI is not running; call MPI_Init first and MPI_Finalize last, and "
+           "build the plug-in with the MPI that the program uses";
+  MPI_Query_thread(&level);
+  MPI_Is_thread_main(&isMain);
+  if (level < MPI_THREAD_SERIALIZED && !isMain)
+    return "only the thread that started MPI may use it; call from that "
+           "thread, or ask MPI_Init_thread for MPI_THREAD_SERIALIZED";
   return NULL;
 }
 
+/* The caller's error handler would end the program, so it is set aside. The
+ * copy inherits the one that returns. */
+static int duplicate(MPI_Comm given, MPI_Comm *own) {
+  MPI_Errhandler callers;
+  MPI_Comm_get_errhandler(given, &callers);
+  MPI_Comm_set_errhandler(given, MPI_ERRORS_RETURN);
+  int code = MPI_Comm_dup(given, own);
+  MPI_Comm_set_errhandler(given, callers);
+  MPI_Errhandler_free(&callers);
+  return code;
+}
+
+static const char *openGroup(int64_t handle, struct hc_mpi_group **opened,
+                             int32_t *rank, int32_t *size) {
+  const char *failure = findObstacle();
+  if (failure)
+    return failure;
+  if (handle != (MPI_Fint)handle)
+    return "it is no Fortran handle; convert it with MPI_Comm_c2f";
+  MPI_Comm given = MPI_Comm_f2c((MPI_Fint)handle);
+  if (given == MPI_COMM_NULL || !given)
+    return "it is null, or has been freed";
+  int isInter;
+  MPI_Comm_test_inter(given, &isInter);
+  if (isInter)
+    return "it is an intercommunicator; merge it with MPI_Intercomm_merge";
+  MPI_Comm_rank(given, rank);
+  MPI_Comm_size(given, size);
+  struct hc_mpi_group *group =
+      calloc(1, sizeof *group + 2 * (size_t)*size * sizeof(struct Transfer));
+  if (!group)
+    return "out of memory";
+  failure = explain(duplicate(given, &group->communicator));
+  if (failure)
+    free(group);
+  else
+    *opened = group;
+  return failure;
+}
+
 static void closeGroup(struct hc_mpi_group *group) {
-  if (isRunning())
-    MPI_Comm_free(&group->communicator);
-  free(group->requests);
+  MPI_Comm_free(&group->communicator);
   free(group);
 }
 
@@ -82,34 +102,69 @@ static const char *broadcast(struct hc_mpi_group *group, void *data,
   return explain(MPI_Bcast(data, bytes, MPI_BYTE, root, group->communicator));
 }
 
-/* Every call starts with this, so it alone looks for a finalised MPI. */
-static const char *combine(struct hc_mpi_group *group, uint64_t *words,
-                           int32_t count, int32_t isSum) {
-  if (!isRunning())
-    return notRunning;
-  return explain(MPI_Allreduce(MPI_IN_PLACE, words, count, MPI_UINT64_T,
-                               isSum ? MPI_SUM : MPI_MAX, group->communicator));
+static void flipSigns(uint64_t *words, int32_t count) {
+  for (int32_t i = 0; i < count; ++i)
+    words[i] ^= UINT64_C(1) << 63;
 }
 
-static const char *start(struct hc_mpi_group *group,
-                         const struct hc_mpi_message *messages, int32_t count) {
-  int code = MPI_SUCCESS;
-  for (group->pending = 0; group->pending < count && code == MPI_SUCCESS;) {
-    struct hc_mpi_message message = messages[group->pending];
-    MPI_Request *request = &group->requests[group->pending++];
-    if (message.is_outgoing)
-      code = MPI_Isend(message.data, message.words, MPI_UINT64_T, message.rank,
-                       0, group->communicator, request);
-    else
-      code = MPI_Irecv(message.data, message.words, MPI_UINT64_T, message.rank,
-                       0, group->communicator, request);
+/* Every call starts with this, so it alone looks for an obstacle. */
+static const char *combine(struct hc_mpi_group *group, uint64_t *words,
+                           int32_t count, int32_t isSum) {
+  const char *obstacle = findObstacle();
+  if (obstacle)
+    return obstacle;
+  if (isSum)
+    return explain(MPI_Allreduce(MPI_IN_PLACE, words, count, MPI_UINT64_T,
+                                 MPI_SUM, group->communicator));
+  /* Some MPIs compare unsigned words as signed, so they get signed ones. */
+  flipSigns(words, count);
+  int code = MPI_Allreduce(MPI_IN_PLACE, words, count, MPI_INT64_T, MPI_MAX,
+                           group->communicator);
+  flipSigns(words, count);
+  return explain(code);
+}
+
+/* After a failure, no message may arrive in a buffer that its owner will free.
+ * A send cannot be taken back, and its receiver may never come. */
+static const char *abandonOn(int code, struct hc_mpi_group *group) {
+  while (code != MPI_SUCCESS && group->pending > 0) {
+    struct Transfer *transfer = &group->transfers[--group->pending];
+    if (transfer->isOutgoing) {
+      MPI_Request_free(&transfer->request);
+    } else {
+      MPI_Cancel(&transfer->request);
+      MPI_Wait(&transfer->request, MPI_STATUS_IGNORE);
+    }
   }
   return explain(code);
 }
 
+/* One tag serves, since messages between two ranks keep their order. */
+static const char *start(struct hc_mpi_group *group,
+                         const struct hc_mpi_message *messages, int32_t count) {
+  int code = MPI_SUCCESS;
+  while (group->pending < count && code == MPI_SUCCESS) {
+    struct hc_mpi_message message = messages[group->pending];
+    struct Transfer *transfer = &group->transfers[group->pending];
+    transfer->isOutgoing = message.is_outgoing;
+    if (message.is_outgoing)
+      code = MPI_Isend(message.data, message.words, MPI_UINT64_T, message.rank,
+                       0, group->communicator, &transfer->request);
+    else
+      code = MPI_Irecv(message.data, message.words, MPI_UINT64_T, message.rank,
+                       0, group->communicator, &transfer->request);
+    group->pending += code == MPI_SUCCESS;
+  }
+  return abandonOn(code, group);
+}
+
+/* MPI_Waitall would say only that some message has failed, and not why. */
 static const char *waitForAll(struct hc_mpi_group *group) {
-  return explain(
-      MPI_Waitall(group->pending, group->requests, MPI_STATUSES_IGNORE));
+  int code = MPI_SUCCESS;
+  while (group->pending > 0 && code == MPI_SUCCESS)
+    code = MPI_Wait(&group->transfers[--group->pending].request,
+                    MPI_STATUS_IGNORE);
+  return abandonOn(code, group);
 }
 
 static int32_t isCudaAware(void) {
@@ -120,6 +175,6 @@ static int32_t isCudaAware(void) {
 #endif
 }
 
-__attribute__((visibility("default"))) const struct hc_mpi halocline_mpi_1 = {
+__attribute__((visibility("default"))) const struct hc_mpi halocline_mpi_2 = {
     openGroup, closeGroup, gather,     broadcast,
     combine,   start,      waitForAll, isCudaAware};

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* The plug-in's one symbol. Its number changes whenever this file does. */
-#define HC_MPI_SYMBOL "halocline_mpi_1"
+#define HC_MPI_SYMBOL "halocline_mpi_2"
 
 /* A private copy of the caller's communicator. */
 struct hc_mpi_group;
@@ -23,6 +23,7 @@ struct hc_mpi {
   /* `communicator` is a Fortran handle. */
   const char *(*open)(int64_t communicator, struct hc_mpi_group **group,
                       int32_t *rank, int32_t *size);
+  /* Collective, like `open` and the next three. */
   void (*close)(struct hc_mpi_group *group);
   const char *(*gather)(struct hc_mpi_group *group, const void *own, void *all,
                         int32_t bytes);
@@ -31,7 +32,8 @@ struct hc_mpi {
   /* Replaces each word by its sum over the ranks, or else by its maximum. */
   const char *(*combine)(struct hc_mpi_group *group, uint64_t *words,
                          int32_t count, int32_t is_sum);
-  /* `wait` completes what the last `start` began. */
+  /* `wait` completes what the last `start` began, if anything. After a failure
+   * of either, nothing more is received. */
   const char *(*start)(struct hc_mpi_group *group,
                        const struct hc_mpi_message *messages, int32_t count);
   const char *(*wait)(struct hc_mpi_group *group);

@@ -5,8 +5,6 @@
 using namespace halocline;
 using namespace halocline::mpi;
 
-static const char *axisName(int axis) { return &"x\0y\0z"[2 * axis]; }
-
 /// FNV-1a, a word at a time.
 template <typename... Numbers>
 static void mix(uint64_t &hash, Numbers... numbers) {

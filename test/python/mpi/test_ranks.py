@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,19 +14,26 @@ HERE = Path(__file__).parent
 ROOT = HERE.parents[2]
 
 
+def run_on_ranks(name, ranks, prefix, **environment):
+    # With `-m mpi4py`, a rank that fails takes the others with it.
+    tests = [sys.executable, "-m", "mpi4py", "-m", "pytest", HERE / f"ranks_{name}.py"]
+    options = ["-qx", "--tb=short", "-p", "no:cacheprovider"]
+    output = mpiexec(ranks, *prefix, *tests, *options, **environment)
+    assert output.count(" passed") == ranks
+
+
 @pytest.mark.parametrize(
     ("name", "ranks"), [("halos", 6), ("models", 6), ("calls", 3), ("programs", 3)]
 )
 def test_on_ranks(name, ranks, tmp_path):
-    # With `-m mpi4py`, a rank that fails takes the others with it.
-    tests = [sys.executable, "-m", "mpi4py", "-m", "pytest", HERE / f"ranks_{name}.py"]
-    options = ["-qx", "--tb=short", "-p", "no:cacheprovider"]
-    output = mpiexec(
-        ranks,
-        *(*counting(tmp_path), *tests, *options),
-        HALOCLINE_TEST_FOLDER=str(tmp_path),
-    )
-    assert output.count(" passed") == ranks
+    run_on_ranks(name, ranks, counting(tmp_path), HALOCLINE_TEST_FOLDER=str(tmp_path))
+
+
+def test_on_an_exacting_mpi(tmp_path):
+    source, library = HERE / "exacting.c", tmp_path / "libexacting.so"
+    subprocess.run(["mpicc", "-shared", "-fPIC", source, "-o", library], check=True)
+    preload = "env", f"LD_PRELOAD={library}"
+    run_on_ranks("standard", 2, preload, MPI4PY_RC_THREAD_LEVEL="funneled")
 
 
 def test_fortran_example_gives_the_bits_of_one_rank():
