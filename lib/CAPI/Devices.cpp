@@ -47,11 +47,23 @@ hc_status hc_cuda_pointer_device(const void *pointer, int32_t *ordinal) {
   });
 }
 
+/// The driver refuses to answer for a default stream that a capture holds up.
+static bool isCapturing(void *stream) {
+  int status = 0;
+  return !driver().cuStreamIsCapturing.unchecked(static_cast<CUstream>(stream),
+                                                 &status) &&
+         status != 0;
+}
+
 hc_status hc_cuda_stream_wait(int32_t ordinal, void *waiter, void *stream) {
   return guarded([&] {
     if (waiter == stream)
       return;
     ContextScope producer(ordinal, static_cast<CUstream>(stream));
+    // Either order would spoil the capture, whose work does not run now.
+    bool isLegacy = reinterpret_cast<uintptr_t>(waiter) <= 1;
+    if (isCapturing(stream) ? isLegacy : isCapturing(waiter))
+      return;
     Owned<CUevent> event = createEvent(producer.context);
     driver().cuEventRecord(event.get(), static_cast<CUstream>(stream));
     driver().cuStreamWaitEvent(static_cast<CUstream>(waiter), event.get(), 0);

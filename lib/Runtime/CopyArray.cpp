@@ -46,7 +46,12 @@ static void copyChecked(Array to, Array from, void *stream) {
   simplifyPair(guide, &guide == &to ? from : to);
   Array packed = packedLike(guide, 0, Device::Cpu);
   const Array &other = &guide == &to ? from : to;
-  if (!mayOverlap && other.isLike(other.device == Device::Cpu ? packed : guide))
+  // Each of two devices has a default stream of its own to wait for.
+  bool isDirect = other.device == Device::Cpu
+                      ? other.isLike(packed)
+                      : other.isLike(guide) && cuda::findOwner(to.data) ==
+                                                   cuda::findOwner(from.data);
+  if (isDirect && !mayOverlap)
     return copyOnStream(to, from, stream);
 
   HostMemory staging(packed.end());

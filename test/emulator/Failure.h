@@ -34,9 +34,7 @@ enum class Status : std::uint16_t {
   CaptureUnmatched = 903,
   CaptureIsolation = 905,
   CaptureImplicit = 906,
-  CapturedEvent = 907,
   CaptureWrongThread = 908,
-  GraphUpdateFailed = 910,
 };
 
 /// Never leaves the library: each entry point turns it into its result.

@@ -171,6 +171,30 @@ def test_a_grids_field_waits_for_a_call_on_another_stream(emulated):
     assert out.numpy().tolist() == [2, 4]
 
 
+@pytest.mark.parametrize("flags", [0, 1], ids=["blocking", "non-blocking"])
+def test_a_call_with_a_grids_field_can_be_captured(cuda, flags):
+    driver, graph = cuda.driver, ctypes.c_uint64()
+    out, a = cuda.grid(2).field(), cuda.array([1.0, 2.0])
+    a.stream = driver.result("cuStreamCreate", flags)
+    double(out, a)
+    out.set(0)
+    gc.collect()
+
+    driver.cuStreamBeginCapture(a.stream, 0)
+    try:
+        double(out, a)
+    finally:
+        driver.cuStreamEndCapture(a.stream, ctypes.byref(graph))
+    assert out.numpy().tolist() == [0, 0]
+    replay = driver.result("cuGraphInstantiateWithFlags", graph, 0)
+    driver.cuGraphLaunch(replay, a.stream)
+    driver.cuStreamSynchronize(a.stream)
+    assert out.numpy().tolist() == [2, 4]
+    driver.cuGraphExecDestroy(replay)
+    driver.cuGraphDestroy(graph)
+    driver.cuStreamDestroy(a.stream)
+
+
 def test_pytorchs_current_stream_is_the_callers(emulated, monkeypatch):
     a = emulated.array(np.zeros(1, np.int32))
     stream = emulated.driver.stream()

@@ -27,7 +27,8 @@ static CUDA_MEMCPY3D::Side sideOf(const Array &array, uintptr_t address,
     side.memoryType = CU_MEMORYTYPE_HOST;
     side.host = reinterpret_cast<void *>(address);
   } else {
-    side.memoryType = CU_MEMORYTYPE_DEVICE;
+    // It may be managed, pinned or another device's: let the driver find out.
+    side.memoryType = CU_MEMORYTYPE_UNIFIED;
     side.device = address;
   }
   return side;

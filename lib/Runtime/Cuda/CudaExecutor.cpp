@@ -97,7 +97,7 @@ public:
   bool enter(const CallOptions &options, const Arguments &given) override {
     arguments = &given;
     stream = static_cast<CUstream>(options.stream);
-    mustWait = false;
+    mustWait = isUnfinished = false;
     scope.emplace(options.ordinal, stream, firstAddress());
     int captureStatus;
     driver().cuStreamIsCapturing(stream, &captureStatus);
@@ -120,13 +120,14 @@ public:
     }
     if (held->hasRun && !isCapturing)
       driver().cuStreamWaitEvent(stream, held->lastRun.get(), 0);
+    isUnfinished = !isCapturing;
     return isNewContext;
   }
 
   void leave() noexcept override {
     draft.reset();
-    // A failed run must not leave a copy to the host behind.
-    if (mustWait)
+    // Nothing orders later work after what a failed run has queued.
+    if (isUnfinished)
       driver().cuStreamSynchronize.unchecked(stream);
     scope.reset();
   }
@@ -205,6 +206,7 @@ public:
       driver().cuEventRecord(held->lastRun.get(), stream);
       held->hasRun = true;
     }
+    isUnfinished = false;
   }
 
   int64_t passesToRecord(const Block &body, int64_t count) override {
@@ -329,6 +331,8 @@ private:
   std::optional<ContextScope> scope;
   CUstream stream = nullptr;
   bool isCapturing = false;
+  bool isUnfinished = false;
+  /// A copy to the host is queued.
   bool mustWait = false;
   Recording *current = nullptr;
   /// Takes the work in place of `stream` while a loop is recorded.

@@ -21,13 +21,9 @@ Context &Driver::current() {
 
 namespace {
 
-struct Primary {
-  Handle context = 0;
-  unsigned users = 0;
-};
-
-Primary &primaryOf(int device) {
-  static auto &primaries = *new std::map<int, Primary>;
+/// 0 until it is first retained.
+Handle &primaryOf(int device) {
+  static auto &primaries = *new std::map<int, Handle>;
   return primaries[device];
 }
 
@@ -45,17 +41,11 @@ void init(unsigned flags) {
   driver().initialized = true;
 }
 
-void getVersion(int *version) { out(version) = driver().version; }
 void getCount(int *count) { out(count) = driver().devices; }
 void getDevice(int *device, int ordinal) { out(device) = checked(ordinal); }
 
 void getName(char *name, int length, int device) {
   std::snprintf(&out(name), length, "Emulated device %d", checked(device));
-}
-
-void getTotalMemory(std::size_t *bytes, int device) {
-  checked(device);
-  out(bytes) = Memory::capacity;
 }
 
 /// The limits are an H100's. The keys are those of `CUdevice_attribute`.
@@ -102,28 +92,9 @@ void removeOwned(Registry<T> &registry, Handle context) {
                                             : std::next(next);
 }
 
-void destroyContext(Handle context) {
-  Driver &state = driver();
-  state.drain(context);
-  state.contexts.remove(context);
-  removeOwned(state.streams, context);
-  removeOwned(state.modules, context);
-  state.memory.freeContext(context);
-}
-
 void retainPrimary(Handle *context, int device) {
-  Primary &primary = primaryOf(checked(device));
-  if (primary.users++ == 0)
-    primary.context = makeContext(device);
-  out(context) = primary.context;
-}
-
-void releasePrimary(int device) {
-  Primary &primary = primaryOf(checked(device));
-  if (primary.users == 0)
-    fail(Status::InvalidContext, "the primary context is not retained");
-  if (--primary.users == 0)
-    destroyContext(primary.context);
+  Handle &primary = primaryOf(checked(device));
+  out(context) = primary = primary ? primary : makeContext(device);
 }
 
 void create(Handle *context, const void *, int, unsigned, int device) {
@@ -131,9 +102,14 @@ void create(Handle *context, const void *, int, unsigned, int device) {
 }
 
 void destroy(Handle context) {
-  if (primaryOf(driver().contexts.get(context)->device).context == context)
+  if (primaryOf(driver().contexts.get(context)->device) == context)
     fail(Status::InvalidContext, "a primary context cannot be destroyed");
-  destroyContext(context);
+  Driver &state = driver();
+  state.drain(context);
+  state.contexts.remove(context);
+  removeOwned(state.streams, context);
+  removeOwned(state.modules, context);
+  state.memory.freeContext(context);
   if (!contextStack.empty() && contextStack.back() == context)
     contextStack.pop_back();
 }
@@ -183,14 +159,11 @@ void synchronize() {
 
 void addContextEntries(EntryTable &table) {
   table.add<init>("cuInit");
-  table.add<getVersion>("cuDriverGetVersion");
   table.add<getCount>("cuDeviceGetCount");
   table.add<getDevice>("cuDeviceGet");
   table.add<getName>("cuDeviceGetName");
-  table.add<getTotalMemory>("cuDeviceTotalMem");
   table.add<getAttribute>("cuDeviceGetAttribute");
   table.add<retainPrimary>("cuDevicePrimaryCtxRetain");
-  table.add<releasePrimary>("cuDevicePrimaryCtxRelease");
   table.add<create>("cuCtxCreate");
   table.add<destroy>("cuCtxDestroy");
   table.add<push>("cuCtxPushCurrent");

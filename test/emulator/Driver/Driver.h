@@ -74,10 +74,6 @@ struct Graph {
   std::vector<Work> work;
 };
 
-struct GraphInstance {
-  std::shared_ptr<const std::vector<Work>> work;
-};
-
 /// The live objects of one kind.
 template <class T>
 class Registry {
@@ -153,7 +149,7 @@ struct Driver {
   Registry<Module> modules{"module"};
   Registry<Function> functions{"function"};
   Registry<Graph> graphs{"graph"};
-  Registry<GraphInstance> instances{"executable graph"};
+  Registry<Graph> instances{"executable graph"};
 };
 
 /// The one driver. Only the holder of `driverLock` may use it.

@@ -48,7 +48,7 @@ int enter(std::string_view name, void (*body)(void *), void *closure) {
   ++counter->second;
   try {
     applyInjections(state, name);
-    if (!state.initialized && name != "cuInit" && name != "cuDriverGetVersion")
+    if (!state.initialized && name != "cuInit")
       fail(Status::NotInitialized, "cuInit has not been called");
     body(closure);
     return 0;
@@ -90,9 +90,7 @@ static int getErrorName(int status, const char **name) {
       {903, "CUDA_ERROR_STREAM_CAPTURE_UNMATCHED"},
       {905, "CUDA_ERROR_STREAM_CAPTURE_ISOLATION"},
       {906, "CUDA_ERROR_STREAM_CAPTURE_IMPLICIT"},
-      {907, "CUDA_ERROR_CAPTURED_EVENT"},
       {908, "CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD"},
-      {910, "CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE"},
       {999, "CUDA_ERROR_UNKNOWN"}};
   *name = nullptr;
   for (auto [known, text] : names)

@@ -96,18 +96,6 @@ void getFunction(Handle *function, Handle handle, const char *name) {
   fail(Status::NotFound, "the module has no kernel '", name, "'");
 }
 
-/// The cases are those of `CUfunction_attribute`.
-void getAttribute(int *value, int attribute, Handle function) {
-  const Kernel &kernel = *driver().functions.get(function)->kernel;
-  if (attribute == 0)
-    out(value) = static_cast<int>(kernel.maxThreads);
-  else if (attribute == 1 || attribute == 3)
-    out(value) = static_cast<int>(
-        kernel.bytesIn(attribute == 1 ? Space::Shared : Space::Local));
-  else
-    fail(Status::InvalidValue, "function attribute ", attribute, " is unknown");
-}
-
 void checkShape(const Launch &launch) {
   const Kernel &kernel = launch.kernel;
   for (unsigned axis = 0; axis < 3; ++axis) {
@@ -213,7 +201,6 @@ void addModuleEntries(EntryTable &table) {
   table.add<loadWithOptions>("cuModuleLoadDataEx");
   table.add<unload>("cuModuleUnload");
   table.add<getFunction>("cuModuleGetFunction");
-  table.add<getAttribute>("cuFuncGetAttribute");
   table.add<launchKernel>("cuLaunchKernel");
   table.add<addKernelNode>("cuGraphAddKernelNode");
 }

@@ -98,13 +98,9 @@ void Driver::drain(Handle context) {
       run(*stream, stream->submitted());
 }
 
-static thread_local int threadCaptureMode = 0;
-constexpr int relaxedMode = 2;
-
 void Driver::refuseInCapture() {
   for (const auto &[handle, stream] : streams.live)
     if (stream->capture && !stream->capture->relaxed &&
-        threadCaptureMode != relaxedMode &&
         stream->capture->thread == std::this_thread::get_id())
       spoil(*stream->capture, Status::CaptureUnsupported,
             "this call is not allowed while the thread captures a stream");
@@ -134,11 +130,7 @@ void getStreamContext(Handle stream, Handle *context) {
   out(context) = driver().stream(stream)->context;
 }
 
-/// A query waits too: the work would otherwise never end.
-template <bool Query>
-void waitForStream(Handle stream) {
-  driver().wait(driver().stream(stream));
-}
+void waitForStream(Handle stream) { driver().wait(driver().stream(stream)); }
 
 void createEvent(Handle *event, unsigned) {
   Event made;
@@ -157,30 +149,14 @@ void recordEvent(Handle handle, Handle streamHandle) {
   event = {event.context, stream, stream->submitted(), stream->capture};
 }
 
-template <bool Query>
-void waitForEvent(Handle handle) {
-  Event &event = *driver().events.get(handle);
-  if (event.capture)
-    spoil(*event.capture, Status::CapturedEvent,
-          "the host cannot wait for a captured event");
-  if (event.stream) {
-    driver().run(*event.stream, event.position);
-    reportFault(*event.stream);
-  }
-}
-
-/// The emulator has no clock: every interval is a millisecond.
-void getElapsedTime(float *milliseconds, Handle start, Handle end) {
-  waitForEvent<true>(start);
-  waitForEvent<true>(end);
-  out(milliseconds) = 1;
-}
-
 void streamWaitEvent(Handle streamHandle, Handle eventHandle, unsigned) {
   auto stream = driver().stream(streamHandle);
   const Event &event = *driver().events.get(eventHandle);
   if (event.capture && stream->capture && event.capture != stream->capture)
     spoil(*stream->capture, Status::CaptureMerge, "two captures would merge");
+  if (event.capture && streamHandle <= legacyHandle)
+    spoil(*event.capture, Status::CaptureUnsupported,
+          "the legacy stream cannot join a capture");
   if (event.capture)
     stream->capture = event.capture;
   else if (event.stream && stream->capture)
@@ -191,6 +167,7 @@ void streamWaitEvent(Handle streamHandle, Handle eventHandle, unsigned) {
 }
 
 void beginCapture(Handle handle, int mode) {
+  constexpr int relaxedMode = 2;
   if (handle <= legacyHandle)
     fail(Status::CaptureUnsupported, "the legacy stream cannot be captured");
   auto stream = driver().stream(handle);
@@ -218,29 +195,17 @@ void endCapture(Handle handle, Handle *graph) {
 }
 
 void isCapturing(Handle stream, int *status) {
+  for (const auto &[handle, other] : driver().streams.live)
+    if (stream <= legacyHandle && other->capture && other->blocking &&
+        other->context == driver().current().handle)
+      fail(Status::CaptureImplicit, "a blocking stream is capturing");
   const Capture *capture = driver().stream(stream)->capture.get();
   out(status) = capture ? 1 + capture->invalidated : 0;
 }
 
-void exchangeCaptureMode(int *mode) { std::swap(out(mode), threadCaptureMode); }
-
-std::shared_ptr<const std::vector<Work>> snapshot(Handle graph) {
-  return std::make_shared<std::vector<Work>>(driver().graphs.get(graph)->work);
-}
-
 void instantiate(Handle *instance, Handle graph, std::uint64_t) {
   driver().current();
-  out(instance) = driver().instances.add({snapshot(graph)});
-}
-
-void updateInstance(Handle handle, Handle graph, int *outcome) {
-  GraphInstance &instance = *driver().instances.get(handle);
-  auto work = snapshot(graph);
-  constexpr int topologyChanged = 2;
-  out(outcome) = work->size() == instance.work->size() ? 0 : topologyChanged;
-  if (*outcome != 0)
-    fail(Status::GraphUpdateFailed, "the graphs differ in their nodes");
-  instance.work = std::move(work);
+  out(instance) = driver().instances.add(*driver().graphs.get(graph));
 }
 
 void launchGraph(Handle instance, Handle handle) {
@@ -249,7 +214,7 @@ void launchGraph(Handle instance, Handle handle) {
   if (stream->capture)
     spoil(*stream->capture, Status::CaptureUnsupported,
           "a graph cannot be launched into a stream that is capturing");
-  for (const Work &node : *driver().instances.get(instance)->work)
+  for (const Work &node : driver().instances.get(instance)->work)
     driver().submit(stream, node);
 }
 
@@ -266,22 +231,16 @@ void addStreamEntries(EntryTable &table) {
   table.add<createStream>("cuStreamCreate");
   table.add<destroyStream>("cuStreamDestroy");
   table.add<getStreamContext>("cuStreamGetCtx");
-  table.add<waitForStream<false>>("cuStreamSynchronize");
-  table.add<waitForStream<true>>("cuStreamQuery");
+  table.add<waitForStream>("cuStreamSynchronize");
   table.add<streamWaitEvent>("cuStreamWaitEvent");
   table.add<createEvent>("cuEventCreate");
   table.add<destroyEvent>("cuEventDestroy");
   table.add<recordEvent>("cuEventRecord");
-  table.add<waitForEvent<false>>("cuEventSynchronize");
-  table.add<waitForEvent<true>>("cuEventQuery");
-  table.add<getElapsedTime>("cuEventElapsedTime");
   table.add<beginCapture>("cuStreamBeginCapture");
   table.add<endCapture>("cuStreamEndCapture");
   table.add<isCapturing>("cuStreamIsCapturing");
-  table.add<exchangeCaptureMode>("cuThreadExchangeStreamCaptureMode");
   table.add<createGraph>("cuGraphCreate");
   table.add<instantiate>("cuGraphInstantiateWithFlags");
-  table.add<updateInstance>("cuGraphExecUpdate");
   table.add<launchGraph>("cuGraphLaunch");
   table.add<destroyGraph>("cuGraphDestroy");
   table.add<destroyInstance>("cuGraphExecDestroy");

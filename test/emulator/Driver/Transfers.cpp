@@ -25,10 +25,6 @@ void allocatePinned(Address *address, std::size_t bytes) {
   allocateKind(address, bytes, Kind::Pinned);
 }
 
-void allocatePinnedWithFlags(Address *address, std::size_t bytes, unsigned) {
-  allocatePinned(address, bytes);
-}
-
 /// Waits for the whole context first, as NVIDIA's driver does.
 template <Kind Expected>
 void release(Address address) {
@@ -44,65 +40,22 @@ void release(Address address) {
   state.memory.free(address);
 }
 
-void getInfo(std::size_t *free, std::size_t *total) {
-  driver().current();
-  out(free) = Memory::capacity - driver().memory.liveBytes();
-  out(total) = Memory::capacity;
-}
-
-const Allocation &allocationAt(Address address) {
+/// The cases are those of `CUpointer_attribute`.
+void getPointerAttribute(void *result, int attribute, Address address) {
   const Allocation *found = driver().memory.find(address);
   if (!found)
     fail(Status::InvalidValue, hex(address), " is not the driver's memory");
-  return *found;
-}
-
-void getAddressRange(Address *base, std::size_t *size, Address address) {
-  driver().current();
-  const Allocation &found = allocationAt(address);
-  if (base)
-    *base = found.base;
-  if (size)
-    *size = found.size;
-}
-
-/// The cases are those of `CUpointer_attribute`. Without an allocation, each
-/// attribute is zero.
-void describe(void *result, int attribute, const Allocation *found,
-              Address address) {
   auto put = [&](auto value) { std::memcpy(result, &value, sizeof value); };
-  bool pinned = found && found->kind == Kind::Pinned;
   switch (attribute) {
-  case 1:
-    return put(found ? found->context : 0);
-  case 2:
-    return put(found ? 2 - pinned : 0);
-  case 3:
-    return put(found ? address : 0);
-  case 4:
-    return put(pinned ? address : 0);
-  case 8:
-    return put(0);
   case 9:
-    return put(found ? driver().contexts.get(found->context)->device : -2);
+    return put(driver().contexts.get(found->context)->device);
   case 11:
-    return put(found ? found->base : 0);
+    return put(found->base);
   case 12:
-    return put(found ? found->size : 0);
+    return put(found->size);
   default:
     fail(Status::InvalidValue, "pointer attribute ", attribute, " is unknown");
   }
-}
-
-void getPointerAttribute(void *result, int attribute, Address address) {
-  describe(result, attribute, &allocationAt(address), address);
-}
-
-void getPointerAttributes(unsigned count, const int *attributes, void **results,
-                          Address address) {
-  for (unsigned index = 0; index < count; ++index)
-    describe(results[index], attributes[index], driver().memory.find(address),
-             address);
 }
 
 /// Which memory an address of a copy must be in.
@@ -219,27 +172,16 @@ void addFillNode(Handle *node, Handle graph, const Handle *after,
   });
 }
 
-template <class T>
-void fillAsync(Address address, T value, std::size_t count, Handle handle) {
+void fillAsync(Address address, std::uint8_t value, std::size_t bytes,
+               Handle handle) {
   driver().current();
   auto stream = driver().stream(handle);
-  std::size_t bytes = count * sizeof(T);
   if (bytes == 0)
     return;
   isPageable(Device, address, bytes);
-  if (address % sizeof(T) != 0)
-    fail(Status::InvalidValue, hex(address), " is misaligned");
   driver().submit(stream, [=] {
-    if (sizeof(T) == 1 || value == 0)
-      driver().memory.require(address, bytes).fill(address, bytes, value);
-    else
-      std::fill_n(reinterpret_cast<T *>(bytesAt(address, bytes)), count, value);
+    driver().memory.require(address, bytes).fill(address, bytes, value);
   });
-}
-
-template <class T>
-void fill(Address address, T value, std::size_t count) {
-  fillAsync(address, value, count, 0);
 }
 
 } // namespace
@@ -247,27 +189,16 @@ void fill(Address address, T value, std::size_t count) {
 void addMemoryEntries(EntryTable &table) {
   table.add<allocate>("cuMemAlloc");
   table.add<allocatePinned>("cuMemAllocHost");
-  table.add<allocatePinnedWithFlags>("cuMemHostAlloc");
   table.add<release<Kind::Device>>("cuMemFree");
   table.add<release<Kind::Pinned>>("cuMemFreeHost");
-  table.add<getInfo>("cuMemGetInfo");
-  table.add<getAddressRange>("cuMemGetAddressRange");
   table.add<getPointerAttribute>("cuPointerGetAttribute");
-  table.add<getPointerAttributes>("cuPointerGetAttributes");
-  table.add<copy<Either, Either>>("cuMemcpy");
   table.add<copy<Device, Host>>("cuMemcpyHtoD");
   table.add<copy<Host, Device>>("cuMemcpyDtoH");
-  table.add<copy<Device, Device>>("cuMemcpyDtoD");
   table.add<copyAsync<Either, Either>>("cuMemcpyAsync");
-  table.add<copyAsync<Device, Host>>("cuMemcpyHtoDAsync");
   table.add<copyAsync<Host, Device>>("cuMemcpyDtoHAsync");
-  table.add<copyAsync<Device, Device>>("cuMemcpyDtoDAsync");
   table.add<copyRowsAsync>("cuMemcpy3DAsync");
   table.add<addFillNode>("cuGraphAddMemsetNode");
-  table.add<fill<std::uint8_t>>("cuMemsetD8");
-  table.add<fill<std::uint32_t>>("cuMemsetD32");
-  table.add<fillAsync<std::uint8_t>>("cuMemsetD8Async");
-  table.add<fillAsync<std::uint32_t>>("cuMemsetD32Async");
+  table.add<fillAsync>("cuMemsetD8Async");
 }
 
 } // namespace halocline::emulator

@@ -99,6 +99,17 @@ TEST_F(Cuda, ARunOnAnotherStreamWaitsForTheScratch) {
   host("cuStreamDestroy", second);
 }
 
+TEST_F(Cuda, AFailedRunLeavesNoWorkBehind) {
+  sample.entry().results.clear();
+  void *stream = createStream();
+  Bound call(sample);
+  hc_call_set_stream(call, stream);
+  emulatorInjectFailure("cuLaunchKernel", 2, 2);
+  EXPECT_TRUE(fails(call.run(a, b, 4), HC_ERROR_MEMORY, "cuLaunchKernel"));
+  expectSteps(2);
+  host("cuStreamDestroy", stream);
+}
+
 TEST_F(Cuda, TheCallersCaptureGetsPlainLaunches) {
   Bound withResult(sample);
   sample.entry().results.clear();
@@ -241,6 +252,22 @@ static bool usesTheArraysDevice() {
                  "'b' is on CUDA device 0, but the call runs on device 1");
 }
 
+static bool copiesAfterTheSourceDevicesWork() {
+  Sample sample = leapfrog(Target::Cuda);
+  sample.entry().results.clear();
+  Grid a(Target::Cuda, {2, 1, 1}, 1), b(Target::Cuda, {2, 1, 1}, 2);
+  Values x = a.values(), y = b.values(), copied(2);
+  stepLeapfrog(x, y, 2);
+  hc_memory *memory = nullptr;
+  hc_memory_create(HC_CUDA, 1, 16, &memory);
+  hc_array far = a.array, back = describe(copied.data(), {2, 1, 1});
+  far.data = hc_memory_data(memory);
+  Bound call(sample);
+  return succeeds(call.run(a, b, 2)) &&
+         succeeds(hc_array_copy(&far, &a.array, nullptr)) &&
+         succeeds(hc_array_copy(&back, &far, nullptr)) && copied == x;
+}
+
 TEST(CudaDeathTest, StartsInEveryKindOfMachine) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   auto passes = ::testing::ExitedWithCode(0);
@@ -256,4 +283,7 @@ TEST(CudaDeathTest, StartsInEveryKindOfMachine) {
   EXPECT_EXIT(
       exitIfRight("HALOCLINE_EMULATOR", "devices=2", usesTheArraysDevice),
       passes, "");
+  EXPECT_EXIT(exitIfRight("HALOCLINE_EMULATOR", "devices=2",
+                          copiesAfterTheSourceDevicesWork),
+              passes, "");
 }
