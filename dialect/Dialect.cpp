@@ -1,6 +1,6 @@
 // Registers the dialect, and holds the code that TableGen generates for it.
 
-#include "dialect/Stencil.h"
+#include "dialect/Queries.h"
 
 using namespace mlir;
 using namespace halocline::stencil;
@@ -99,11 +99,8 @@ bool halocline::stencil::isElementType(Type type) {
 Type halocline::stencil::tempOf(Type element) { return TempType::get(element); }
 
 AxisSet halocline::stencil::splitAxes(Operation *op) {
-  AxisSet axes;
-  if (auto names = op->getAttrOfType<StringAttr>(kSplitAttr))
-    for (int axis : kAxes)
-      axes[axis] = names.getValue().contains(axisName(axis));
-  return axes;
+  auto names = op->getAttrOfType<StringAttr>(kSplitAttr);
+  return names ? axesIn(names) : AxisSet();
 }
 
 std::string halocline::stencil::nameOf(Value argument) {

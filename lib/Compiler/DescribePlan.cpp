@@ -2,11 +2,12 @@
 #include "Compiler/Describe.h"
 
 #include "Compiler/Diagnostics.h"
-#include "dialect/Stencil.h"
+#include "dialect/Queries.h"
 
 using namespace mlir;
 using namespace halocline;
 using halocline::stencil::FieldType;
+using halocline::stencil::numberOf;
 
 static ElementType elementTypeOf(Type type) {
   if (isa<FloatType>(type))
@@ -14,6 +15,10 @@ static ElementType elementTypeOf(Type type) {
   if (type.isInteger(1))
     return ElementType::Bool;
   return type.isInteger(32) ? ElementType::I32 : ElementType::I64;
+}
+
+static std::array<bool, kNumAxes> flagsOf(stencil::AxisSet axes) {
+  return {axes[0], axes[1], axes[2]};
 }
 
 static ArrayDimension describeDimension(const stencil::Dimension &dimension) {
@@ -63,15 +68,14 @@ public:
       : plan(plan), kernels(kernels) {}
 
   FailureOr<Entry> read() {
-    entry.name = plan.getName();
+    entry.name = stencil::entryNameOf(plan);
     entry.source = describeLocation(plan.getLoc());
     current = plan;
     if (!plan.getBody().hasOneBlock())
       return plan.emitError() << "a plan needs a body of one block";
     for (BlockArgument argument : plan.getArguments())
       readParameter(argument);
-    for (int axis : stencil::kAxes)
-      entry.split[axis] = stencil::splitAxes(plan)[axis];
+    entry.split = flagsOf(stencil::splitAxes(plan));
     entry.steps = readBlock(plan.front());
     if (refused)
       return failure();
@@ -85,7 +89,7 @@ private:
   }
 
   void readParameter(BlockArgument argument) {
-    auto index = static_cast<int32_t>(argument.getArgNumber());
+    int index = numberOf(argument);
     Parameter &parameter = entry.parameters.emplace_back();
     parameter.name = stencil::nameOf(argument);
     auto field = dyn_cast<FieldType>(argument.getType());
@@ -105,7 +109,8 @@ private:
           layouts.try_emplace(field.getLayout(), layouts.size()).first->second;
     if (auto same =
             plan.getArgAttrOfType<IntegerAttr>(index, stencil::kSameAsAttr))
-      parameter.sameAs = static_cast<int32_t>(same.getValue().getSExtValue());
+      parameter.sameAs =
+          static_cast<int32_t>(same.getValue().getLimitedValue());
   }
 
   /// Equal nodes are shared, so the runtime evaluates each once.
@@ -126,15 +131,11 @@ private:
     return isa<BlockArgument>(value) && value.getParentBlock() == &plan.front();
   }
 
-  static int32_t placeOf(Value parameter) {
-    return static_cast<int32_t>(cast<BlockArgument>(parameter).getArgNumber());
-  }
-
   ExprId integer(Value value) {
     if (auto known = integers.find(value); known != integers.end())
       return known->second;
     if (isParameter(value) && isa<IntegerType>(value.getType()))
-      return node(Expr::Op::Argument, placeOf(value));
+      return node(Expr::Op::Argument, numberOf(value));
     refuse("uses a number that a plan cannot compute");
     return 0;
   }
@@ -146,9 +147,15 @@ private:
     return 0;
   }
 
+  int32_t kernel(StringRef name) {
+    if (!kernels.contains(name))
+      refuse("names no kernel of the module @kernels");
+    return kernels.lookup(name);
+  }
+
   BufferId writtenBuffer(Value field) {
     if (isParameter(field))
-      entry.parameters[placeOf(field)].written = true;
+      entry.parameters[numberOf(field)].written = true;
     return buffer(field);
   }
 
@@ -230,7 +237,7 @@ private:
     if (!isa<FieldType>(value.getType())) {
       bool isNumber = isParameter(value);
       operand.kind = isNumber ? Operand::Kind::Number : Operand::Kind::Integer;
-      operand.index = isNumber ? placeOf(value) : integer(value);
+      operand.index = isNumber ? numberOf(value) : integer(value);
       return operand;
     }
     operand.reads = use.getReads();
@@ -243,9 +250,7 @@ private:
     copyReach(use.getLow(), operand.reachLow);
     copyReach(use.getHigh(), operand.reachHigh);
     if (StringAttr axes = use.getAnywhere())
-      for (int axis : stencil::kAxes)
-        operand.anywhere[axis] =
-            axes.getValue().contains(stencil::axisName(axis));
+      operand.anywhere = flagsOf(stencil::axesIn(axes));
     // One margin for all scratch keeps equal buffers' strides equal.
     for (int axis : stencil::kAxes)
       if (entry.split[axis] && !isParameter(value))
@@ -257,9 +262,7 @@ private:
 
   Launch readLaunch(stencil::LaunchOp op) {
     Launch launch;
-    if (!kernels.contains(op.getKernel()))
-      refuse("names no kernel of the module @kernels");
-    launch.kernel = kernels.lookup(op.getKernel());
+    launch.kernel = kernel(op.getKernel());
     for (int axis : stencil::kAxes)
       launch.box[axis] = {integer(op.getBox()[2 * axis]),
                           integer(op.getBox()[2 * axis + 1])};
@@ -280,10 +283,8 @@ private:
     ExchangeStart exchange{launch, launch,
                            static_cast<int32_t>(op.getFilled().size()),
                            static_cast<int32_t>(op.getCopied().size())};
-    if (!kernels.contains(op.getPack()) || !kernels.contains(op.getUnpack()))
-      refuse("names no kernel of the module @kernels");
-    exchange.pack.kernel = kernels.lookup(op.getPack());
-    exchange.unpack.kernel = kernels.lookup(op.getUnpack());
+    exchange.pack.kernel = kernel(op.getPack());
+    exchange.unpack.kernel = kernel(op.getUnpack());
     for (int32_t i = 0; i < exchange.filled + exchange.copied; ++i) {
       exchange.unpack.operands[ExchangeStart::kFirstField + i].writes = true;
       writtenBuffer(op.getOperand(i));
@@ -293,11 +294,8 @@ private:
 
   Combine readCombine(stencil::CombineOp op) {
     static_assert(Combine::kWords == stencil::kAccumulatorWords);
-    Combine combine{buffer(op.getField()),
-                    op.getKind() == stencil::Reduction::Sum};
-    for (int axis : stencil::kAxes)
-      combine.over[axis] = op.getOver().contains(stencil::axisName(axis));
-    return combine;
+    return {buffer(op.getField()), op.getKind() == stencil::Reduction::Sum,
+            flagsOf(stencil::axesIn(op.getOver()))};
   }
 
   Require readRequire(stencil::RequireOp op) {

@@ -2,6 +2,7 @@
 
 #include "Conversion/KernelFunction.h"
 
+#include "dialect/Queries.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -10,10 +11,6 @@
 using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
-
-static int operandOf(Value argument) {
-  return static_cast<int>(cast<BlockArgument>(argument).getArgNumber());
-}
 
 static Value byteToBool(ImplicitLocOpBuilder &builder, Value byte) {
   Value zero =
@@ -91,7 +88,7 @@ Value KernelFunction::parameter(ParamKind kind, int operand, int axis,
 
 Value KernelFunction::address(Value field) {
   Type element = cast<FieldType>(field.getType()).getElementType();
-  return parameter(ParamKind::Address, operandOf(field), -1,
+  return parameter(ParamKind::Address, numberOf(field), -1,
                    MemRefType::get({0}, storageType(element)));
 }
 
@@ -100,7 +97,7 @@ Value KernelFunction::stride(Value field, int axis) {
   if (int64_t fixed = type.find(axis)->stride; fixed != kUnknown)
     return constant(fixed);
   auto own = [&] {
-    return parameter(ParamKind::Stride, operandOf(field), axis,
+    return parameter(ParamKind::Stride, numberOf(field), axis,
                      IndexType::get(type.getContext()));
   };
   if (type.getLayout().empty())
@@ -112,17 +109,17 @@ Value KernelFunction::stride(Value field, int axis) {
 }
 
 Value KernelFunction::low(Value field, int axis) {
-  return parameter(ParamKind::Low, operandOf(field), axis,
+  return parameter(ParamKind::Low, numberOf(field), axis,
                    IndexType::get(field.getContext()));
 }
 
 Value KernelFunction::high(Value field, int axis) {
-  return parameter(ParamKind::High, operandOf(field), axis,
+  return parameter(ParamKind::High, numberOf(field), axis,
                    IndexType::get(field.getContext()));
 }
 
 Value KernelFunction::value(Value number) {
-  Value stored = parameter(ParamKind::Value, operandOf(number), -1,
+  Value stored = parameter(ParamKind::Value, numberOf(number), -1,
                            storageType(number.getType()));
   if (stored.getType() == number.getType())
     return stored;
@@ -195,9 +192,7 @@ void KernelFunction::store(ImplicitLocOpBuilder &builder, Value value,
 
 void KernelFunction::setGeometry(Geometry wanted) {
   geometry = std::move(wanted);
-  for (int axis : kAxes)
-    if (!llvm::is_contained(geometry.order, axis))
-      geometry.order.push_back(axis);
+  geometry.order = llvm::to_vector<3>(withAllAxes(geometry.order));
   std::string order;
   for (int axis : geometry.order)
     order += axisName(axis);

@@ -88,9 +88,6 @@ public:
   /// last block inside the box: that is the caller's to guard.
   GpuNest openGpuNest(mlir::ImplicitLocOpBuilder &builder);
 
-  /// The bytes that the parameters take so far.
-  int64_t parameterBytes() { return int64_t{8} * function.getNumArguments(); }
-
 private:
   mlir::Value parameter(stencil::ParamKind kind, int operand, int axis,
                         mlir::Type type);

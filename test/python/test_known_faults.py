@@ -12,7 +12,7 @@ import pytest
 
 import halocline as hc
 from support import cuda, workloads
-from support.backends import assert_same_bits
+from support.backends import Backend, assert_same_bits
 
 PERIODIC = dict(halo=1, boundary={"x": hc.Periodic()})
 
@@ -157,46 +157,35 @@ def test_one_statement_reads_600_fields(backend, rng):
     assert_same_bits(backend.numpy(out), np.cumsum(values, axis=0)[-1])
 
 
-def test_a_halo_is_fresh_in_the_first_pass_of_a_loop(backend):
+@pytest.mark.parametrize("name", ["kernels", "fill_halos", "func", "WARP_SZ", "_"])
+def test_a_function_may_have_a_name_that_the_compiler_uses(backend, name):
+    def rotate(a):
+        hc.fill_halo(a)
+        a[...] = a[-1]
+
+    rotate.__name__ = name
+    a = backend.padded([1.0, 2.0, 3.0], **PERIODIC)
+    hc.stencil(rotate)(a)
+    assert_same_bits(a.numpy(), [3.0, 1.0, 2.0])
+
+
+class Baseline(Backend):
+    target = "x86-64"
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rounding_is_exact_without_its_instructions(dtype):
+    functions = np.floor, np.ceil, np.trunc, np.rint
+
     @hc.stencil
-    def walk(out, a, start, count):
-        for n in hc.loop(count):
-            with hc.region(x=start - n):
-                out[...] = a[-1]
-            a[...] = 7.0
+    def round_all(outs, x):
+        for out, function in zip(outs, functions, strict=True):
+            out[...] = function(x)
 
-    def periodic():
-        return backend.field([3.0, 1, 2, 3, 1], 1, boundary={"x": hc.Periodic()})
-
-    out = backend.array(np.zeros(3))
-    walk(out, periodic(), 0, 1)
-    assert_same_bits(backend.numpy(out), [3.0, 0, 0])
-    with pytest.raises(hc.ArgumentError, match="low halo of 'a' along x is stale"):
-        walk(out, periodic(), 1, 2)
-
-
-def test_staleness_that_depends_on_a_count_is_accepted(backend):
-    @hc.stencil
-    def rotate(a, b, count):
-        a[...] = 7.0
-        for _ in hc.loop(count):
-            hc.fill_halo(b)
-            hc.swap(a, b)
-        b[...] += b[-1]
-
-    a, b = (backend.padded([1.0, 2.0], 1, boundary={"x": hc.Periodic()}) for _ in "ab")
-    rotate(a, b, 2)
-    assert_same_bits(b.numpy(), [3.0, 3.0])
-
-
-def test_regions_that_seldom_meet_are_checked_at_the_call(backend):
-    @hc.stencil
-    def corner(a):
-        with hc.region(x=hc.end - 2), hc.region(x=1, y=-1):
-            a[...] += 1
-
-    a = backend.array(np.zeros((2, 2)))
-    corner(a)
-    assert_same_bits(backend.numpy(a), np.zeros((2, 2)))
-    with pytest.raises(hc.ArgumentError, match="writes 'a' at index -1 along y"):
-        corner(backend.array(np.zeros((3, 2))))
+    whole = 1 / np.finfo(dtype).eps
+    sizes = np.array([0, 0.5, 1, 1.5, 2.5, whole / 2, whole, np.inf], dtype)
+    sizes = np.concatenate([sizes, np.nextafter(sizes, 0), np.nextafter(sizes, np.inf)])
+    x = np.concatenate([sizes, -sizes])
+    outs = [np.empty_like(x) for _ in functions]
+    Baseline("cpu").run(round_all.lower(outs, x).mlir, *outs, x)
+    assert_same_bits(outs, [function(x) for function in functions])

@@ -72,6 +72,18 @@ def test_one_statement_takes_1000_numbers(backend):
     assert_same_bits(backend.numpy(a), [499500.5, 499501.5])
 
 
+def test_a_scan_past_a_gpus_parameters_is_refused_there_alone():
+    @hc.stencil
+    def climb(a, steps):
+        a[...] = hc.scan(lambda height: sum(steps, height), 0.0, axis="x")
+
+    a, steps = np.zeros(2), [1.0] * 600
+    with pytest.raises(hc.CompileError, match="a GPU's limit is 512"):
+        climb.lower(a, steps).ptx()
+    climb(a, steps)
+    assert_same_bits(a, [600.0, 1200.0])
+
+
 def test_many_narrowings_of_one_value_are_still_checked(backend):
     @hc.stencil(static=("first",))
     def stairs(out, a, first):

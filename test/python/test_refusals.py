@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import halocline as hc
+from support.backends import assert_same_bits
 
 CAPTURED = hc.Field(np.zeros(4))
 REFUSALS = []
@@ -102,6 +103,16 @@ def store_of_a_value_with_more_axes(surface, a):
 @refused("'a'", " z", "7", error=hc.ArgumentError)
 def take_out_of_bounds(surface, a, n):
     surface[...] = hc.take(a, z=n)  # here
+
+
+@refused("'bare'", "index 2 * end + 1 along z")
+def take_at_a_multiple_of_the_end(surface, bare):
+    surface[...] = hc.take(bare, z=2 * hc.end + 1)  # here
+
+
+@refused("'bare'", "index -end - 1 along z")
+def take_below_minus_the_end(surface, bare):
+    surface[...] = hc.take(bare, z=-1 - hc.end)  # here
 
 
 @refused("scan", " z")
@@ -523,3 +534,51 @@ def test_a_value_kept_from_another_trace_is_refused(keep):
 def test_the_decorator_checks_its_options(options, message):
     with pytest.raises(hc.CompileError, match=message):
         hc.stencil(**options)(lambda a, n: None)
+
+
+# ---- What only the call can decide ----
+
+
+def test_a_halo_is_fresh_in_the_first_pass_of_a_loop(backend):
+    @hc.stencil
+    def walk(out, a, start, count):
+        for n in hc.loop(count):
+            with hc.region(x=start - n):
+                out[...] = a[-1]
+            a[...] = 7.0
+
+    def periodic():
+        return backend.field([3.0, 1, 2, 3, 1], 1, boundary={"x": hc.Periodic()})
+
+    out = backend.array(np.zeros(3))
+    walk(out, periodic(), 0, 1)
+    assert_same_bits(backend.numpy(out), [3.0, 0, 0])
+    with pytest.raises(hc.ArgumentError, match="low halo of 'a' along x is stale"):
+        walk(out, periodic(), 1, 2)
+
+
+def test_staleness_that_depends_on_a_count_is_accepted(backend):
+    @hc.stencil
+    def rotate(a, b, count):
+        a[...] = 7.0
+        for _ in hc.loop(count):
+            hc.fill_halo(b)
+            hc.swap(a, b)
+        b[...] += b[-1]
+
+    a, b = (backend.padded([1.0, 2.0], 1, boundary={"x": hc.Periodic()}) for _ in "ab")
+    rotate(a, b, 2)
+    assert_same_bits(b.numpy(), [3.0, 3.0])
+
+
+def test_regions_that_seldom_meet_are_checked_at_the_call(backend):
+    @hc.stencil
+    def corner(a):
+        with hc.region(x=hc.end - 2), hc.region(x=1, y=-1):
+            a[...] += 1
+
+    a = backend.array(np.zeros((2, 2)))
+    corner(a)
+    assert_same_bits(backend.numpy(a), np.zeros((2, 2)))
+    with pytest.raises(hc.ArgumentError, match="writes 'a' at index -1 along y"):
+        corner(backend.array(np.zeros((3, 2))))

@@ -239,12 +239,4 @@ Box Bounds::boxOf(StoreOp store) {
   return box;
 }
 
-SmallVector<Sym> Bounds::passesAround(Operation *scope) const {
-  SmallVector<Sym> counts;
-  for (; scope; scope = scope->getParentOp())
-    if (auto loop = dyn_cast<scf::ForOp>(scope))
-      counts.push_back(of(loop.getInductionVar())->operands[0]);
-  return counts;
-}
-
 } // namespace halocline::stencil

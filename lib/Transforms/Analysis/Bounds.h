@@ -31,8 +31,6 @@ public:
   const Narrowing *where(mlir::Value condition, bool truth) const;
   /// The points that `store` writes.
   Box boxOf(StoreOp store);
-  /// The passes of each loop that is `scope` or around it.
-  llvm::SmallVector<Sym> passesAround(mlir::Operation *scope) const;
 
 private:
   Sym evaluate(mlir::Value value);

@@ -2,6 +2,8 @@
 
 #include "Transforms/Analysis/Reach.h"
 
+#include "dialect/Queries.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/DenseSet.h"
 
 using namespace mlir;
@@ -15,14 +17,19 @@ void addCondition(Conditions &conditions, Sym positive) {
     conditions.insert(place, positive);
 }
 
-void addCondition(Conditions &conditions, const Box &box) {
-  for (Range range : box)
-    addCondition(conditions, range.size());
-}
-
 bool neverHolds(const Conditions &conditions) {
   return llvm::any_of(conditions,
                       [](Sym each) { return provesAtMost(each, 0); });
+}
+
+Conditions whenVisited(const Box &box, Operation *scope, const Bounds &bounds) {
+  Conditions conditions;
+  for (Range range : box)
+    addCondition(conditions, range.size());
+  for (; scope; scope = scope->getParentOp())
+    if (auto loop = dyn_cast<scf::ForOp>(scope))
+      addCondition(conditions, bounds.of(loop.getInductionVar())->operands[0]);
+  return conditions;
 }
 
 namespace {
@@ -150,9 +157,7 @@ void Propagation::start(Operation *statement, Value value, const Box &box,
   Demand demand;
   demand.box = box;
   demand.ends = ends;
-  addCondition(demand.conditions, box);
-  for (Sym passes : bounds.passesAround(statement))
-    addCondition(demand.conditions, passes);
+  demand.conditions = whenVisited(box, statement, bounds);
   demand.reader.fill({statement, statement});
   add(value, demand);
 }
@@ -190,8 +195,7 @@ void Propagation::narrow(Demand &demand, const Narrowing &narrowing) {
 
 LogicalResult Propagation::pass(Value value, Demand demand) {
   Operation *op = value.getDefiningOp();
-  auto axisAttr = op->getAttrOfType<AxisAttr>("axis");
-  int axis = axisAttr ? static_cast<int>(axisAttr.getValue()) : 0;
+  int axis = axisOf(op);
   Sym zero = context.constant(0);
   auto unknownEnd = [&] {
     return emitError(op->getLoc())

@@ -11,9 +11,10 @@ namespace halocline::stencil {
 /// that are always positive are left out.
 using Conditions = llvm::SmallVector<Sym, 4>;
 void addCondition(Conditions &conditions, Sym positive);
-/// Adds that `box` has a point.
-void addCondition(Conditions &conditions, const Box &box);
 bool neverHolds(const Conditions &conditions);
+/// That `box` has a point, and each loop that is `scope` or around it a pass.
+Conditions whenVisited(const Box &box, mlir::Operation *scope,
+                       const Bounds &bounds);
 
 /// The points at which some reader needs a value: `box`, moved by each offset
 /// from `low` to `high`.

@@ -2,6 +2,7 @@
 
 #include "Transforms/Analysis/Shapes.h"
 
+#include "dialect/Queries.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -24,10 +25,6 @@ SmallVector<Value> inputsOf(Value value) {
 
 const Dimension *dimensionOf(Value field, int axis) {
   return cast<FieldType>(field.getType()).find(axis);
-}
-
-static unsigned numberOf(Value field) {
-  return cast<BlockArgument>(field).getArgNumber();
 }
 
 static StringRef placeName(Stagger at) {
@@ -124,18 +121,12 @@ LogicalResult Shapes::merge(Shape &into, const Shape &other, Operation *op) {
 LogicalResult Shapes::visitStore(StoreOp store) {
   Shape shape = ofField(store.getField());
   const Shape &value = of(store.getValue());
-  for (int axis : kAxes) {
-    if (shape.axes[axis])
-      continue;
-    StringRef fault = !store.getBounds(axis).empty() ? "the region names it"
-                      : value.axes[axis] ? "the stored value varies along it"
-                      : value.openEnds[axis] ? "the stored value uses its end"
-                                             : "";
-    if (!fault.empty())
+  for (int axis : kAxes)
+    if (!shape.axes[axis] && (value.axes[axis] || value.openEnds[axis]))
       return emitError(store.getLoc())
-             << formatv("'{0}' lacks the axis {1}, but {2}",
-                        nameOf(store.getField()), axisName(axis), fault);
-  }
+             << formatv("'{0}' lacks the axis {1}, but the stored value {2}",
+                        nameOf(store.getField()), axisName(axis),
+                        value.axes[axis] ? "varies along it" : "uses its end");
   if (failed(merge(shape, value, store)))
     return failure();
   for (int axis : kAxes)
@@ -166,8 +157,7 @@ LogicalResult Shapes::visit(Operation *op) {
   for (Value input : inputsOf(op->getResult(0)))
     if (failed(merge(shape, of(input), op)))
       return failure();
-  auto axisAttr = op->getAttrOfType<AxisAttr>("axis");
-  int axis = axisAttr ? static_cast<int>(axisAttr.getValue()) : 0;
+  int axis = axisOf(op);
 
   if (auto load = dyn_cast<LoadOp>(op)) {
     shape = ofField(load.getField());
@@ -208,9 +198,9 @@ LogicalResult Shapes::visit(Operation *op) {
     shape.axes.set(axis);
     shape.openEnds.set(axis);
     closeEnds(shape);
-  } else if (isa<ReduceOp>(op)) {
+  } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
     closeEnds(shape);
-    AxisSet reduced = axisAttr ? AxisSet().set(axis) : shape.axes;
+    AxisSet reduced = reduce.getAxis() ? AxisSet().set(axis) : shape.axes;
     for (int each : kAxes) {
       if (!reduced[each])
         continue;
@@ -269,9 +259,8 @@ void Shapes::relateExtents() {
 
 LogicalResult Shapes::compute() {
   intern(llvm::BitVector(function.getNumArguments()));
-  WalkResult walk = function.getBody().walk([&](Operation *op) {
-    return failed(visit(op)) ? WalkResult::interrupt() : WalkResult::advance();
-  });
+  WalkResult walk = function.getBody().walk(
+      [&](Operation *op) { return WalkResult(visit(op)); });
   if (walk.wasInterrupted())
     return failure();
   Operation *last = function.front().getTerminator();

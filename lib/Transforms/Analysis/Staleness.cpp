@@ -57,9 +57,7 @@ void Tracker::visit(StoreOp store, StaleLayers &stale) {
   Box box = facts.bounds.boxOf(store);
   Ends ends = facts.shapes.endsOf(store.getField());
   ArrayRef<Dimension> dimensions = store.getField().getType().getDimensions();
-  Conditions happens;
-  addCondition(happens, box);
-  if (neverHolds(happens))
+  if (neverHolds(whenVisited(box, nullptr, facts.bounds)))
     return;
   bool interior = llvm::all_of(dimensions, [&](const Dimension &dimension) {
     auto [low, high] = box[dimension.axis];

@@ -11,6 +11,30 @@ namespace halocline {
 using namespace mlir;
 using namespace halocline::stencil;
 
+/// Moves the uses of each `stencil.same_as` argument to the one that it names.
+static LogicalResult mergeSameArguments(func::FuncOp function) {
+  for (BlockArgument argument : function.getArguments()) {
+    Attribute same = function.getArgAttr(argument.getArgNumber(), kSameAsAttr);
+    if (!same)
+      continue;
+    auto number = dyn_cast<IntegerAttr>(same);
+    uint64_t index = number ? number.getValue().getLimitedValue() : ~uint64_t{};
+    if (index >= argument.getArgNumber() ||
+        !isa<FieldType>(argument.getType()) ||
+        function.getArgument(index).getType() != argument.getType() ||
+        function.getArgAttr(index, kSameAsAttr))
+      return emitError(function.getLoc())
+             << "the " << kSameAsAttr << " of '" << nameOf(argument)
+             << "' must number an earlier field of the same type that has none";
+    argument.replaceAllUsesWith(function.getArgument(index));
+  }
+  function.walk([](SwapOp swap) {
+    if (swap.getFirst() == swap.getSecond())
+      swap.erase();
+  });
+  return success();
+}
+
 static LogicalResult check(func::FuncOp function) {
   Facts facts(function);
   Refusals refusals(function);

@@ -8,6 +8,11 @@
 
 namespace halocline::stencil {
 
+/// More points than any constant of a usual program counts.
+inline constexpr int64_t kLargeGrid = 1 << 30;
+/// `value` where each axis of unknown extent has that many `points`.
+Sym onGridOf(int64_t points, Sym value);
+
 /// Text with integers between its pieces.
 struct Message {
   Message &operator<<(const llvm::Twine &more);
@@ -37,8 +42,6 @@ private:
 
 /// Refuses operations, types and sizes that a program may not hold.
 mlir::LogicalResult checkLegality(mlir::func::FuncOp function);
-/// Moves the uses of each `stencil.same_as` argument to the one that it names.
-mlir::LogicalResult mergeSameArguments(mlir::func::FuncOp function);
 /// The interiors in one statement fit. The later checks assume this one.
 mlir::LogicalResult checkSizes(Facts &facts, Refusals &refusals);
 /// Stores and reads stay within their fields, and reads within their scans.

@@ -2,6 +2,7 @@
 
 #include "Transforms/Check/Checks.h"
 #include "dialect/Limits.h"
+#include "dialect/Queries.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
@@ -72,6 +73,8 @@ static LogicalResult checkOperation(Operation *op) {
     return error() << "is not supported in a stencil program";
   if (inBody)
     return error() << "cannot stand in the body of an apply or a scan";
+  if (op->hasAttr(kSplitAttr))
+    return error() << "takes no " << kSplitAttr << "; put it on the function";
   auto loop = dyn_cast<scf::ForOp>(op);
   return loop ? checkLoop(loop) : success();
 }
@@ -80,6 +83,11 @@ LogicalResult checkLegality(func::FuncOp function) {
   auto error = [&] {
     return emitError(function.getLoc()) << "'" << function.getName() << "' ";
   };
+  if (function.getName().empty() || function.getName().contains('\0'))
+    return emitError(function.getLoc())
+           << "a function's name may not be empty or hold a NUL character";
+  if (function->hasAttr(kEntryAttr))
+    return error() << "has " << kEntryAttr << ", which only a plan may have";
   if (!function.getBody().hasOneBlock())
     return error() << "needs a body of one block";
   if (function.getNumArguments() > limits::kArguments)
@@ -108,29 +116,6 @@ LogicalResult checkLegality(func::FuncOp function) {
   };
   return failure(
       function.getBody().walk<WalkOrder::PreOrder>(visit).wasInterrupted());
-}
-
-LogicalResult mergeSameArguments(func::FuncOp function) {
-  for (BlockArgument argument : function.getArguments()) {
-    Attribute same = function.getArgAttr(argument.getArgNumber(), kSameAsAttr);
-    if (!same)
-      continue;
-    auto number = dyn_cast<IntegerAttr>(same);
-    uint64_t index = number ? number.getValue().getLimitedValue() : ~uint64_t{};
-    if (index >= argument.getArgNumber() ||
-        !isa<FieldType>(argument.getType()) ||
-        function.getArgument(index).getType() != argument.getType() ||
-        function.getArgAttr(index, kSameAsAttr))
-      return emitError(function.getLoc())
-             << "the " << kSameAsAttr << " of '" << nameOf(argument)
-             << "' must number an earlier field of the same type that has none";
-    argument.replaceAllUsesWith(function.getArgument(index));
-  }
-  function.walk([](SwapOp swap) {
-    if (swap.getFirst() == swap.getSecond())
-      swap.erase();
-  });
-  return success();
 }
 
 } // namespace halocline::stencil

@@ -18,13 +18,9 @@ static Sym outermost(Range range, int side) {
 /// Whether a fault happens on every large grid. A box that arguments decide, or
 /// whose sides meet on only a few sizes, may never have a point.
 static bool isCertain(Sym overshoot, const Box &box) {
-  auto large = [](Sym atom) {
-    return atom->kind == SymNode::Extent ? atom->context->constant(1 << 30)
-                                         : Sym();
-  };
   return provesAtLeast(overshoot, 1) && llvm::all_of(box, [&](Range range) {
            return !range.size()->varies() &&
-                  provesAtLeast(substitute(range.size(), large), 1);
+                  provesAtLeast(onGridOf(kLargeGrid, range.size()), 1);
          });
 }
 
@@ -48,11 +44,8 @@ static LogicalResult checkStore(StoreOp store, Facts &facts,
     for (int side : kSides) {
       Sym excess =
           overshoot(box[axis], facts.shapes.storage(field, axis), side);
-      Conditions conditions;
-      addCondition(conditions, box);
+      Conditions conditions = whenVisited(box, store, facts.bounds);
       addCondition(conditions, excess);
-      for (Sym passes : facts.bounds.passesAround(store))
-        addCondition(conditions, passes);
       bool certain = isCertain(excess, box);
       if (failed(refusals.refuse(store, conditions, certain, [&] {
             return describeHalo(

@@ -19,14 +19,33 @@ Message &Message::operator<<(Sym value) {
   return *this;
 }
 
-/// Spells an integer that is not known yet, such as "end + 2".
+Sym onGridOf(int64_t points, Sym value) {
+  return substitute(value, [&](Sym atom) {
+    return atom->kind == SymNode::Extent ? atom->context->constant(points)
+                                         : Sym();
+  });
+}
+
+/// Spells what an integer is on large grids, such as "2 * end + 1".
 static std::string spell(Sym value) {
-  if (value->varies())
+  Sym cells = substitute(value, [](Sym atom) {
+    return atom->kind == SymNode::Excess ? atom->context->constant(0) : Sym();
+  });
+  auto at = [&](int64_t step) { return onGridOf(kLargeGrid + step, cells); };
+  Sym slope = at(1) - at(0);
+  Sym rest = at(0) - slope * value->context->constant(kLargeGrid);
+  if (!slope.asConstant() || !rest.asConstant() || at(2) - at(1) != slope)
     return "(a run-time value)";
-  if (value->constant == 0)
-    return "end";
-  return (value->constant > 0 ? "end + " : "end - ") +
-         std::to_string(std::abs(value->constant));
+
+  int64_t factor = slope->constant, offset = rest->constant;
+  if (factor == 0)
+    return std::to_string(offset);
+  std::string text = factor == 1    ? "end"
+                     : factor == -1 ? "-end"
+                                    : std::to_string(factor) + " * end";
+  if (offset != 0)
+    text += (offset > 0 ? " + " : " - ") + std::to_string(std::abs(offset));
+  return text;
 }
 
 LogicalResult Refusals::refuse(Operation *op, const Conditions &conditions,

@@ -140,7 +140,7 @@ void PlanSplitter::launchOver(LaunchOp launch, const Bounds &box) {
 bool PlanSplitter::overlap(LaunchOp launch, const Bounds &box,
                            const Exchange &exchange) {
   KernelOp kernel = kernels.find(launch.getKernel());
-  AxisSet divisible = axesOf(kernel);
+  AxisSet divisible = axesIn(kernel.getOrder());
   if (std::optional<Axis> axis = kernel.getSequential())
     divisible.reset(static_cast<int>(*axis));
 
@@ -194,7 +194,7 @@ bool PlanSplitter::overlap(LaunchOp launch, const Bounds &box,
 
 void PlanSplitter::rewrite(LaunchOp launch, const Exchange &exchange) {
   KernelOp kernel = kernels.find(launch.getKernel());
-  AxisSet shared = split & axesOf(kernel);
+  AxisSet shared = split & axesIn(kernel.getOrder());
   Bounds box = launch.getBox();
   for (int axis : kAxes) {
     if (!shared[axis])
@@ -210,10 +210,9 @@ void PlanSplitter::rewrite(LaunchOp launch, const Exchange &exchange) {
     launchOver(launch, box);
   }
   kernel.walk([&](AccumulateOp accumulate) {
-    unsigned position =
-        cast<BlockArgument>(accumulate.getInto()).getArgNumber();
     CombineOp::create(builder, accumulate.getKind(),
-                      launch.getArguments()[position], axisNames(shared));
+                      launch.getArguments()[numberOf(accumulate.getInto())],
+                      axisNames(shared));
   });
   launch.erase();
 }

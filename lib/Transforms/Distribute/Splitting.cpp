@@ -25,13 +25,6 @@ AxisSet halocline::splitAxesOf(Value field) {
   return splitAxes(plan) & typeOf(field).getAxes();
 }
 
-AxisSet halocline::axesOf(KernelOp kernel) {
-  AxisSet axes;
-  for (int axis : kAxes)
-    axes[axis] = kernel.getOrder().contains(axisName(axis));
-  return axes;
-}
-
 bool FieldUse::readsCopies() const {
   AxisSet split = splitAxesOf(field);
   return llvm::any_of(kAxes, [&](int axis) {
@@ -54,10 +47,9 @@ SmallVector<FieldUse> halocline::fieldUsesOf(LaunchOp launch) {
       };
       use.reach[axis] = {std::max<int64_t>(-along(given.getLow()), 0),
                          std::max<int64_t>(along(given.getHigh()), 0)};
-      use.anywhere[axis] =
-          given.getAnywhere() &&
-          given.getAnywhere().getValue().contains(axisName(axis));
     }
+    if (StringAttr names = given.getAnywhere())
+      use.anywhere = axesIn(names);
   }
   return uses;
 }

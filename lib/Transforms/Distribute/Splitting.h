@@ -3,7 +3,7 @@
 #ifndef HALOCLINE_TRANSFORMS_DISTRIBUTE_SPLITTING_H
 #define HALOCLINE_TRANSFORMS_DISTRIBUTE_SPLITTING_H
 
-#include "Transforms/Fills/KernelLibrary.h"
+#include "Transforms/KernelLibrary.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace halocline {
@@ -25,9 +25,6 @@ llvm::SmallVector<FieldUse> fieldUsesOf(stencil::LaunchOp launch);
 /// The axes along which each rank holds only its share of `field`, which is an
 /// argument or scratch of a plan.
 stencil::AxisSet splitAxesOf(mlir::Value field);
-
-/// The axes of the kernel's loops.
-stencil::AxisSet axesOf(stencil::KernelOp kernel);
 
 /// Marks the accumulators of `plan` as whole, and refuses what its ranks cannot
 /// do on their shares.

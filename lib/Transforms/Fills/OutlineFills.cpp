@@ -1,7 +1,7 @@
 // Turns each run of adjacent fills in a plan into one launch.
 
 #include "Transforms/Fills/FillChecks.h"
-#include "Transforms/Fills/KernelLibrary.h"
+#include "Transforms/KernelLibrary.h"
 #include "Transforms/Passes.h"
 
 #include "dialect/HaloRules.h"

@@ -1,15 +1,12 @@
 // Numbers a program's statements, and makes a task of each.
 
 #include "Transforms/Schedule/Formulas.h"
+#include "dialect/Queries.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
 namespace halocline::stencil {
-
-static BufferId bufferOf(Value field) {
-  return static_cast<BufferId>(cast<BlockArgument>(field).getArgNumber());
-}
 
 /// The fields whose contents `op` changes, itself or in its body.
 static SmallVector<Value> changedBy(Operation *op) {
@@ -71,15 +68,6 @@ void Timeline::visit(Block &block, Operation *scope) {
   }
 }
 
-/// The field's own order, with the axes that it lacks last.
-static Order orderOf(FieldType type) {
-  SmallVector<int, 3> axes = type.getOrder();
-  for (int axis : kAxes)
-    if (!type.find(axis))
-      axes.push_back(axis);
-  return {axes[0], axes[1], axes[2]};
-}
-
 static void addArguments(Schedule &schedule) {
   std::map<Order, int64_t> votes;
   for (Value argument : schedule.facts.function.getArguments()) {
@@ -90,7 +78,7 @@ static void addArguments(Schedule &schedule) {
       continue;
     buffer.type = type.getElementType();
     buffer.axes = type.getAxes();
-    buffer.order = orderOf(type);
+    buffer.order = withAllAxes(type.getOrder());
     buffer.storage = schedule.unitBox();
     for (int axis : type.getOrder())
       buffer.storage[axis] = schedule.facts.shapes.storage(argument, axis);
@@ -104,16 +92,12 @@ static void addArguments(Schedule &schedule) {
 static LogicalResult addStore(StoreOp store, Time time, Schedule &schedule,
                               Formulas &formulas) {
   Task task(Task::Write, time, store.getLoc());
-  task.outputs = {bufferOf(store.getField())};
+  task.outputs = {numberOf(store.getField())};
   const Buffer &buffer = schedule.buffers[task.outputs[0]];
   task.axes = buffer.axes;
   task.order = buffer.order;
   task.box = schedule.facts.bounds.boxOf(store);
-  Conditions happens;
-  addCondition(happens, task.box);
-  for (Sym passes : schedule.facts.bounds.passesAround(store))
-    addCondition(happens, passes);
-  if (neverHolds(happens))
+  if (neverHolds(whenVisited(task.box, store, schedule.facts.bounds)))
     return success();
   // An empty region may lie anywhere, and must not stretch what it shares.
   for (auto [range, storage] : llvm::zip(task.box, buffer.storage))
@@ -165,7 +149,7 @@ LogicalResult buildGraph(Schedule &schedule) {
       for (Value operand : op->getOperands()) {
         if (!isa<FieldType>(operand.getType()))
           continue;
-        Access &access = task.accesses[bufferOf(operand)];
+        Access &access = task.accesses[numberOf(operand)];
         access.reads.add(Offset{});
         access.writes |= isa<SwapOp>(op) || operand == op->getOperand(0);
       }

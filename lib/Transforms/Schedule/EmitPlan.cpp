@@ -2,6 +2,7 @@
 
 #include "Transforms/Analysis/SymEmitter.h"
 #include "Transforms/Schedule/KernelWriter.h"
+#include "dialect/Queries.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -65,7 +66,7 @@ UseAttr PlanWriter::describe(const Access &access) {
 
 void PlanWriter::launch(const Step &step) {
   KernelWriter writer(step, schedule, guards);
-  KernelOp kernel = writer.write(plainName(function.getName()) + "_" +
+  KernelOp kernel = writer.write(plainName(entryNameOf(function)) + "_" +
                                  std::to_string(launches++));
   StringAttr name = kernels.insert(kernel);
 

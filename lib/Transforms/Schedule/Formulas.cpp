@@ -3,6 +3,7 @@
 #include "Transforms/Schedule/Formulas.h"
 
 #include "dialect/Limits.h"
+#include "dialect/Queries.h"
 
 using namespace mlir;
 
@@ -123,7 +124,7 @@ Ref Formulas::buildScan(ScanOp scan, unsigned result, const Setting &setting) {
   Ref start = need(scan.getInits()[result], {inner.ends, setting.fixed});
   if (waiting)
     return {};
-  int axis = node.axis = static_cast<int>(scan.getAxis());
+  int axis = node.axis = axisOf(scan);
   Sym end = node.symbols[axis] = inner.ends[axis];
   node.reverse = scan.getReverse();
   node.axes = shapes.of(scan.getResult(0)).axes;
@@ -231,7 +232,7 @@ Ref Formulas::build(Value value, Setting setting) {
     Operation *owner = value.getParentBlock()->getParentOp();
     loc = owner->getLoc();
     if (auto scan = dyn_cast<ScanOp>(owner))
-      return carry(value, value.getType(), static_cast<int>(scan.getAxis()));
+      return carry(value, value.getType(), axisOf(scan));
     if (!isa<func::FuncOp>(owner))
       return integer(schedule.facts.bounds.of(value));
     Node node(Node::Number, value.getType(), loc);
@@ -240,8 +241,7 @@ Ref Formulas::build(Value value, Setting setting) {
   }
 
   loc = op->getLoc();
-  auto axisAttr = op->getAttrOfType<AxisAttr>("axis");
-  int axis = axisAttr ? static_cast<int>(axisAttr.getValue()) : 0;
+  int axis = axisOf(op);
   if (auto number = dyn_cast<arith::ConstantOp>(op))
     return constant(number.getValue());
   if (isa<IndexOp>(op))
@@ -261,8 +261,7 @@ Ref Formulas::build(Value value, Setting setting) {
 
   if (auto load = dyn_cast<LoadOp>(op)) {
     Node node(Node::Read, load.getType().getElementType(), loc);
-    node.number =
-        static_cast<int>(cast<BlockArgument>(load.getField()).getArgNumber());
+    node.number = numberOf(load.getField());
     node.axes = load.getField().getType().getAxes();
     node.born = loads.lookup(op).born;
     node.dies = loads.lookup(op).dies;

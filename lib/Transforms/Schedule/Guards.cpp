@@ -2,6 +2,8 @@
 
 #include "Transforms/Schedule/Guards.h"
 
+#include "dialect/Queries.h"
+
 using namespace mlir;
 
 namespace halocline::stencil {
@@ -14,8 +16,7 @@ Guards::Guards(const Schedule &schedule) : schedule(schedule) {
     auto load = dyn_cast<LoadOp>(reading.source);
     if (!load)
       continue;
-    auto &ranges = tested[static_cast<BufferId>(
-        cast<BlockArgument>(load.getField()).getArgNumber())];
+    auto &ranges = tested[numberOf(load.getField())];
     for (const Demand &demand : reading.demands) {
       if (ranges.size() >= kMostRanges && !ranges.count(demand.conditions))
         continue;

@@ -313,9 +313,7 @@ KernelOp KernelWriter::write(StringRef name) {
   head.setInsertionPointToEnd(&invariants);
 
   Scope point{OpBuilder::atBlockEnd(body), kernel.box, {}, {}, {}};
-  addCondition(point.known, kernel.box);
-  for (Sym passes : schedule.facts.bounds.passesAround(kernel.scope))
-    addCondition(point.known, passes);
+  point.known = whenVisited(kernel.box, kernel.scope, schedule.facts.bounds);
   for (const auto &[id, access] : step.accesses) {
     if (schedule.buffers[id].home != Buffer::Home::Column)
       continue;

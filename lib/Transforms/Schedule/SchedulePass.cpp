@@ -1,6 +1,7 @@
 // Schedules every program of a module.
 
 #include "Transforms/Check/Checks.h"
+#include "Transforms/KernelLibrary.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Schedule/Schedule.h"
 #include "dialect/Limits.h"
@@ -29,8 +30,7 @@ static LogicalResult schedule(func::FuncOp function, Policy policy,
                               SymbolTable &kernels) {
   Facts facts(function);
   Schedule schedule(facts, policy);
-  if (failed(checkLegality(function)) || failed(facts.compute()) ||
-      failed(buildGraph(schedule)))
+  if (failed(facts.compute()) || failed(buildGraph(schedule)))
     return failure();
   storeValues(schedule);
   for (const Task &task : schedule.tasks)
@@ -53,21 +53,16 @@ struct SchedulePass : halocline::impl::SchedulePassBase<SchedulePass> {
           << "the target must be cpu or gpu, not '" << target << "'";
       return signalPassFailure();
     }
-    Operation *holder = module.lookupSymbol(kKernelsModule);
-    if (holder && !isa<ModuleOp>(holder)) {
-      emitError(holder->getLoc())
-          << "the name '" << kKernelsModule << "' is reserved; choose another";
-      return signalPassFailure();
-    }
-    if (!holder)
-      module.push_back(holder =
-                           ModuleOp::create(module.getLoc(), kKernelsModule));
-
-    SymbolTable kernels(holder);
-    Policy policy = Policy::forTarget(target == "gpu", fuse);
+    SmallVector<func::FuncOp> programs;
     for (auto function : module.getOps<func::FuncOp>())
       if (!function->hasAttr(kPlanAttr) &&
-          failed(schedule(function, policy, kernels)))
+          failed(checkLegality(programs.emplace_back(function))))
+        return signalPassFailure();
+
+    SymbolTable kernels(halocline::kernelsOf(module));
+    Policy policy = Policy::forTarget(target == "gpu", fuse);
+    for (func::FuncOp program : programs)
+      if (failed(schedule(program, policy, kernels)))
         return signalPassFailure();
   }
 };

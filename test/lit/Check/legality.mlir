@@ -97,3 +97,23 @@ func.func @same(%a: !stencil.field<f32>,
                 %b: !stencil.field<f64> {stencil.name = "b", stencil.same_as = 0}) {
   return
 }
+
+// -----
+// expected-error@+1 {{a function's name may not be empty or hold a NUL character}}
+func.func @""() { return }
+
+// -----
+// expected-error@+1 {{a function's name may not be empty or hold a NUL character}}
+func.func @"a\00b"() { return }
+
+// -----
+// expected-error@+1 {{'named' has stencil.entry, which only a plan may have}}
+func.func @named() attributes {stencil.entry = "other"} { return }
+
+// -----
+!ring = !stencil.field<?xf64, halo = 1, boundary = periodic>
+func.func @split(%a: !ring) {
+  // expected-error@+1 {{stencil.fill_halo takes no stencil.split; put it on the function}}
+  stencil.fill_halo %a {stencil.split = "x"} : !ring
+  return
+}

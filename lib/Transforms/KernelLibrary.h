@@ -1,18 +1,35 @@
 // Adds kernels to a program, and shares the equal ones.
 
-#ifndef HALOCLINE_TRANSFORMS_FILLS_KERNELLIBRARY_H
-#define HALOCLINE_TRANSFORMS_FILLS_KERNELLIBRARY_H
+#ifndef HALOCLINE_TRANSFORMS_KERNELLIBRARY_H
+#define HALOCLINE_TRANSFORMS_KERNELLIBRARY_H
 
-#include "dialect/Stencil.h"
+#include "dialect/Queries.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace halocline {
+
+/// The program's `module @kernels`, made if it has none. A function of that
+/// name gives up its symbol, and keeps the name as its `stencil.entry`.
+inline mlir::ModuleOp kernelsOf(mlir::ModuleOp program) {
+  mlir::SymbolTable symbols(program);
+  mlir::Operation *holder = symbols.lookup(stencil::kKernelsModule);
+  if (auto kernels = mlir::dyn_cast_if_present<mlir::ModuleOp>(holder))
+    return kernels;
+  if (holder) {
+    holder->setAttr(stencil::kEntryAttr,
+                    mlir::SymbolTable::getSymbolName(holder));
+    (void)symbols.renameToUnique(holder, {});
+  }
+  auto kernels =
+      mlir::ModuleOp::create(program.getLoc(), stencil::kKernelsModule);
+  program.push_back(kernels);
+  return kernels;
+}
 
 /// A model fills and exchanges the same kinds of field again and again, and one
 /// kernel serves each kind.
 class KernelLibrary {
 public:
-  /// Creates the program's `module @kernels` if it has none.
   explicit KernelLibrary(mlir::ModuleOp program)
       : symbols(kernelsOf(program)) {}
 
@@ -35,21 +52,10 @@ public:
   }
 
 private:
-  static mlir::ModuleOp kernelsOf(mlir::ModuleOp program) {
-    auto kernels =
-        program.lookupSymbol<mlir::ModuleOp>(stencil::kKernelsModule);
-    if (!kernels) {
-      kernels =
-          mlir::ModuleOp::create(program.getLoc(), stencil::kKernelsModule);
-      program.push_back(kernels);
-    }
-    return kernels;
-  }
-
   mlir::SymbolTable symbols;
   llvm::SmallVector<stencil::KernelOp> added;
 };
 
 } // namespace halocline
 
-#endif // HALOCLINE_TRANSFORMS_FILLS_KERNELLIBRARY_H
+#endif // HALOCLINE_TRANSFORMS_KERNELLIBRARY_H
