@@ -4,11 +4,13 @@ import enum
 import gc
 import os
 import signal
+import sys
 import threading
 import weakref
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -308,6 +310,41 @@ def test_a_stencil_keeps_no_array_alive_and_is_itself_collected():
     del stencil
     gc.collect()
     assert references[1]() is None
+
+
+def test_a_million_calls_leave_memory_files_and_the_device_flat(backend):
+    # Both the shift in place and the maximum need scratch.
+    @hc.stencil
+    def shift(c, source, dt):
+        hc.fill_halo(c)
+        c[...] = c[-1] + dt * source
+        return hc.max(c)
+
+    def measure():
+        gc.collect()
+        pages = int(Path("/proc/self/statm").read_text().split()[1])
+        exact = dict(files=len(os.listdir("/proc/self/fd")))
+        if backend.name == "emulator":
+            counts = backend.driver.counts()
+            exact |= {k: n for k, n in counts.items() if k.startswith("live_")}
+            exact["allocations"] = counts.calls("cuMemAlloc")
+        return exact, pages * os.sysconf("SC_PAGESIZE"), sys.getallocatedblocks()
+
+    # Emulating a million takes minutes.
+    emulated = int(os.environ.get("HALOCLINE_TEST_EMULATED_CALLS", 2000))
+    calls = emulated if backend.name == "emulator" else 1_000_000
+    c, source = backend.grid(2, halo=1).field(), backend.array([1.0, 1.0])
+    for _ in range(200):
+        shift(c, source, 0.0)
+    exact, resident, objects = measure()
+    for _ in range(calls):
+        peak = shift(c, source, 0.5)
+    after = measure()
+    assert peak == calls / 2
+    assert after[0] == exact
+    # Under a byte a call of a million, and no Python object.
+    assert after[1] - resident < 1_000_000
+    assert after[2] - objects < 200
 
 
 # ---- Threads and signals ----

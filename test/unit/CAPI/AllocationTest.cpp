@@ -59,15 +59,47 @@ TEST(Allocation, ThreadsAndTilesAllocateNothing) {
   unsetenv("HALOCLINE_TEST_TILE");
 }
 
-TEST(Allocation, DeviceObjectsStayFlat) {
-  Bound call(leapfrog(Target::Cuda));
+TEST(Allocation, AMillionDeviceCallsLeaveEverythingFlat) {
+  // One thread a block and no search for races keep the emulator quick.
+  Sample sample = leapfrog(Target::Cuda);
+  Kernel &blend = sample.module.kernels[kBlend];
+  blend.tile = blend.block = {1, 1, 1};
+  emulatorSet("races", 0);
+  Bound call(sample);
   Grid a(Target::Cuda, {1, 1, 1}), b(Target::Cuda, {1, 1, 1});
+  Values x = a.values(), y = b.values();
   emulatorReset();
-  for (int i = 0; i < 2000; ++i)
-    ASSERT_TRUE(succeeds(call.run(a, b, i % 100 ? 1 : 64 + i % 3)));
+
+  // Every call goes through scratch. Some also swap, and one builds a graph.
+  auto makeAThousandCalls = [&] {
+    for (int i = 0; i < 1000; ++i) {
+      int64_t steps = i == 0 ? 65 : i % 10 == 1;
+      ASSERT_TRUE(succeeds(call.run(a, b, steps)));
+      stepLeapfrog(x, y, steps);
+    }
+  };
+  auto measure = [] {
+    Values counts = {static_cast<uint64_t>(openFiles())};
+    for (const char *name : {"live_allocations", "live_bytes", "live_modules"})
+      counts.push_back(emulatorCounter(name));
+    return counts;
+  };
+  makeAThousandCalls();
+  Values before = measure();
+  int64_t blocks = live;
+  size_t heap = mallinfo2().uordblks;
+  for (int round = 0; round < 1000 && !HasFailure(); ++round)
+    makeAThousandCalls();
+  EXPECT_EQ(measure(), before);
+  // The emulator's queues and counters share the heap, and vary a little.
+  EXPECT_LT(live, blocks + 10);
+  EXPECT_LT(mallinfo2().uordblks, heap + 100'000);
   EXPECT_EQ(emulatorCounter("call:cuMemAlloc"), 1U);
   EXPECT_EQ(emulatorCounter("live_graphs"), 1U);
   EXPECT_EQ(emulatorCounter("live_events"), 1U);
+  EXPECT_GT(emulatorCounter("launches"), 1'000'000U);
+  EXPECT_EQ(a.values(), x);
+  EXPECT_EQ(call.result(3), 2 * x[0]);
 }
 
 TEST(Allocation, AnyFailureIsAStatusAndLeaksNothing) {
