@@ -11,10 +11,10 @@ program diffusion_mpi
   real(real64), allocatable, target :: share(:, :, :), whole(:, :, :)
   real(real64) :: total, expected
   type(MPI_Comm) :: cart
-  integer :: ranks, rank, parts(2), place(2), first(2), last(2)
+  integer :: provided, ranks, rank, parts(2), place(2), first(2), last(2)
   logical :: same
 
-  call MPI_Init()
+  call MPI_Init_thread(MPI_THREAD_FUNNELED, provided)
   call MPI_Comm_size(MPI_COMM_WORLD, ranks)
   parts = 0
   call MPI_Dims_create(ranks, 2, parts)

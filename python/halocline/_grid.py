@@ -111,51 +111,59 @@ class Grid:
         comm: Any = None,
         split: Any = None,
     ) -> None:
-        counts: list[Any] = entries(size) or [size]
-        if len(counts) > 3 or not all(map(is_count, counts)):
-            raise ArgumentError(
-                f"size is one to three integers from 0 up, not {size!r}"
-            )
-        self._axes = axes = "xyz"[: len(counts)]
-        self._size = dict(zip(axes, map(int, counts), strict=True))
-        self._halo = dict(zip(axes, parse_halo(halo, axes), strict=True))
-
-        kinds = _per_axis(
-            "topology", "periodic" if topology is None else topology, axes
-        )
-        for kind in kinds:
-            if kind not in ("periodic", "bounded"):
+        _mpi.check_comm(comm)
+        with _mpi.together(comm):
+            counts: list[Any] = entries(size) or [size]
+            if len(counts) > 3 or not all(map(is_count, counts)):
                 raise ArgumentError(
-                    f"an axis's topology is 'periodic' or 'bounded', not {kind!r}"
+                    f"size is one to three integers from 0 up, not {size!r}"
                 )
-        self._topology = dict(zip(axes, map(str, kinds), strict=True))
+            self._axes = axes = "xyz"[: len(counts)]
+            self._size = dict(zip(axes, map(int, counts), strict=True))
+            self._halo = dict(zip(axes, parse_halo(halo, axes), strict=True))
 
-        faces = {} if faces is None else faces
-        if not isinstance(faces, Mapping) or not set(faces) <= set(axes):
-            raise ArgumentError(
-                f"faces maps some of the axes {axes!r} to positions, as in "
-                "{'z': array}"
+            kinds = _per_axis(
+                "topology", "periodic" if topology is None else topology, axes
             )
-        self._faces = {a: _parse_faces(a, x, self._size[a]) for a, x in faces.items()}
-        self._extent: dict[str, float] = {}
-        for axis, length in zip(axes, _per_axis("extent", extent, axes), strict=True):
-            if axis in self._faces:
-                length = self._faces[axis][-1] - self._faces[axis][0]
-            elif length is None:
-                length = self._size[axis]
-            elif not is_number(length) or not 0 < length < math.inf:
+            for kind in kinds:
+                if kind not in ("periodic", "bounded"):
+                    raise ArgumentError(
+                        f"an axis's topology is 'periodic' or 'bounded', not {kind!r}"
+                    )
+            self._topology = dict(zip(axes, map(str, kinds), strict=True))
+
+            faces = {} if faces is None else faces
+            if not isinstance(faces, Mapping) or not set(faces) <= set(axes):
                 raise ArgumentError(
-                    f"the extent along {axis} is a positive length, not {length!r}"
+                    f"faces maps some of the axes {axes!r} to positions, as in "
+                    "{'z': array}"
                 )
-            self._extent[axis] = float(length)
+            self._faces = {
+                a: _parse_faces(a, x, self._size[a]) for a, x in faces.items()
+            }
+            self._extent: dict[str, float] = {}
+            for axis, length in zip(
+                axes, _per_axis("extent", extent, axes), strict=True
+            ):
+                if axis in self._faces:
+                    length = self._faces[axis][-1] - self._faces[axis][0]
+                elif length is None:
+                    length = self._size[axis]
+                elif not is_number(length) or not 0 < length < math.inf:
+                    raise ArgumentError(
+                        f"the extent along {axis} is a positive length, not {length!r}"
+                    )
+                self._extent[axis] = float(length)
 
-        self._units = tuple(_per_axis("units", units, axes))
-        if not all(isinstance(name, str) for name in self._units):
-            raise ArgumentError(f"units names each axis's unit, and is not {units!r}")
+            self._units = tuple(_per_axis("units", units, axes))
+            if not all(isinstance(name, str) for name in self._units):
+                raise ArgumentError(
+                    f"units names each axis's unit, and is not {units!r}"
+                )
 
-        self._dtype = parse_dtype(dtype)
-        self._ordinal = _parse_device(device)
-        self._device = str(device)
+            self._dtype = parse_dtype(dtype)
+            self._ordinal = _parse_device(device)
+            self._device = str(device)
         self._comm = comm
         self._partition = _mpi.partition_grid(
             comm, split, self._size, self._halo, self._topology

@@ -217,4 +217,6 @@ def remedy_for(source: object) -> str:
     """How to turn something that is not an array into one."""
     if hasattr(source, "to_numpy"):
         return "pass its .values, or its .data if that is on a GPU"
+    if hasattr(source, "set_auto_mask"):
+        return "read it into a field with .set, which heeds its mask"
     return "convert it with np.asarray"

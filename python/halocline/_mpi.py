@@ -57,6 +57,12 @@ def _require_mpi() -> None:
         )
 
 
+def messages(block: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Views of a C-ordered array, each small enough for one message."""
+    for first in range(0, block.size, _MOST_ELEMENTS):
+        yield block.ravel()[first : first + _MOST_ELEMENTS]
+
+
 class Partition:
     """One way of cutting a grid. Ranks count along x first."""
 
@@ -103,8 +109,8 @@ class Partition:
         for rank in self.holders(axes):
             target = whole[self.where(rank, axes, shape)]
             block = np.array(own if rank == self.comm.rank else target, order="C")
-            for first in range(0, block.size, _MOST_ELEMENTS):
-                self.comm.Bcast(block.ravel()[first : first + _MOST_ELEMENTS], rank)
+            for piece in messages(block):
+                self.comm.Bcast(piece, rank)
             target[...] = block
         return whole
 
@@ -195,6 +201,17 @@ def _cache_key() -> int:
     return MPI.Comm.Create_keyval()
 
 
+def check_comm(comm: Any) -> None:
+    if hasattr(comm, "py2f"):
+        _require_mpi()
+    if comm is not None and (
+        not hasattr(comm, "Is_inter") or not comm or comm.Is_inter()
+    ):
+        raise ArgumentError(
+            f"comm is an mpi4py communicator, such as MPI.COMM_WORLD, not {comm!r}"
+        )
+
+
 def partition_grid(
     comm: Any,
     split: object,
@@ -207,12 +224,6 @@ def partition_grid(
         if split is not None:
             raise ArgumentError("split says how ranks share a grid, so it needs comm")
         return None
-    if hasattr(comm, "py2f"):
-        _require_mpi()
-    if not hasattr(comm, "Is_inter") or not comm or comm.Is_inter():
-        raise ArgumentError(
-            f"comm is an mpi4py communicator, such as MPI.COMM_WORLD, not {comm!r}"
-        )
     with together(comm):
         if split is None:
             split = (

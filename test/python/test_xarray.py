@@ -219,6 +219,8 @@ def test_a_netcdf4_variable_keeps_its_mask(tmp_path, form):
         domain.set(field, form(variable))
         with pytest.raises(hc.ArgumentError, match="masked values.*Domain.set"):
             field.set(form(variable))
+        with pytest.raises(hc.ArgumentError, match="Variable.*heeds its mask"):
+            hc.Field(variable)
     assert field.numpy().tolist() == [[0, 0], [30, 40]]
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 import halocline as hc
 
 from .._memory import to_host
-from .._mpi import together
+from .._mpi import messages, together
 
 
 class Part(NamedTuple):
@@ -43,11 +43,13 @@ def _parts(
         for rank in partition.holders(field.axes)[1:] if partition else ():
             assert partition
             if comm.rank == rank:
-                comm.Send(np.ascontiguousarray(values), 0)
+                for piece in messages(np.ascontiguousarray(values)):
+                    comm.Send(piece, 0)
             elif comm.rank == 0:
                 where = partition.where(rank, field.axes, field.shape)
                 values = np.empty([s.stop - s.start for s in where], field.dtype)
-                comm.Recv(values, rank)
+                for piece in messages(values):
+                    comm.Recv(piece, rank)
                 yield Part(name, where, values)
 
 

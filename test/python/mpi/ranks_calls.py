@@ -169,6 +169,7 @@ def test_a_wall_needs_its_points_on_one_rank():
         ((9, 9), dict(split=(2, 2)), "2 x 2 shares, but comm has 3"),
         ((9, 9), dict(split=[[1, 2, 3]]), "add up to 9"),
         ((9, 9 + RANK), dict(split=3), "all ranks must give a grid the same size"),
+        ((9, 9), dict(halo=-1 if RANK == 1 else 1), "halo"),
         ((9, 9), dict(comm="world"), "comm is an mpi4py communicator"),
     ],
 )
