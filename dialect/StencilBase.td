@@ -134,7 +134,9 @@ def Stencil_ParamKind : I32EnumAttr<"ParamKind", "a flat parameter's source", [
     I32EnumAttrCase<"Value", 4, "value">,
     I32EnumAttrCase<"BoxLow", 5, "box_low">,
     I32EnumAttrCase<"BoxHigh", 6, "box_high">,
-    I32EnumAttrCase<"Workspace", 7, "workspace">]>;
+    I32EnumAttrCase<"Workspace", 7, "workspace">,
+    I32EnumAttrCase<"Prefetch", 8, "prefetch">,
+    I32EnumAttrCase<"Stream", 9, "stream">]>;
 }
 
 class Stencil_Attr<string name, string attrMnemonic>

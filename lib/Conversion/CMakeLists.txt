@@ -16,6 +16,7 @@ halocline_mlir_library(HaloclineConversion
     StencilToAffine.cpp
     Vector/LaneShapes.cpp
     Vector/LoopsToVector.cpp
+    Vector/Pipelining.cpp
     Vector/Widener.cpp
     Math/Accumulator.cpp
     Math/Division.cpp

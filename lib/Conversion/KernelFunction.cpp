@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Iterators.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -48,6 +49,38 @@ void halocline::storeElement(ImplicitLocOpBuilder &builder, Value value,
     vector::StoreOp::create(builder, value, memory, ValueRange{offset});
   else
     memref::StoreOp::create(builder, value, memory, ValueRange{offset});
+}
+
+Value halocline::countToAlignment(ImplicitLocOpBuilder &builder, Value memory,
+                                  Value offset, int64_t bytes) {
+  int64_t size =
+      cast<MemRefType>(memory.getType()).getElementTypeBitWidth() / 8;
+  auto number = [&](int64_t value) {
+    return arith::ConstantIndexOp::create(builder, value);
+  };
+  Value origin =
+      memref::ExtractAlignedPointerAsIndexOp::create(builder, memory);
+  Value index = arith::AddIOp::create(
+      builder, arith::DivUIOp::create(builder, origin, number(size)), offset);
+  Value back = arith::SubIOp::create(builder, number(0), index);
+  return arith::AndIOp::create(builder, back,
+                               number(std::max<int64_t>(bytes / size, 1) - 1));
+}
+
+void halocline::streamVector(ImplicitLocOpBuilder &builder, Value vector,
+                             Value memory, Value offset) {
+  auto type = cast<VectorType>(vector.getType());
+  auto store = vector::StoreOp::create(builder, vector, memory, offset);
+  store.setNontemporal(true);
+  store.setAlignment(std::min<int64_t>(
+      kCacheLine, type.getNumElements() * type.getElementTypeBitWidth() / 8));
+}
+
+void halocline::eraseUnused(Operation *root) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
+      op->erase();
+  });
 }
 
 KernelFunction::KernelFunction(Operation *kernel) {
@@ -121,12 +154,14 @@ Value KernelFunction::high(Value field, int axis) {
 Value KernelFunction::value(Value number) {
   Value stored = parameter(ParamKind::Value, numberOf(number), -1,
                            storageType(number.getType()));
-  if (stored.getType() == number.getType())
-    return stored;
-  Value &truth = truthValues[number];
+  return stored.getType() == number.getType() ? stored : asBool(stored);
+}
+
+Value KernelFunction::asBool(Value byte) {
+  Value &truth = truthValues[byte];
   if (!truth) {
     ImplicitLocOpBuilder builder = atStart();
-    truth = byteToBool(builder, stored);
+    truth = byteToBool(builder, byte);
   }
   return truth;
 }
@@ -154,6 +189,14 @@ Value KernelFunction::boxHigh(int axis) {
 Value KernelFunction::workspace() {
   Type byte = IntegerType::get(function.getContext(), 8);
   return parameter(ParamKind::Workspace, -1, -1, MemRefType::get({0}, byte));
+}
+
+Value KernelFunction::prefetches() {
+  return asBool(parameter(ParamKind::Prefetch, -1, -1, atStart().getI8Type()));
+}
+
+Value KernelFunction::streams() {
+  return asBool(parameter(ParamKind::Stream, -1, -1, atStart().getI8Type()));
 }
 
 Value KernelFunction::constant(int64_t number) {

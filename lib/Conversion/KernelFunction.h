@@ -67,6 +67,10 @@ public:
   mlir::Value boxHigh(int axis);
   /// The calling CPU thread's memory, a `memref<0xi8>` for `memref.view`.
   mlir::Value workspace();
+  /// The runtime's hints to a CPU kernel, each an `i1`: whether to prefetch
+  /// its operands, and whether to store its results past the cache.
+  mlir::Value prefetches();
+  mlir::Value streams();
   /// A constant `index`.
   mlir::Value constant(int64_t number);
 
@@ -91,6 +95,7 @@ public:
 private:
   mlir::Value parameter(stencil::ParamKind kind, int operand, int axis,
                         mlir::Type type);
+  mlir::Value asBool(mlir::Value byte);
   mlir::ImplicitLocOpBuilder atStart();
 
   mlir::func::FuncOp function;
@@ -111,6 +116,17 @@ mlir::Value loadElement(mlir::ImplicitLocOpBuilder &builder, mlir::Value memory,
 /// Stores an element or a vector to a flat memref. Bools become bytes.
 void storeElement(mlir::ImplicitLocOpBuilder &builder, mlir::Value value,
                   mlir::Value memory, mlir::Value offset);
+/// The elements from `offset` in a flat memref up to the next address that is a
+/// multiple of `bytes`, which is a power of two.
+mlir::Value countToAlignment(mlir::ImplicitLocOpBuilder &builder,
+                             mlir::Value memory, mlir::Value offset,
+                             int64_t bytes);
+/// Stores a vector past the cache. It must start at a multiple of its size, or
+/// of a cache line.
+void streamVector(mlir::ImplicitLocOpBuilder &builder, mlir::Value vector,
+                  mlir::Value memory, mlir::Value offset);
+/// Erases the operations in `root` whose results nothing needs.
+void eraseUnused(mlir::Operation *root);
 
 } // namespace halocline
 

@@ -42,11 +42,12 @@ def ConvertLoopsToVector : Pass<"convert-loops-to-vector", "::mlir::ModuleOp"> {
   let description = [{
     Rewrites each one-dimensional `scf.parallel` as two loops. The first
     takes whole vectors, where every guard and bound is known to hold and, in a
-    long row, with its stores aligned. The second takes what is left at both
-    ends, with masks for the conditions that differ by lane. Inner loops carry
-    vectors, so a sweep runs across columns. A loop that mostly
-    moves elements which are not neighbours stays scalar, and so does one that
-    holds an operation which may trap. No operation is reordered within a lane,
+    long or streamed row, with its stores aligned. If the body is long and its
+    divisions wait for one another, that loop is software-pipelined. The second
+    takes what is left at both ends, with masks for the conditions that differ
+    by lane. Inner loops carry vectors, so a sweep runs across columns. A loop
+    that mostly moves elements which are not neighbours stays scalar, and so
+    does one that holds an operation which may trap. No formula is rearranged,
     so the results keep their bits.
   }];
   let options = [

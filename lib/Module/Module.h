@@ -256,6 +256,9 @@ struct KernelParameter {
     BoxLow,    ///< Of the box that this call covers, along `axis`.
     BoxHigh,   ///< One past its last index.
     Workspace, ///< The calling CPU thread's own memory, aligned to 64 bytes.
+    /// These two are 0 or 1 on the CPU, change no result, and need version 2.
+    Prefetch, ///< The operands are unlikely to be in the cache.
+    Stream,   ///< The results would leave the cache before they are read.
   };
   Kind kind = Kind::Value;
   int32_t operand = kNone;

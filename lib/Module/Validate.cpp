@@ -78,10 +78,10 @@ static void validateKernel(const Kernel &kernel, Module::Target target) {
   expect(!isGpu || kernel.parameters.size() <= kMostGpuSlots,
          "a GPU kernel's parameters exceed 4 KiB");
   for (const KernelParameter &parameter : kernel.parameters) {
-    expect(parameter.kind <= (isGpu ? Kind::BoxHigh : Kind::Workspace),
+    expect(parameter.kind <= (isGpu ? Kind::BoxHigh : Kind::Stream),
            "a kernel parameter is of no known kind");
     expect(parameter.kind == Kind::Address || parameter.kind == Kind::Value ||
-               parameter.kind == Kind::Workspace || isAxis(parameter.axis),
+               parameter.kind >= Kind::Workspace || isAxis(parameter.axis),
            "a kernel parameter names no axis");
   }
 }

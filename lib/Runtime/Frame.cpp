@@ -151,7 +151,8 @@ void Frame::fillSlots(const Launch &launch, uint64_t *slots) const {
 }
 
 void halocline::placeSlots(const Kernel &kernel, const Box &box,
-                           uintptr_t workspace, uint64_t *slots) {
+                           uint64_t *slots, uintptr_t workspace,
+                           CacheHints hints) {
   using Kind = KernelParameter::Kind;
   for (const KernelParameter &parameter : kernel.parameters) {
     if (parameter.kind == Kind::BoxLow)
@@ -160,6 +161,10 @@ void halocline::placeSlots(const Kernel &kernel, const Box &box,
       *slots = box.high[parameter.axis];
     else if (parameter.kind == Kind::Workspace)
       *slots = workspace;
+    else if (parameter.kind == Kind::Prefetch)
+      *slots = hints.prefetch;
+    else if (parameter.kind == Kind::Stream)
+      *slots = hints.stream;
     ++slots;
   }
 }

@@ -52,7 +52,7 @@ struct Frame {
   /// The value of an expression that was evaluated for one pass.
   int64_t value(ExprId id) const { return values[id].low; }
   Box boxOf(const Launch &launch) const;
-  /// Fills the slots of the launch's kernel, except those of box and workspace.
+  /// Fills the slots of the launch's kernel, except those of `placeSlots`.
   void fillSlots(const Launch &launch, uint64_t *slots) const;
 
   const Plan &plan;
@@ -71,9 +71,15 @@ struct Frame {
   uint64_t version = 1;
 };
 
-/// Fills the slots of `kernel` that hold its box and its workspace.
-void placeSlots(const Kernel &kernel, const Box &box, uintptr_t workspace,
-                uint64_t *slots);
+/// What a CPU kernel may expect of the cache.
+struct CacheHints {
+  bool prefetch = false;
+  bool stream = false;
+};
+
+/// Fills the slots of `kernel` that hold its box, its workspace and its hints.
+void placeSlots(const Kernel &kernel, const Box &box, uint64_t *slots,
+                uintptr_t workspace = 0, CacheHints hints = {});
 
 } // namespace halocline
 

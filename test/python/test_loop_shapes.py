@@ -1,11 +1,13 @@
 """Grids that cross each edge of the generated loops: vectors, tiles, strips, warps."""
 
+import math
+
 import numpy as np
 import pytest
 
 import halocline as hc
 from support import workloads
-from support.backends import assert_same_bits
+from support.backends import Backend, assert_same_bits
 from support.workloads import HALO
 
 COEF = (-2.5, 0.3, -0.07, 0.011)
@@ -42,6 +44,34 @@ def test_every_point_is_written_and_no_other(backend, rng, name, dtype):
         check(backend, rng, name, shape, dtype)
 
 
+def continued_fraction(a, b):
+    for n in range(1, 9):
+        b = (a + n) / (b * b + 2)
+    return b
+
+
+@hc.stencil
+def chained_divisions(a, b, c):
+    a[...] = continued_fraction(a, b)
+    with hc.region(x=(2, hc.end - 1)):
+        b[...] = a / (b + 1)
+    c[...] = b + c
+    return hc.sum(a)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_pipelined_steps_keep_their_order(rng, dtype):
+    """Rows from too short for the pipeline to long enough to be aligned."""
+    for n in (*range(3, 45), 803):
+        a, b, c = arrays = rng.random((3, 2, n), dtype).transpose(0, 2, 1)
+        new_a, new_b = continued_fraction(a, b), b.copy()
+        new_b[2:-1] = (new_a / (b + 1))[2:-1]
+        expected = np.array([new_a, new_b, new_b + c])
+        total = chained_divisions(a, b, c)
+        assert_same_bits(arrays, expected)
+        assert total == dtype(math.fsum(new_a.flat))
+
+
 @hc.stencil
 def sum_and_difference(total, difference, a):
     total[...] = a[1, 0] + a
@@ -66,6 +96,28 @@ def test_streamed_stores_at_every_alignment(rng, skew):
     assert np.array_equal(difference[2:-3, 1:-1], (a[1:-1, 2:] - here)[1:-2])
     total[1:-1, 1:-1] = difference[2:-3, 1:-1] = 0
     assert not memory.any()
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("name", CASES)
+def test_short_rows_may_be_streamed(rng, monkeypatch, name, dtype):
+    monkeypatch.setenv("HALOCLINE_TEST_TILE", "5")
+    # The setting is read at a stencil's first call.
+    fresh = hc.stencil(getattr(workloads, name).__wrapped__)
+    monkeypatch.setattr(workloads, name, fresh)
+    for shape in SHAPES:
+        check(Backend("cpu"), rng, name, shape, dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_streamed_fills_at_every_alignment(rng, monkeypatch, dtype):
+    monkeypatch.setenv("HALOCLINE_TEST_TILE", "5")
+    fill = hc.stencil(lambda field: hc.fill_halo(field))
+    for n in (*range(2, 50), 301):
+        array = rng.random((7, 8, n + 4), dtype).T
+        expected = np.pad(array[2:-2, 2:-2, 2:-2], 2, "wrap")
+        fill(hc.Field(array, 2, boundary=dict.fromkeys("xyz", hc.Periodic())))
+        assert_same_bits(array, expected)
 
 
 @hc.stencil

@@ -4,6 +4,7 @@
 
 #include "Conversion/Fills/RuleArithmetic.h"
 #include "dialect/HaloRules.h"
+#include "dialect/Queries.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -19,14 +20,8 @@ FieldFill::FieldFill(FillHaloOp op, KernelFunction &function,
                      ImplicitLocOpBuilder &builder)
     : op(op), function(function), builder(builder) {
   FieldType type = op.getField().getType();
-  SmallVector<int, 3> fastestFirst = type.getOrder();
-  for (int axis : kAxes) {
-    if (type.find(axis))
-      continue;
-    fastestFirst.push_back(axis);
-    extents[axis] = number(1);
-  }
-  llvm::copy(fastestFirst, order.begin());
+  order = withAllAxes(type.getOrder());
+  extents.fill(number(1));
 
   auto field = cast<BlockArgument>(Value(op.getField()));
   unsigned position = field.getArgNumber();
@@ -149,7 +144,7 @@ Term FieldFill::changes(const Cell &cell) const {
          (cell[kY].written & !cell[kY].onPivot);
 }
 
-void FieldFill::copy(const Cell &cell, int64_t lanes) const {
+void FieldFill::copy(const Cell &cell, int64_t lanes, bool streamed) const {
   Point target, point, source;
   Term pinned = truth(false);
   for (int axis : kAxes) {
@@ -199,24 +194,35 @@ void FieldFill::copy(const Cell &cell, int64_t lanes) const {
         applyWhere(folded, [&] { return rules.fold(value, data[0]); });
     }
   }
-  function.store(builder, rules.toStored(value), field,
-                 function.offset(builder, field, target));
+  if (streamed)
+    streamVector(builder, rules.toStored(value), function.address(field),
+                 offset(target));
+  else
+    function.store(builder, rules.toStored(value), field, offset(target));
 }
 
-void FieldFill::fill(const Cell &cell, int64_t lanes) const {
+void FieldFill::fill(const Cell &cell, int64_t lanes, bool streamed) const {
   Term wanted = overwritesPivot() ? changes(cell) : truth(true);
   if (seam) {
     wanted = wanted & !((*seam)[kX].contains(cell[kX].target) &
                         (*seam)[kY].contains(cell[kY].target));
   }
-  wanted.then([&] { copy(cell, lanes); });
+  wanted.then([&] { copy(cell, lanes, streamed); });
 }
 
-void FieldFill::prefetch(const Point &point) const {
-  Value field = op.getField();
-  memref::PrefetchOp::create(builder, function.address(field),
-                             function.offset(builder, field, point),
-                             /*isWrite=*/false, /*localityHint=*/3,
+Term FieldFill::offset(const Point &point) const {
+  return {builder, function.offset(builder, op.getField(), point)};
+}
+
+Term FieldFill::countToLine(Term offset) const {
+  return {builder, countToAlignment(builder, function.address(op.getField()),
+                                    offset, kCacheLine)};
+}
+
+void FieldFill::prefetch(Term offset) const {
+  memref::PrefetchOp::create(builder, function.address(op.getField()),
+                             ValueRange{offset}, /*isWrite=*/false,
+                             /*localityHint=*/3,
                              /*isDataCache=*/true);
 }
 

@@ -61,11 +61,16 @@ public:
   int64_t vectorLanes() const;
 
   Trace trace(int axis, Term index, Zone zone = Zone::Anywhere) const;
-  /// Fills a cell that some rule writes, unless it is in the seam.
-  void fill(const Cell &cell, int64_t lanes = 1) const;
+  /// Fills a cell that some rule writes, unless it is in the seam. A vector
+  /// that is `streamed` must be aligned.
+  void fill(const Cell &cell, int64_t lanes = 1, bool streamed = false) const;
 
-  /// Asks for the cache line of a point, which need not exist.
-  void prefetch(const Point &point) const;
+  /// The distance in memory from index (0, 0, 0) to a point.
+  Term offset(const Point &point) const;
+  /// The cells from an offset up to the start of a cache line.
+  Term countToLine(Term offset) const;
+  /// Asks for the cache line at an offset, which need not exist.
+  void prefetch(Term offset) const;
 
   bool hasSeam() const { return seam.has_value(); }
   /// Fills the seam if `box` holds its corner, as worker `worker` of `workers`.
@@ -80,7 +85,7 @@ private:
   std::optional<Box> findSeam() const;
   Term isFolded(const Cell &cell) const;
   Term changes(const Cell &cell) const;
-  void copy(const Cell &cell, int64_t lanes) const;
+  void copy(const Cell &cell, int64_t lanes, bool streamed = false) const;
 
   mutable stencil::FillHaloOp op;
   KernelFunction &function;

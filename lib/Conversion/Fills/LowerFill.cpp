@@ -4,14 +4,18 @@
 
 #include "Conversion/Fills/FieldFill.h"
 #include "dialect/HaloRules.h"
+#include "dialect/Queries.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/IR/Iterators.h"
 
 using namespace mlir;
 using namespace halocline;
 using namespace halocline::fills;
 using namespace halocline::stencil;
+
+/// How far ahead the ends of rows are prefetched. A row in a halo is filled
+/// whole, so it takes longer.
+static constexpr int64_t kPlainRowsAhead = 16, kHaloRowsAhead = 2;
 
 static bool isWritten(const FieldFill &field, int axis) {
   return writesAnything(field.dimension(axis), 0) ||
@@ -25,24 +29,23 @@ public:
   explicit FillLowering(KernelOp kernel)
       : ops(kernel.getOps<FillHaloOp>()), function(kernel),
         builder(function.atEnd()) {
-    geometry.order = *parseAxes(kernel.getOrder());
-    for (int axis : kAxes) {
-      if (!llvm::is_contained(geometry.order, axis))
-        geometry.order.push_back(axis);
+    llvm::append_range(geometry.order,
+                       withAllAxes(*parseAxes(kernel.getOrder())));
+    for (int axis : kAxes)
       box[axis] = {term(function.boxLow(axis)), term(function.boxHigh(axis))};
-    }
     geometry.cost = 0;
   }
 
   void lowerForCpu();
   void lowerForGpu();
-  void removeDeadCode();
+  func::FuncOp getFunction() const { return function.getFunction(); }
 
 private:
   Term term(Value value) { return {builder, value}; }
   Term number(int64_t constant) { return term(function.constant(constant)); }
   void fillRows(const FieldFill &field);
-  void prefetchEnds(const FieldFill &field, const Cell &cell);
+  void prefetchEnds(const FieldFill &field, const Cell &cell, int64_t rows);
+  void fillRun(const FieldFill &field, Cell cell, Span span);
   void fillRowMiddle(const FieldFill &field, Cell cell);
   void fillRowEnd(const FieldFill &field, Cell cell, int side);
   void fillSlab(const FieldFill &field, size_t slab, Term thread, Term threads);
@@ -59,9 +62,9 @@ private:
 // CPU: row by row
 //===----------------------------------------------------------------------===//
 
-void FillLowering::fillRowMiddle(const FieldFill &field, Cell cell) {
+/// Fills cells of a row that no rule of its own axis writes.
+void FillLowering::fillRun(const FieldFill &field, Cell cell, Span span) {
   int axis = field.getOrder()[0];
-  Span span = field.untouched(axis).within(box[axis]);
   auto fillAt = [&](Term index, int64_t lanes) {
     cell[axis] = field.trace(axis, index, Zone::Untouched);
     field.fill(cell, lanes);
@@ -76,6 +79,39 @@ void FillLowering::fillRowMiddle(const FieldFill &field, Cell cell) {
     span.low = end;
   }
   span.low.countTo(span.high, number(1), [&](Term index) { fillAt(index, 1); });
+}
+
+/// The offset of the row that `cell` is written to.
+static Term rowOf(const FieldFill &field, const Cell &cell) {
+  Point point;
+  for (int axis : {field.getOrder()[1], field.getOrder()[2]})
+    point[axis] = cell[axis].target;
+  return field.offset(point);
+}
+
+/// Where the runtime says so, whole cache lines are streamed. The cells before
+/// and after those share one copy of the code.
+void FillLowering::fillRowMiddle(const FieldFill &field, Cell cell) {
+  int axis = field.getOrder()[0];
+  int64_t lanes = field.vectorLanes();
+  Span span = field.untouched(axis).within(box[axis]);
+  if (lanes == 1)
+    return fillRun(field, cell, span);
+
+  Term streams = term(function.streams());
+  Term first = span.low + field.countToLine(rowOf(field, cell) + span.low);
+  first = streams.choose(first.min(span.high), span.high);
+  Term end = first + (span.high - first) / (2 * lanes) * (2 * lanes);
+  first.countTo(end, number(lanes), [&](Term index) {
+    cell[axis] = field.trace(axis, index, Zone::Untouched);
+    field.fill(cell, lanes, /*streamed=*/true);
+  });
+  number(0).countTo(
+      streams.choose(number(2), number(1)), number(1), [&](Term side) {
+        Term isLow = side == number(0);
+        fillRun(field, cell,
+                {isLow.choose(span.low, end), isLow.choose(first, span.high)});
+      });
 }
 
 /// An end is filled whole, by the part of the box that holds its outer cell.
@@ -104,52 +140,55 @@ void FillLowering::fillRowEnd(const FieldFill &field, Cell cell, int side) {
 }
 
 /// The ends of rows lie too far apart for the processor to foresee them.
-void FillLowering::prefetchEnds(const FieldFill &field, const Cell &cell) {
-  constexpr int64_t kRowsAhead = 8;
-  auto [inner, middle, outer] = field.getOrder();
-  Point point;
-  point[middle] = cell[middle].source + kRowsAhead;
-  point[outer] = cell[outer].source;
-  for (int side : kSides) {
-    int64_t width = filledWidth(field.dimension(inner), side);
-    if (width == 0 || field.getRank() < 2)
-      continue;
-    Term edge = side ? field.extent(inner) : number(0);
-    for (int64_t step : {-width, width - 1}) {
-      point[inner] = edge + step;
-      field.prefetch(point);
+void FillLowering::prefetchEnds(const FieldFill &field, const Cell &cell,
+                                int64_t rows) {
+  if (field.getRank() < 2)
+    return;
+  int inner = field.getOrder()[0];
+  Term row = rowOf(field, cell);
+  term(function.prefetches()).then([&] {
+    Point ahead;
+    ahead[field.getOrder()[1]] = number(rows);
+    for (int side : kSides) {
+      int64_t width = filledWidth(field.dimension(inner), side);
+      if (width == 0)
+        continue;
+      Term edge = side ? field.extent(inner) : number(0);
+      for (int64_t step : {-width, width - 1}) {
+        ahead[inner] = edge + step;
+        field.prefetch(row + field.offset(ahead));
+      }
     }
-  }
+  });
 }
 
-/// Most rows lie in no halo. They get a path of their own, on which the rules
+/// Most rows lie in no halo. They get a loop of their own, in which the rules
 /// of the other two axes cost nothing.
 void FillLowering::fillRows(const FieldFill &field) {
   int middle = field.getOrder()[1], outer = field.getOrder()[2];
   Span planes = field.padded(outer).within(box[outer]);
   Span rows = field.padded(middle).within(box[middle]);
+  Span untouched = field.untouched(middle).within(rows);
   planes.low.countTo(planes.high, number(1), [&](Term plane) {
-    Cell cell;
+    Cell cell, plain;
     cell[outer] = field.trace(outer, plane);
-    Term isPlainPlane = !cell[outer].written;
-    rows.low.countTo(rows.high, number(1), [&](Term row) {
-      Term isPlain = isPlainPlane;
-      if (isWritten(field, middle))
-        isPlain = isPlain & field.untouched(middle).contains(row);
-      isPlain.then([&] {
-        Cell plain;
-        plain[outer] = field.trace(outer, plane, Zone::Untouched);
-        plain[middle] = field.trace(middle, row, Zone::Untouched);
-        prefetchEnds(field, plain);
-        for (int side : kSides)
-          fillRowEnd(field, plain, side);
-      });
-      (!isPlain).then([&] {
-        cell[middle] = field.trace(middle, row);
-        fillRowEnd(field, cell, 0);
-        fillRowMiddle(field, cell);
-        fillRowEnd(field, cell, 1);
-      });
+    plain[outer] = field.trace(outer, plane, Zone::Untouched);
+    Term skipped = cell[outer].written.choose(number(0), untouched.size());
+    untouched.low.countTo(untouched.low + skipped, number(1), [&](Term row) {
+      plain[middle] = field.trace(middle, row, Zone::Untouched);
+      prefetchEnds(field, plain, kPlainRowsAhead);
+      for (int side : kSides)
+        fillRowEnd(field, plain, side);
+    });
+    if (!isWritten(field, middle) && !isWritten(field, outer))
+      return;
+    rows.low.countTo(rows.high - skipped, number(1), [&](Term row) {
+      cell[middle] =
+          field.trace(middle, (row < untouched.low).choose(row, row + skipped));
+      prefetchEnds(field, cell, kHaloRowsAhead);
+      fillRowEnd(field, cell, 0);
+      fillRowMiddle(field, cell);
+      fillRowEnd(field, cell, 1);
     });
   });
 }
@@ -243,15 +282,6 @@ void FillLowering::lowerForGpu() {
   }
 }
 
-/// Terms are built whether or not a rule turns out to need them.
-void FillLowering::removeDeadCode() {
-  function.getFunction().walk<WalkOrder::PostOrder, ReverseIterator>(
-      [](Operation *op) {
-        if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
-          op->erase();
-      });
-}
-
 bool halocline::isFillKernel(KernelOp kernel) {
   return !kernel.getOps<FillHaloOp>().empty();
 }
@@ -285,7 +315,8 @@ LogicalResult halocline::lowerFillKernel(KernelOp kernel, bool forGpu) {
     lowering.lowerForGpu();
   else
     lowering.lowerForCpu();
-  lowering.removeDeadCode();
+  // Terms are built whether or not a rule turns out to need them.
+  eraseUnused(lowering.getFunction());
   kernel.erase();
   return success();
 }

@@ -13,9 +13,14 @@ using namespace halocline::stencil;
 static constexpr int64_t kWideStrip = 256;
 /// The columns of a strip whose carries stay in registers.
 static constexpr int64_t kNarrowStrip = 16;
-/// A sweep that writes nothing and costs at most this takes levels in batches.
+/// A sweep that writes nothing and costs at most this takes long batches of
+/// levels, and needs no prefetching.
 static constexpr int64_t kLightSweep = 12;
-static constexpr int64_t kLevelsAtOnce = 8;
+static constexpr int64_t kLightBatch = 8;
+/// Up to this cost, a sweep takes short batches. A dearer one would wait for
+/// its own recurrence.
+static constexpr int64_t kBatchedSweep = 48;
+static constexpr int64_t kBatch = 3;
 
 namespace {
 class ColumnNest {
@@ -43,7 +48,7 @@ private:
   Block &body;
   int lane;
   CpuTile tile;
-  bool prefetchesLevels = false;
+  int64_t levelsAhead = 0;
   int64_t width = 1;
   int64_t bytesPerLevel = 0;
   /// The buffer of each column, and the row of each number that outlives a
@@ -110,7 +115,7 @@ void ColumnNest::forEachColumn(
   }
   PointHooks hooks;
   hooks.laneAxis = lane;
-  hooks.prefetchesLevels = prefetchesLevels;
+  hooks.levelsAhead = levelsAhead;
   hooks.saved = [&](Value value) {
     return loadElement(builder, buffers.at(value), position);
   };
@@ -148,13 +153,13 @@ void ColumnNest::emitSegment(ArrayRef<Operation *> ops, SweepOp next,
   });
 }
 
-/// A light reduction takes several levels at a time with its carries in
-/// registers, since their loads and stores would be most of its work.
+/// A cheap sweep takes several levels at a time with its carries in registers,
+/// since their loads and stores would be much of its work.
 void ColumnNest::emitSweep(SweepOp sweep, const Point &point) {
-  bool isLight = sweep.getOps<WriteOp>().empty() &&
-                 KernelFacts::getCost(sweep) <= kLightSweep;
-  Value one = lowering.function.constant(1);
-  Value depth = isLight ? lowering.function.constant(kLevelsAtOnce) : one;
+  int64_t cost = KernelFacts::getCost(sweep);
+  bool isLight = sweep.getOps<WriteOp>().empty() && cost <= kLightSweep;
+  int64_t batch = isLight ? kLightBatch : cost <= kBatchedSweep ? kBatch : 1;
+  Value depth = lowering.function.constant(batch);
   auto [low, high] = PointEmitter(lowering, point).getLevels(sweep);
   OpBuilder::InsertionGuard guard(builder);
   auto loop = scf::ForOp::create(builder, low, high, depth);
@@ -163,12 +168,12 @@ void ColumnNest::emitSweep(SweepOp sweep, const Point &point) {
   Value end = arith::AddIOp::create(builder, first, depth);
   end = arith::MinSIOp::create(builder, end, high);
   // Each level is a jump that the hardware does not foresee.
-  prefetchesLevels = !isLight;
+  levelsAhead = isLight ? 0 : batch;
   forEachColumn(point, [&](PointEmitter &emitter, Value position) {
     SmallVector<Value> carries = llvm::map_to_vector(
         sweep.getResults(), [&](Value carry) { return emitter.lookup(carry); });
-    carries = isLight ? emitter.emitLevels(sweep, first, end, carries)
-                      : emitter.emitLevel(sweep, first, carries);
+    carries = batch > 1 ? emitter.emitLevels(sweep, first, end, carries)
+                        : emitter.emitLevel(sweep, first, carries);
     for (auto [number, carry] : llvm::zip_equal(carries, sweep.getResults()))
       storeElement(builder, number, buffers.at(carry), position);
   });

@@ -15,8 +15,8 @@ static constexpr int64_t kNarrowestTile = 512;
 static constexpr int64_t kRingBudget = 2 << 20;
 /// The rows of a tile, where one plane reuses what another has brought in.
 static constexpr int64_t kTileRows = 32;
-/// A box whose fields take this much cannot leave its results in the cache.
-static constexpr int64_t kStreamingBytes = 16 << 20;
+/// Rows that are prefetched must stay in the first cache until they are used.
+static constexpr int64_t kPrefetchBudget = 32 << 10;
 /// Past this cost, blocks that shared a loop would run out of registers.
 static constexpr int64_t kSharedLoopCost = 80;
 
@@ -24,7 +24,7 @@ namespace {
 /// The most recent rows or planes of one stage.
 struct Ring {
   Reach reach;
-  /// How far behind the newest row or plane its readers look, by axis.
+  /// How many rows or planes it keeps behind the newest, by axis.
   Offset lag = {};
   /// In elements.
   int64_t pitch = 0;
@@ -52,7 +52,6 @@ private:
   bool reusesPlanes() const;
   int64_t getWarmUp(int axis) const;
   Value locate(const Ring &ring, const Point &point, const Offset &offset);
-  Value emitStreamingTest();
   void planPrefetches();
   SmallVector<Block *> getBlocks() const;
   SmallVector<SmallVector<Block *>> groupBlocks();
@@ -76,7 +75,7 @@ private:
   int64_t width = kWidestTile;
   llvm::MapVector<Operation *, Ring> rings;
   DenseMap<Block *, SmallVector<std::pair<Value, Offset>>> prefetches;
-  Value streams;
+  Value shouldPrefetch, streams;
 };
 } // namespace
 
@@ -98,6 +97,11 @@ void RowNest::findRings() {
   for (auto &[stage, ring] : rings)
     measureLags(stage->getRegion(0).front(), ring.reach.high);
   measureLags(body, {});
+  // A ring of 2^n rows finds its slots without a division.
+  for (auto &[stage, ring] : rings)
+    if (row != kNoAxis && on(ring.lag, plane) == 0)
+      ring.lag[row] =
+          static_cast<int64_t>(llvm::NextPowerOf2(ring.lag[row])) - 1;
 }
 
 /// `at` is where `block` is evaluated, from the row that the body is at.
@@ -199,28 +203,6 @@ Value RowNest::locate(const Ring &ring, const Point &point,
   return lowering.add(index, offset[lane] - ring.reach.low[lane]);
 }
 
-Value RowNest::emitStreamingTest() {
-  int64_t bytes = 0;
-  bool any = false;
-  for (Value argument : facts.getKernel().getBody()->getArguments()) {
-    auto type = dyn_cast<FieldType>(argument.getType());
-    if (!type || type.getDimensions().size() < facts.getParallelAxes().size())
-      continue;
-    bytes += storageBytes(type.getElementType());
-    any |= KernelFacts::isWrittenOnly(argument);
-  }
-  if (!any || lane == kNoAxis)
-    return {};
-  Value size = lowering.function.constant(bytes);
-  for (int axis : facts.getParallelAxes()) {
-    Value high = lowering.function.boxHigh(axis);
-    size = arith::MulIOp::create(
-        builder, size,
-        arith::SubIOp::create(builder, high, lowering.function.boxLow(axis)));
-  }
-  return lowering.atMost(lowering.function.constant(kStreamingBytes), size);
-}
-
 /// The hardware follows plain streams better than hints do, but loses those
 /// that pause for other loops or jump between tiles. So each field's next new
 /// row is asked for, by the block that has the most arithmetic to hide the
@@ -241,7 +223,9 @@ void RowNest::planPrefetches() {
     furthest = std::max(furthest, lead);
   });
   SmallVector<Block *> blocks = getBlocks();
+  int64_t bytes = 0;
   for (auto [field, lead] : leads) {
+    bytes += storageBytes(cast<FieldType>(field.getType()).getElementType());
     auto slack = [&](Block *block) {
       return KernelFacts::getCost(*block) /
              static_cast<int64_t>(prefetches[block].size() + 1);
@@ -253,6 +237,16 @@ void RowNest::planPrefetches() {
                                    along(plane, lead.first - on(high, plane)) +
                                        along(row, lead.second + 1 - high[row]));
   }
+  if (leads.empty())
+    return;
+  KernelFunction &function = lowering.function;
+  Value length = arith::SubIOp::create(builder, function.boxHigh(lane),
+                                       function.boxLow(lane));
+  shouldPrefetch = function.prefetches();
+  if (width * bytes > kPrefetchBudget)
+    shouldPrefetch = lowering.both(
+        shouldPrefetch,
+        lowering.atMost(length, function.constant(kPrefetchBudget / bytes)));
 }
 
 /// The buffered stages in order, and then the body.
@@ -361,8 +355,12 @@ void RowNest::emitPoint(Block &block, Point point) {
                        locate(ring, point, offset));
   };
   PointEmitter emitter(lowering, point, hooks);
-  for (auto [field, offset] : prefetches[&block])
-    emitter.prefetch(field, offset);
+  if (!prefetches[&block].empty()) {
+    OpBuilder::InsertionGuard guard(builder);
+    lowering.enterIf(shouldPrefetch);
+    for (auto [field, offset] : prefetches[&block])
+      emitter.prefetch(field, offset);
+  }
   SmallVector<Value> results = emitter.emitBlock(block);
   if (results.empty())
     return;
@@ -384,7 +382,10 @@ void RowNest::emit() {
   lowering.function.setGeometry(geometry);
 
   planPrefetches();
-  streams = emitStreamingTest();
+  if (lane != kNoAxis &&
+      llvm::any_of(facts.getKernel().getBody()->getArguments(),
+                   KernelFacts::isWrittenOnly))
+    streams = lowering.function.streams();
   if (reusesPlanes())
     tile.split(row, kTileRows);
   if (!rings.empty() || reusesPlanes())

@@ -2,7 +2,7 @@
 
 #include "Conversion/Loops/KernelFacts.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "dialect/Costs.h"
 
 using namespace mlir;
 using namespace halocline;
@@ -52,17 +52,8 @@ Reach KernelFacts::getReach(Block *block) {
 int64_t KernelFacts::getCost(Operation *root) {
   int64_t cost = 0;
   root->walk([&](Operation *op) {
-    if (isa<arith::DivFOp, math::SqrtOp>(op))
-      cost += 8;
-    else if (isa<FloorDivOp, ModOp, AccumulateOp>(op))
-      cost += 16;
-    else if (isa_and_present<math::MathDialect>(op->getDialect()))
-      cost += isa<math::AbsFOp, math::AbsIOp, math::FmaOp, math::CopySignOp,
-                  math::FloorOp, math::CeilOp, math::IsNaNOp>(op)
-                  ? 1
-                  : 32;
-    else if (!isa<arith::ConstantOp, YieldOp>(op) && op->getNumRegions() == 0)
-      ++cost;
+    if (!isa<arith::ConstantOp, YieldOp>(op) && op->getNumRegions() == 0)
+      cost += costOf(op->getName());
   });
   return cost;
 }

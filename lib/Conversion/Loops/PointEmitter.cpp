@@ -316,8 +316,11 @@ void PointEmitter::prefetchLevel(SweepOp sweep) {
     if (direction * offset[axis] > direction * lead[axis])
       lead = offset;
   }
+  for (WriteOp write : sweep.getOps<WriteOp>())
+    leads.try_emplace(write.getField(), Offset{});
   for (auto [field, lead] : leads)
-    prefetch(field, lead + along(axis, direction));
+    if (!field.getDefiningOp<ColumnOp>())
+      prefetch(field, lead + along(axis, direction * hooks.levelsAhead));
 }
 
 SmallVector<Value> PointEmitter::emitLevel(SweepOp sweep, Value step,
@@ -336,7 +339,7 @@ SmallVector<Value> PointEmitter::emitLevel(SweepOp sweep, Value step,
   for (auto [carry, number] :
        llvm::zip_equal(sweep.getBody()->getArguments(), carries))
     emitter.define(carry, number);
-  if (hooks.prefetchesLevels)
+  if (hooks.levelsAhead != 0)
     emitter.prefetchLevel(sweep);
   return emitter.emitBlock(*sweep.getBody());
 }

@@ -54,8 +54,8 @@ struct PointHooks {
   int laneAxis = kNoAxis;
   /// If given, whether to write past the cache what the kernel never reads.
   mlir::Value streams;
-  /// Whether each level of a sweep asks the cache for the next.
-  bool prefetchesLevels = false;
+  /// If not 0, each level of a sweep asks the cache for the one this far on.
+  int64_t levelsAhead = 0;
   /// If given, whether the point is this thread's own; another thread may be
   /// writing what lies under one that is not.
   mlir::Value owned;

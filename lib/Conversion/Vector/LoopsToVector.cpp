@@ -3,10 +3,10 @@
 #include "Conversion/Passes.h"
 
 #include "Conversion/KernelFunction.h"
+#include "Conversion/Vector/Pipelining.h"
 #include "Conversion/Vector/Widener.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/Iterators.h"
 
 namespace halocline {
 #define GEN_PASS_DEF_CONVERTLOOPSTOVECTOR
@@ -20,14 +20,18 @@ using namespace halocline;
 /// from vectors all the same.
 static constexpr int64_t kArithmeticPerLaneAccess = 3;
 
-/// A shorter row does not repay the masked steps that would align its stores.
-static constexpr int64_t kAlignedLength = 128;
+/// A row of fewer vectors does not repay the masked steps that would align its
+/// stores.
+static constexpr int64_t kAlignedVectors = 96;
 /// Up to this size, a step takes two registers of lanes: that hides latency and
-/// fills a cache line. A larger body would only take longer to compile.
-static constexpr int64_t kMostDoubled = 160;
+/// fills a cache line. Copies of a larger body would only take longer to
+/// compile.
+static constexpr int64_t kSmallBody = 160;
+/// Below this size, the processor overlaps enough steps by itself.
+static constexpr int64_t kPipelinedBody = 24;
 
 namespace {
-/// Iterations, counted from the first of the loop.
+/// The iterations `from <= i < to`.
 struct Span {
   Value from, to;
 };
@@ -61,12 +65,13 @@ private:
   }
   Value evaluate(Value value, IRMapping &known);
   bool narrow(Value condition, Span &span);
-  void keepToInterior(Span &span, LaneGroup &group);
-  Value getBytesToLine(memref::StoreOp store, Value iteration);
-  Value emitAlignment(LaneGroup &group, Value first, Value count);
+  Span findInterior(LaneGroup &group);
+  Value countToAlignment(memref::StoreOp store, Value iteration, int64_t bytes);
+  Value emitAlignment(LaneGroup &group, int64_t lanes, Span span);
   Value openLoop(Value count, int64_t step);
   void emitScalar(Value first);
-  void emitMasked(int64_t lanes, Value start, Value rest);
+  void emitEnds(int64_t lanes, Span middle);
+  Span emitMiddle(LaneGroup group, Span span);
 
   scf::ParallelOp loop;
   const LaneShapes &shapes;
@@ -90,7 +95,8 @@ Value VectorLoop::evaluate(Value value, IRMapping &known) {
   return known.lookup(value);
 }
 
-/// Cuts `span` down to where `condition` holds, if that can be told beforehand.
+/// Cuts `span`, which counts from the loop's first iteration, down to where
+/// `condition` holds, if that can be told beforehand.
 bool VectorLoop::narrow(Value condition, Span &span) {
   if (shapes.isUniform(condition)) {
     Value holds = evaluate(condition, atLow);
@@ -129,11 +135,16 @@ bool VectorLoop::narrow(Value condition, Span &span) {
 
 /// Guards and bounds hold everywhere but near the edges of a box. The loop over
 /// whole vectors keeps to where they all do, and so tests none of them.
-void VectorLoop::keepToInterior(Span &span, LaneGroup &group) {
+Span VectorLoop::findInterior(LaneGroup &group) {
+  Span span = {constant(0), make<arith::MaxSIOp>(make<arith::SubIOp>(high, low),
+                                                 constant(0))};
   atLow.map(loop.getInductionVars().front(), low);
   DenseMap<Value, bool> seen;
   loop.walk([&](scf::IfOp choice) {
     if (choice.elseBlock() && !llvm::hasSingleElement(*choice.elseBlock()))
+      return;
+    // A hint is no guard.
+    if (isa_and_nonnull<memref::PrefetchOp>(choice.thenYield()->getPrevNode()))
       return;
     auto [holds, isNew] = seen.try_emplace(choice.getCondition());
     Span narrowed = span;
@@ -142,52 +153,68 @@ void VectorLoop::keepToInterior(Span &span, LaneGroup &group) {
     if (holds->second)
       group.taken.insert(choice);
   });
-  span.from = make<arith::MinSIOp>(span.from, span.to);
+  return {make<arith::AddIOp>(low, make<arith::MinSIOp>(span.from, span.to)),
+          make<arith::AddIOp>(low, span.to)};
 }
 
 static int64_t getElementBytes(memref::StoreOp store) {
   return store.getMemRefType().getElementTypeBitWidth() / 8;
 }
 
-/// From what `store` writes in an iteration up to the start of a cache line.
-Value VectorLoop::getBytesToLine(memref::StoreOp store, Value iteration) {
+/// The iterations until `store` reaches a multiple of `bytes`; null if that
+/// cannot be told beforehand.
+Value VectorLoop::countToAlignment(memref::StoreOp store, Value iteration,
+                                   int64_t bytes) {
   IRMapping known;
   known.map(loop.getInductionVars().front(), iteration);
   Value index = evaluate(store.getIndices().front(), known);
   if (!index || !loop.isDefinedOutsideOfLoop(store.getMemRef()))
     return {};
-  Value origin = memref::ExtractAlignedPointerAsIndexOp::create(
-      builder, store.getMemRef());
-  Value back = make<arith::MulIOp>(index, constant(-getElementBytes(store)));
-  return make<arith::AndIOp>(make<arith::SubIOp>(back, origin),
-                             constant(kCacheLine - 1));
+  return halocline::countToAlignment(builder, store.getMemRef(), index, bytes);
 }
 
-/// Returns the iterations to leave out so that the last store fills cache
-/// lines, and notes which of the non-temporal stores then do.
-Value VectorLoop::emitAlignment(LaneGroup &group, Value first, Value count) {
-  SmallVector<memref::StoreOp> stores;
+/// Returns the first iteration at which the last store starts a register of
+/// `lanes`. While stores are streamed, the last of those starts a cache line
+/// instead, and `group` notes which others then do.
+Value VectorLoop::emitAlignment(LaneGroup &group, int64_t lanes, Span span) {
+  memref::StoreOp last;
+  SmallVector<memref::StoreOp> streamed;
   loop.walk([&](memref::StoreOp store) {
-    if (shapes.get(store.getIndices().front()) == LaneShape::Consecutive)
-      stores.push_back(store);
-  });
-  Value bytes = stores.empty() ? Value() : getBytesToLine(stores.back(), first);
-  if (!bytes)
-    return constant(0);
-  Value skip =
-      make<arith::DivUIOp>(bytes, constant(getElementBytes(stores.back())));
-  skip = choose(less(count, constant(kAlignedLength)), constant(0), skip);
-  Value start = make<arith::AddIOp>(first, skip);
-  for (memref::StoreOp store : stores)
+    if (shapes.get(store.getIndices().front()) != LaneShape::Consecutive)
+      return;
+    last = store;
     if (store.getNontemporal() &&
         group.lanes * getElementBytes(store) >= kCacheLine)
-      if (Value left = getBytesToLine(store, start))
-        group.aligned[store] = less(left, constant(1));
-  return skip;
+      streamed.push_back(store);
+  });
+  Value skip =
+      last ? countToAlignment(last, span.from, lanes * getElementBytes(last))
+           : Value();
+  if (!skip)
+    return span.from;
+  Value count = make<arith::SubIOp>(span.to, span.from);
+  skip =
+      choose(less(count, constant(kAlignedVectors * lanes)), constant(0), skip);
+
+  auto choice = streamed.empty()
+                    ? scf::IfOp()
+                    : streamed.back()->getParentOfType<scf::IfOp>();
+  Value toLine = choice && loop.isDefinedOutsideOfLoop(choice.getCondition())
+                     ? countToAlignment(streamed.back(), span.from, kCacheLine)
+                     : Value();
+  if (!toLine)
+    return make<arith::AddIOp>(span.from, skip);
+  Value streams = choice.getCondition();
+  skip = choose(streams, make<arith::MinSIOp>(toLine, count), skip);
+  Value start = make<arith::AddIOp>(span.from, skip);
+  for (memref::StoreOp store : streamed)
+    if (Value left = countToAlignment(store, start, kCacheLine))
+      group.aligned[store] =
+          make<arith::AndIOp>(streams, less(left, constant(1)));
+  return start;
 }
 
 Value VectorLoop::openLoop(Value count, int64_t step) {
-  builder.setInsertionPoint(loop);
   Value zero = constant(0);
   auto opened = scf::ForOp::create(builder, zero, count, constant(step));
   builder.setInsertionPoint(opened.getBody()->getTerminator());
@@ -196,7 +223,6 @@ Value VectorLoop::openLoop(Value count, int64_t step) {
 
 /// Runs the iterations from `first` on, one by one.
 void VectorLoop::emitScalar(Value first) {
-  builder.setInsertionPoint(loop);
   auto scalar = scf::ForOp::create(builder, first, high, constant(1));
   IRRewriter rewriter(builder);
   rewriter.eraseOp(loop.getBody()->getTerminator());
@@ -206,52 +232,61 @@ void VectorLoop::emitScalar(Value first) {
   scalar.walk([](memref::StoreOp store) { store.setNontemporal(false); });
 }
 
-/// Runs the iterations before `start` and from `rest` on, with one copy of the
-/// body.
-void VectorLoop::emitMasked(int64_t lanes, Value start, Value rest) {
-  builder.setInsertionPoint(loop);
-  Value head = make<arith::SubIOp>(start, low);
+/// Runs the iterations before and after `middle`, with one copy of the body.
+void VectorLoop::emitEnds(int64_t lanes, Span middle) {
+  Value head = make<arith::SubIOp>(middle.from, low);
   head = roundDown(make<arith::AddIOp>(head, constant(lanes - 1)), lanes);
-  Value resume = make<arith::SubIOp>(rest, head);
+  Value resume = make<arith::SubIOp>(middle.to, head);
   Value done = openLoop(make<arith::SubIOp>(high, resume), lanes);
   Value inHead = less(done, head);
   LaneGroup group;
   group.lanes = lanes;
   group.first = make<arith::AddIOp>(choose(inHead, low, resume), done);
-  group.end = choose(inHead, start, high);
+  group.end = choose(inHead, middle.from, high);
   emitLanes(builder, loop, shapes, group);
 }
 
-void VectorLoop::emit(unsigned bits) {
-  int64_t lanes = bits / shapes.elementBits;
-  if (lanes < 2 || shapes.laneAccesses * kArithmeticPerLaneAccess >
-                       shapes.arithmetic + shapes.wholeAccesses) {
-    emitScalar(low);
-    return loop.erase();
-  }
-  // A mask over separate lanes would be a branch for each.
-  bool masks = shapes.laneAccesses == 0;
-  LaneGroup group;
-  group.lanes = lanes * (masks && shapes.arithmetic <= kMostDoubled ? 2 : 1);
-  Span span = {constant(0), make<arith::MaxSIOp>(make<arith::SubIOp>(high, low),
-                                                 constant(0))};
-  if (masks)
-    keepToInterior(span, group);
-  Value start = make<arith::AddIOp>(low, span.from);
-  Value count = make<arith::SubIOp>(span.to, span.from);
-  Value skip = masks ? emitAlignment(group, start, count) : constant(0);
-  start = make<arith::AddIOp>(start, skip);
-  count = roundDown(make<arith::SubIOp>(count, skip), group.lanes);
-  Value rest = make<arith::AddIOp>(start, count);
+/// Runs the whole vectors that `span` holds, and returns what they cover.
+Span VectorLoop::emitMiddle(LaneGroup group, Span span) {
+  OpBuilder::InsertionGuard guard(builder);
+  int64_t lanes = group.lanes;
+  bool isSmall = shapes.laneAccesses == 0 && shapes.arithmetic <= kSmallBody;
+  bool pipelines = isSmall && shapes.arithmetic >= kPipelinedBody &&
+                   hasChainedDivisions(*loop.getBody());
+  if (isSmall && !pipelines)
+    group.lanes *= 2;
+  Value start =
+      shapes.laneAccesses == 0 ? emitAlignment(group, lanes, span) : span.from;
+  Value count = roundDown(make<arith::SubIOp>(span.to, start), group.lanes);
+  Value isLong = less(constant((kPipelineDepth - 1) * lanes), count);
+  if (pipelines)
+    count = choose(isLong, count, constant(0));
+  Span covered = {start, make<arith::AddIOp>(start, count)};
+  if (pipelines)
+    builder.setInsertionPoint(
+        scf::IfOp::create(builder, isLong, /*withElseRegion=*/false)
+            .thenYield());
 
   Value done = openLoop(count, group.lanes);
   group.first = make<arith::AddIOp>(start, done);
   emitLanes(builder, loop, shapes, group);
-  if (masks)
-    emitMasked(lanes, start, rest);
-  else
-    emitScalar(rest);
-  loop.erase();
+  if (pipelines)
+    pipeline(scf::getForInductionVarOwner(done));
+  return covered;
+}
+
+void VectorLoop::emit(unsigned bits) {
+  LaneGroup group;
+  group.lanes = bits / shapes.elementBits;
+  if (group.lanes < 2 || shapes.laneAccesses * kArithmeticPerLaneAccess >
+                             shapes.arithmetic + shapes.wholeAccesses)
+    return emitScalar(low);
+  // A mask over separate lanes would be a branch for each.
+  if (shapes.laneAccesses != 0)
+    return emitScalar(
+        emitMiddle(group, {low, make<arith::MaxSIOp>(low, high)}).to);
+  Span interior = findInterior(group);
+  emitEnds(group.lanes, emitMiddle(group, interior));
 }
 
 namespace {
@@ -266,16 +301,13 @@ struct ConvertLoopsToVector
       return signalPassFailure();
     }
     getOperation().walk([&](scf::ParallelOp loop) {
-      if (std::optional<LaneShapes> shapes = LaneShapes::analyse(loop))
+      if (std::optional<LaneShapes> shapes = LaneShapes::analyse(loop)) {
         VectorLoop(loop, *shapes).emit(bits);
+        loop.erase();
+      }
     });
     // The tests that the interior spares are left without users.
-    getOperation().walk<WalkOrder::PostOrder, ReverseIterator>(
-        [](Operation *op) {
-          if (op->getNumRegions() == 0 && op->getParentOfType<scf::ForOp>() &&
-              isOpTriviallyDead(op))
-            op->erase();
-        });
+    eraseUnused(getOperation());
   }
 };
 } // namespace

@@ -161,18 +161,16 @@ void Widener::emitStore(memref::StoreOp store) {
   } else if (Value aligned = group.aligned.lookup(store)) {
     auto choice = scf::IfOp::create(builder, aligned, /*withElseRegion=*/true);
     builder.setInsertionPoint(choice.thenYield());
-    auto streamed = vector::StoreOp::create(builder, numbers, memory, at);
-    streamed.setNontemporal(true);
-    streamed.setAlignment(std::min<int64_t>(
-        kCacheLine,
-        lanes * store.getValue().getType().getIntOrFloatBitWidth() / 8));
+    streamVector(builder, numbers, memory, at);
     builder.setInsertionPoint(choice.elseYield());
   }
   vector::StoreOp::create(builder, numbers, memory, at);
 }
 
-/// One for each cache line that the lanes cover.
+/// One for each cache line that the lanes cover, except at the ends of a row.
 void Widener::emitPrefetch(memref::PrefetchOp prefetch) {
+  if (group.end)
+    return;
   int64_t perLine =
       8 * kCacheLine / prefetch.getMemRefType().getElementTypeBitWidth();
   for (int64_t lane = 0; lane < lanes; lane += perLine) {
@@ -204,9 +202,13 @@ void Widener::emitIf(scf::IfOp choice) {
       vectors[from] = to;
     return;
   }
-  // A masked store is never streamed, which leaves nothing to choose.
-  if (mask && choosesToStream(choice))
-    return emit(&choice.elseBlock()->front());
+  if (choosesToStream(choice)) {
+    // The test of alignment includes the choice's own.
+    Operation *streamed = &choice.thenBlock()->front();
+    return emit(group.aligned.contains(streamed)
+                    ? streamed
+                    : &choice.elseBlock()->front());
+  }
   if (shapes.isUniform(choice.getCondition())) {
     SmallVector<Type> types;
     for (Type type : choice.getResultTypes())
@@ -304,6 +306,11 @@ void Widener::emit(Operation *op) {
   IRMapping operands;
   for (Value operand : op->getOperands())
     operands.map(operand, getVector(operand));
+  // A mask that is the same in all lanes would be unpacked again at each step.
+  if (auto select = dyn_cast<arith::SelectOp>(op);
+      select && shapes.isUniform(select.getCondition()) &&
+      !select.getType().isInteger(1))
+    operands.map(select.getCondition(), getFirst(select.getCondition()));
   Operation *copy = builder.clone(*op, operands);
   for (auto [from, to] : llvm::zip(op->getResults(), copy->getResults())) {
     to.setType(widen(from.getType()));

@@ -15,7 +15,7 @@ struct LaneGroup {
   mlir::Value end;
   /// The `scf.if`s whose conditions are known to hold in every lane.
   llvm::DenseSet<mlir::Operation *> taken;
-  /// For the non-temporal stores that may stay so, whether they are aligned.
+  /// For the non-temporal stores that may stay so, whether they are to.
   llvm::DenseMap<mlir::Operation *, mlir::Value> aligned;
 };
 

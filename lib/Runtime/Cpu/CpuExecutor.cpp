@@ -46,6 +46,7 @@ public:
     double bytes = 0;
     for (const Buffer &buffer : frame.buffers)
       bytes += buffer.bytes();
+    exceedsCache = bytes >= policy.streamingBytes;
     if (bytes < policy.leastBytes || frame.plan.entry.isSplit())
       window.reset();
     else if (!window)
@@ -126,14 +127,32 @@ private:
     return frame.plan.module.kernels[queued.launch->kernel];
   }
 
+  /// The size of what a launch's box covers in its operands.
+  double bytesOf(const QueuedLaunch &queued) const {
+    double bytes = 0;
+    for (const Operand &operand : queued.launch->operands) {
+      if (operand.kind != Operand::Kind::Buffer)
+        continue;
+      const Buffer &buffer = frame.buffers[operand.index];
+      auto size = static_cast<double>(sizeOf(buffer.type));
+      for (int axis = 0; axis < kNumAxes; ++axis)
+        if (buffer.hasAxis[axis])
+          size *= static_cast<double>(queued.box.extent(axis));
+      bytes += size;
+    }
+    return bytes;
+  }
+
   void runWhole(const QueuedLaunch &queued) const {
     const Kernel &kernel = kernelOf(queued);
     Partition partition(kernel, queued.box,
                         estimateWork(kernel, *queued.launch, queued.box),
                         threads);
+    CacheHints hints = {
+        exceedsCache, exceedsCache && bytesOf(queued) >= policy.streamingBytes};
     parallelFor(partition.threads(), partition.size(),
                 [&](int64_t task, int thread) {
-                  call(queued, partition.part(task), thread);
+                  call(queued, partition.part(task), thread, hints);
                 });
   }
 
@@ -143,17 +162,19 @@ private:
           threads, tiling.taskCount(phase), [&](int64_t task, int thread) {
             tiling.runTask(window->launches(), phase, task,
                            [&](const QueuedLaunch &queued, const Box &box) {
-                             call(queued, box, thread);
+                             call(queued, box, thread,
+                                  {queued.isCold, policy.streamingBytes == 0});
                            });
           });
   }
 
-  void call(const QueuedLaunch &queued, const Box &box, int thread) const {
+  void call(const QueuedLaunch &queued, const Box &box, int thread,
+            CacheHints hints) const {
     const Kernel &kernel = kernelOf(queued);
     uintptr_t memory = threadMemory.address() + thread * threadBytes;
     auto *own = reinterpret_cast<uint64_t *>(memory);
     std::copy_n(queued.slots, kernel.parameters.size(), own);
-    placeSlots(kernel, box, memory + slotBytes, own);
+    placeSlots(kernel, box, own, memory + slotBytes, hints);
     functions[queued.launch->kernel](own);
   }
 
@@ -163,6 +184,7 @@ private:
   int threadsOption = kNone;
   int threads = 1;
   TilingPolicy policy;
+  bool exceedsCache = false;
   /// Launches that have yet to run. Absent where tiles cannot pay.
   std::optional<Window> window;
   HostMemory scratch;

@@ -30,10 +30,14 @@ TilingPolicy TilingPolicy::forHost(int threads) {
   policy.tileBytes =
       std::max(std::min(third / cores / 2, kLargestShare), second);
   policy.leastBytes = 1.5 * policy.tileBytes * threads;
+  policy.streamingBytes = std::max(policy.tileBytes * threads,
+                                   std::min(third / 2, 2 * kLargestShare));
   if (const char *text = std::getenv("HALOCLINE_TEST_TILE"); text && *text) {
     policy.forcedStep = std::clamp<int64_t>(std::atoll(text), 0, kMostBytes);
     policy.leastBytes =
         policy.forcedStep ? 0 : std::numeric_limits<double>::infinity();
+    if (policy.forcedStep % 2 == 1)
+      policy.streamingBytes = 0;
   }
   return policy;
 }
@@ -73,6 +77,9 @@ bool Tiling::chooseSegments(const WindowFacts &facts,
     --outer;
   cuts[0].segments = outer;
   cuts[1].segments = std::min(policy.threads / outer, most[1]);
+  for (int i = 0; i < 2; ++i)
+    if (cuts[i].segments == 1 && facts.along[i].coreLow == -kMostBytes)
+      cuts[i].runOut = facts.along[i].lag.high;
   return policy.forcedStep || outer * cuts[1].segments == policy.threads;
 }
 
@@ -86,18 +93,24 @@ bool Tiling::chooseSteps(const WindowFacts &facts, const TilingPolicy &policy) {
     return static_cast<double>(facts.along[i].high - facts.along[i].low);
   };
   int walked = cuts[0].isWhole ? 1 : 0;
-  double live = facts.bytes / extent(walked) *
-                static_cast<double>(kStep + facts.along[walked].lag.high);
+  auto liveWith = [&](int64_t step) {
+    return facts.bytes / extent(walked) *
+           static_cast<double>(step + facts.along[walked].lag.high);
+  };
   if (cuts[0].isWhole || cuts[1].isWhole) {
-    if (live + facts.bytes / extent(walked) * kStep <= policy.tileBytes)
-      cuts[walked].step = 2 * kStep;
-    return live <= policy.tileBytes;
+    int64_t &step = cuts[walked].step;
+    for (step = 2 * kStep; step >= kStep / 2; step /= 2)
+      if (liveWith(step) <= policy.tileBytes)
+        return true;
+    return false;
   }
 
   // What the lag spans along the inner axis is fetched again by the next tile.
   int64_t lag = facts.along[1].lag.high;
-  int64_t length = ceilDiv(cuts[1].high - cuts[1].low, cuts[1].segments);
-  double fits = policy.tileBytes / live * extent(1) - static_cast<double>(lag);
+  int64_t length =
+      ceilDiv(cuts[1].high - cuts[1].low, cuts[1].segments) + cuts[1].runOut;
+  double fits =
+      policy.tileBytes / liveWith(kStep) * extent(1) - static_cast<double>(lag);
   if (fits < static_cast<double>(
                  std::min(kWidthPerLag * std::max(lag, kStep), length)))
     return false;
@@ -115,7 +128,8 @@ std::optional<Tiling> Tiling::choose(const WindowFacts &facts,
 }
 
 int64_t Tiling::taskCount(int phase) const {
-  if (((phase & 2) && cuts[0].isWhole) || ((phase & 1) && cuts[1].isWhole))
+  if (((phase & 2) && !cuts[0].hasSeams()) ||
+      ((phase & 1) && !cuts[1].hasSeams()))
     return 0;
   return cuts[0].segments * cuts[1].segments;
 }
@@ -129,7 +143,8 @@ int64_t Tiling::Cut::edge(int64_t segment) const {
 int64_t Tiling::Piece::steps() const {
   if (cut.isWhole || isSeam)
     return 1;
-  return ceilDiv(cut.edge(segment + 1) - cut.edge(segment), cut.step);
+  return ceilDiv(cut.edge(segment + 1) - cut.edge(segment) + cut.runOut,
+                 cut.step);
 }
 
 bool Tiling::Piece::clip(Box &box, Lag lag, int64_t step, int side) const {
@@ -137,8 +152,11 @@ bool Tiling::Piece::clip(Box &box, Lag lag, int64_t step, int side) const {
     return true;
   int64_t &low = box.low[cut.axis], &high = box.high[cut.axis];
   int64_t start = cut.edge(segment);
-  if (!isSeam) {
-    int64_t front = start + step * cut.step;
+  int64_t front = start + step * cut.step;
+  if (!cut.hasSeams()) {
+    low = std::max(low, front - lag.high);
+    high = std::min(high, front + cut.step - lag.high);
+  } else if (!isSeam) {
     low = std::max({low, start + lag.low, front - lag.high});
     high = std::min(high, std::min(front + cut.step, cut.edge(segment + 1)) -
                               lag.high);

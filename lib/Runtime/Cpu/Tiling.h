@@ -3,7 +3,8 @@
 // Along an axis, each thread takes a segment and runs every launch on as much
 // of it as needs nothing from its neighbours: a trapezoid, walked in slanted
 // steps. The seams between the trapezoids follow. The two ends of the axis make
-// one seam, which is how periodic fills fit in. Two axes give the product.
+// one seam, which is how periodic fills fit in; an axis with one segment and no
+// fill needs none. Two axes give the product.
 // Every point is computed once, from the same values as without tiles.
 
 #ifndef HALOCLINE_RUNTIME_CPU_TILING_H
@@ -24,9 +25,12 @@ struct TilingPolicy {
   int threads = 1;
   /// Launches that touch less than this are as quick without tiles.
   double leastBytes = 0;
+  /// A launch that touches this much leaves none of its results in the cache.
+  double streamingBytes = 0;
   /// The cache that one thread's tile may fill.
   double tileBytes = 0;
-  /// If not 0, tiles are this thick, and used wherever they are legal.
+  /// If not 0, tiles are this thick, and used wherever they are legal. An odd
+  /// number also sets `streamingBytes` to 0.
   int64_t forcedStep = 0;
 };
 
@@ -64,8 +68,12 @@ private:
     /// What the segments cover. The rest belongs to the seam of the ends.
     int64_t low = 0, high = 0;
     int64_t segments = 1;
+    /// If above 0, there is no seam: the one segment runs on by this much, so
+    /// that the last launch reaches the end too.
+    int64_t runOut = 0;
     int64_t step = 1;
 
+    bool hasSeams() const { return !isWhole && runOut == 0; }
     int64_t edge(int64_t segment) const;
   };
 

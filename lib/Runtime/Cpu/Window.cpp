@@ -114,13 +114,14 @@ void Window::add(const Launch &launch, const Box &box) {
   present = analyse(launch, box, lags);
   uint64_t *own = slots.data() + queue.size() * frame.plan.mostSlots;
   frame.fillSlots(launch, own);
-  queue.push_back({&launch, box, own, lags});
+  queue.push_back({&launch, box, own, lags, /*isCold=*/false});
 
   for (const Operand &operand : launch.operands) {
     if (operand.kind != Operand::Kind::Buffer)
       continue;
     const Buffer &buffer = frame.buffers[operand.index];
     History &history = histories[buffer.home];
+    queue.back().isCold |= !history.isSwept;
     history.isTouched = true;
     history.isSwept |= kernel.cost != 0;
     history.isWritten |= operand.writes;

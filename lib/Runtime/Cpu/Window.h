@@ -44,6 +44,8 @@ struct QueuedLaunch {
   const uint64_t *slots = nullptr;
   /// Along WindowFacts::axes.
   std::array<Lag, 2> lags;
+  /// Whether it is the first sweep of its window to touch one of its operands.
+  bool isCold = true;
 };
 
 class Window {

@@ -292,7 +292,7 @@ private:
   void launchParts(int32_t index, Box box, int last, Triple blocks) {
     const Kernel &kernel = frame.plan.module.kernels[index];
     if (last < 0) {
-      placeSlots(kernel, box, 0, slots.data());
+      placeSlots(kernel, box, slots.data());
       CUDA_KERNEL_NODE_PARAMS work;
       work.function = held->functions[index];
       std::copy_n(blocks.begin(), kNumAxes, work.grid);

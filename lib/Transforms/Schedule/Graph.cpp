@@ -2,29 +2,19 @@
 
 #include "Transforms/Schedule/Graph.h"
 
+#include "dialect/Costs.h"
 #include "llvm/ADT/DenseSet.h"
-#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 
 namespace halocline::stencil {
 
-static constexpr int32_t kDivisionCost = 8;
-static constexpr int32_t kTranscendentalCost = 30;
 static constexpr int32_t kGreatestCost = 1 << 20;
 
 int32_t Node::ownCost() const {
   if (uniform)
     return 0;
-  if (kind != Op)
-    return 1;
-  return llvm::StringSwitch<int32_t>(name->stripDialect())
-      .Cases({"divf", "sqrt", "floordiv", "mod"}, kDivisionCost)
-      .Cases({"absf", "absi", "floor", "ceil", "trunc", "roundeven", "copysign",
-              "isnan", "isinf", "isfinite", "fma"},
-             1)
-      .Cases({"minimumf", "maximumf"}, 3)
-      .Default(name->getDialectNamespace() == "math" ? kTranscendentalCost : 1);
+  return kind == Op ? costOf(*name) : 1;
 }
 
 void Graph::derive(Node &node) const {

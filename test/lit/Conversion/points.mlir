@@ -70,8 +70,9 @@ module @kernels {
     stencil.write %a to %out x(%low, %high) y(%low, %high) : !f
   }
 
-  // A large box streams what the kernel does not read, in whole cache lines.
+  // On a hint, what the kernel does not read is streamed in whole cache lines.
   // VECTOR-LABEL: func.func @streamed
+  // VECTOR-SAME:  #stencil.param<stream
   // VECTOR:       vector.store {{.*}} {alignment = 64 : i64, nontemporal = true}
   // VECTOR-NOT:   nontemporal
   stencil.kernel @streamed order "xy" {

@@ -34,8 +34,13 @@ module @kernels {
 
   // CHECK-LABEL: func.func @there_and_back
   // CHECK-SAME:  workspace_per_level = {{[1-9]}}
-  // CHECK-NOT:   iter_args
-  // CHECK:       arith.addf {{.*}} : vector<8xf64>
+  // CHECK:       scf.for {{.*}} step %c3
+  // CHECK:       scf.for {{.*}} iter_args({{.*}}) -> (vector<8xf64>)
+  // CHECK:         memref.prefetch
+  // CHECK:         arith.addf {{.*}} : vector<8xf64>
+  // CHECK:         vector.store
+  // CHECK-NEXT:    scf.yield
+  // CHECK:       memref.prefetch
   // CHECK:       arith.divf {{.*}} : vector<8xf64>
   // GPU: error: 'stencil.column' op needs a CPU's workspace; on a GPU, use a scratch field
   stencil.kernel @there_and_back order "xy" sequential y {

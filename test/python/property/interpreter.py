@@ -200,8 +200,11 @@ class Interpreter:
         yield
         self.regions.pop()
 
-    def _datum(self, entry):
+    def _datum(self, filled, entry):
         if field := self.fields.get(entry):
+            is_short = any(field.ends[a] < (filled.ends[a] or 0) for a in field.axes)
+            if is_short and "-" in field.spec.at:
+                raise Invalid("the boundary data are too short")
             return halo_reference.Data(field.array, field.spec.axes, field.spec.halo)
         return entry
 
@@ -210,7 +213,10 @@ class Interpreter:
             field.stale, spec = False, field.spec
             if self.computes:
                 rules = {
-                    axis: [rule and tuple(map(self._datum, rule)) for rule in pair]
+                    axis: [
+                        rule and tuple(self._datum(field, e) for e in rule)
+                        for rule in pair
+                    ]
                     for axis, pair in spec.rules.items()
                 }
                 try:

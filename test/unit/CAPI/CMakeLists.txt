@@ -4,7 +4,7 @@ halocline_unit_test(capi_test
   DEPENDS TestSupport cuda_emulator
 )
 target_compile_definitions(capi_test PRIVATE
-  VERSION_1_MODULE="${CMAKE_CURRENT_SOURCE_DIR}/data/version1.hcm")
+  SAVED_MODULES="${CMAKE_CURRENT_SOURCE_DIR}/data/")
 target_precompile_headers(capi_test PRIVATE <gtest/gtest.h>)
 
 # A sanitizer has its own operator new, which this test would replace.

@@ -60,8 +60,13 @@ TEST_F(Modules, FileErrorsNameThePathAndLeaveNothing) {
   EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 1);
 }
 
-TEST_F(Modules, AVersion1FileStillRuns) {
-  ASSERT_TRUE(succeeds(hc_module_load(VERSION_1_MODULE, &module)));
+struct Versions : Modules, testing::WithParamInterface<const char *> {};
+INSTANTIATE_TEST_SUITE_P(Saved, Versions,
+                         testing::Values(SAVED_MODULES "version1.hcm",
+                                         SAVED_MODULES "version2.hcm"));
+
+TEST_P(Versions, AFileStillRuns) {
+  ASSERT_TRUE(succeeds(hc_module_load(GetParam(), &module)));
   hc_call *call = nullptr;
   ASSERT_TRUE(succeeds(hc_call_create(module, "drift", &call)));
   std::vector<double> fields[2] = {{0, 1, 2, 3, 4, 5, 0},

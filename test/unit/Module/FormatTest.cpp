@@ -60,8 +60,8 @@ TEST(Format, NamesTheDamage) {
   EXPECT_COMPLAINT(sealModule("\x02\xfe\xff\x7f"), "longer than the file");
   bytes.back() ^= 1;
   EXPECT_COMPLAINT(bytes, "checksum");
-  bytes[4] = 2;
-  EXPECT_COMPLAINT(bytes, "format version 2, which is newer");
+  bytes[4] = 3;
+  EXPECT_COMPLAINT(bytes, "format version 3, which is newer");
 }
 
 TEST(Format, RefusesDeepNesting) {

@@ -1,6 +1,6 @@
-// The source of version1.hcm, which was built with
-//   stencil-opt version1.mlir --target=x86-64 --emit=module -o version1.hcm
-// Every later runtime must still run that file, so it is never built again.
+// The source of each versionN.hcm, which the compiler of that format built with
+//   stencil-opt drift.mlir --target=x86-64 --emit=module -o versionN.hcm
+// Every later runtime must still run those files, so none is built again.
 
 !line = !stencil.field<?xf64, halo = 1, boundary = [periodic], layout = "both">
 
