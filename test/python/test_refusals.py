@@ -518,7 +518,7 @@ def test_the_language_works_only_inside_a_stencil(use):
 @pytest.mark.parametrize("keep", [lambda a: a, lambda a: a + 1])
 def test_a_value_kept_from_another_trace_is_refused(keep):
     kept = []
-    hc.stencil(lambda a: kept.append(keep(a))).lower(np.zeros(3))
+    hc.stencil(lambda a: kept.append(keep(a)) or hc.sum(a)).lower(np.zeros(3))
     with pytest.raises(hc.CompileError, match="another trace|out of its stencil"):
         hc.stencil(lambda a: hc.sum(a + kept[0])).lower(np.zeros(3))
 

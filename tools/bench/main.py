@@ -56,6 +56,9 @@ def parse():
         options.rounds = 5 if options.short else 9
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
+    known = peers.CPU if options.device == "cpu" else peers.GPU
+    if options.peers and not known.keys() & options.peers:
+        parser.error(f"--peers names none that runs on --device {options.device}")
     return options
 
 
