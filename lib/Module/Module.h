@@ -25,6 +25,12 @@ inline constexpr int32_t kNone = -1;
 enum class ElementType : uint8_t { F32, F64, I32, I64, Bool };
 enum class RuleKind : uint8_t { None, Periodic, Value, Gradient, FoldU, FoldF };
 
+inline int64_t sizeOf(ElementType type) {
+  if (type == ElementType::Bool)
+    return 1;
+  return type == ElementType::F32 || type == ElementType::I32 ? 4 : 8;
+}
+
 //===----------------------------------------------------------------------===//
 // Signatures
 //===----------------------------------------------------------------------===//

@@ -14,11 +14,6 @@ using Triple = std::array<int64_t, kNumAxes>;
 /// No array or scratch buffer spans more, so offsets never overflow.
 inline constexpr int64_t kMostBytes = int64_t{1} << 56;
 
-inline int64_t sizeOf(ElementType type) {
-  if (type == ElementType::Bool)
-    return 1;
-  return type == ElementType::F32 || type == ElementType::I32 ? 4 : 8;
-}
 const char *nameOf(ElementType type);
 
 /// For `count >= 0` and `divisor > 0`.

@@ -16,6 +16,7 @@ halocline_library(HaloclineRuntime
     Cpu/CpuExecutor.cpp
     Cpu/Partition.cpp
     Cpu/Pool.cpp
+    Cpu/TileWalk.cpp
     Cpu/Tiling.cpp
     Cpu/Window.cpp
     Cuda/Context.cpp

@@ -21,10 +21,11 @@ Array Buffer::asArray(Device device) const {
   return array;
 }
 
-double Buffer::bytes() const {
+double Buffer::bytesIn(const Box &part) const {
   auto total = static_cast<double>(sizeOf(type));
   for (int axis = 0; axis < kNumAxes; ++axis)
-    total *= static_cast<double>(box.extent(axis));
+    if (hasAxis[axis])
+      total *= static_cast<double>(part.extent(axis));
   return total;
 }
 

@@ -34,7 +34,9 @@ struct Buffer {
 
   Array asArray(Device device) const;
   /// The size of its elements together.
-  double bytes() const;
+  double bytes() const { return bytesIn(box); }
+  /// The same for those in `part`, of which only its own axes count.
+  double bytesIn(const Box &part) const;
 };
 
 /// The values that an expression may have, from `low` to `high` inclusive.

@@ -75,6 +75,6 @@ def test_tiles_keep_the_bits(build, monkeypatch):
 
     plain = run(0, 1)
     assert all(np.isfinite(array).all() for array in plain)
-    for tile, threads in (1, 1), (2, 1), (3, 2), (8, 6):
+    for tile, threads in (1, 1), (2, 1), (3, 2), (1, 2), (2, 3), (8, 6):
         for tiled, expected in zip(run(tile, threads), plain, strict=True):
             assert_same_bits(tiled, expected)

@@ -17,11 +17,6 @@ static constexpr size_t kLongestExpression = 100;
 
 static std::string axisLetter(int32_t axis) { return {"xyz"[axis]}; }
 
-static int64_t bytesOf(ElementType type) {
-  constexpr int64_t bytes[] = {4, 8, 4, 8, 1};
-  return bytes[static_cast<int>(type)];
-}
-
 namespace {
 
 class EntryReport {
@@ -45,7 +40,7 @@ public:
     int64_t kept = 0;
     for (const Scratch &scratch : entry.scratch)
       if (rank > 0 && scratch.axes.size() >= rank && !isAccumulator(scratch))
-        kept += bytesOf(scratch.type);
+        kept += sizeOf(scratch.type);
 
     out << "entry: " << entry.name << "\n  kernels: " << kernels.size()
         << "\n  launches: " << launches
@@ -55,7 +50,7 @@ public:
         << "\n  scratch bytes per point: " << kept << "\n  plan:\n";
     for (auto [index, scratch] : enumerate(entry.scratch)) {
       out << formatv("    scratch{0} holds {1}-byte elements", index,
-                     bytesOf(scratch.type));
+                     sizeOf(scratch.type));
       ListSeparator comma;
       out << (scratch.axes.empty() ? "" : " over ");
       for (auto [axis, range] : zip_equal(scratch.axes, scratch.ranges))
@@ -167,11 +162,11 @@ private:
     if (const Scratch *scratch = scratchOf(id)) {
       for (int32_t axis : scratch->axes)
         box.reset(axis);
-      return box.any() || isAccumulator(*scratch) ? 0 : bytesOf(scratch->type);
+      return box.any() || isAccumulator(*scratch) ? 0 : sizeOf(scratch->type);
     }
     for (const ArrayDimension &dimension : entry.parameters[id].dimensions)
       box.reset(dimension.axis);
-    return box.any() ? 0 : bytesOf(entry.parameters[id].type);
+    return box.any() ? 0 : sizeOf(entry.parameters[id].type);
   }
 
   void listLaunch(const Launch &launch, unsigned margin) {

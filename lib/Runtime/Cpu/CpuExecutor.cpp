@@ -5,7 +5,7 @@
 
 #include "Runtime/Cpu/Partition.h"
 #include "Runtime/Cpu/Pool.h"
-#include "Runtime/Cpu/Tiling.h"
+#include "Runtime/Cpu/TileWalk.h"
 #include "Runtime/HostMemory.h"
 
 #include <algorithm>
@@ -27,6 +27,9 @@ public:
     threads = options.threads ? options.threads : defaultThreadCount();
     threadsOption = options.threads;
     policy = TilingPolicy::forHost(threads);
+    tiles.emplace(threads, [this](auto &queued, const Box &box, int thread) {
+      call(queued, box, thread, {queued.isCold, policy.alwaysStreams});
+    });
     return true;
   }
 
@@ -115,7 +118,7 @@ public:
     const WindowFacts &facts = window->facts();
     std::optional<Tiling> tiling = Tiling::choose(facts, policy);
     if (tiling && policy.pays(facts))
-      runTiled(*tiling);
+      tiles->walk(*tiling, window->launches());
     else
       for (const QueuedLaunch &queued : window->launches())
         runWhole(queued);
@@ -130,16 +133,9 @@ private:
   /// The size of what a launch's box covers in its operands.
   double bytesOf(const QueuedLaunch &queued) const {
     double bytes = 0;
-    for (const Operand &operand : queued.launch->operands) {
-      if (operand.kind != Operand::Kind::Buffer)
-        continue;
-      const Buffer &buffer = frame.buffers[operand.index];
-      auto size = static_cast<double>(sizeOf(buffer.type));
-      for (int axis = 0; axis < kNumAxes; ++axis)
-        if (buffer.hasAxis[axis])
-          size *= static_cast<double>(queued.box.extent(axis));
-      bytes += size;
-    }
+    for (const Operand &operand : queued.launch->operands)
+      if (operand.kind == Operand::Kind::Buffer)
+        bytes += frame.buffers[operand.index].bytesIn(queued.box);
     return bytes;
   }
 
@@ -154,18 +150,6 @@ private:
                 [&](int64_t task, int thread) {
                   call(queued, partition.part(task), thread, hints);
                 });
-  }
-
-  void runTiled(const Tiling &tiling) const {
-    for (int phase = 0; phase < Tiling::kPhases; ++phase)
-      parallelFor(
-          threads, tiling.taskCount(phase), [&](int64_t task, int thread) {
-            tiling.runTask(window->launches(), phase, task,
-                           [&](const QueuedLaunch &queued, const Box &box) {
-                             call(queued, box, thread,
-                                  {queued.isCold, policy.streamingBytes == 0});
-                           });
-          });
   }
 
   void call(const QueuedLaunch &queued, const Box &box, int thread,
@@ -187,6 +171,7 @@ private:
   bool exceedsCache = false;
   /// Launches that have yet to run. Absent where tiles cannot pay.
   std::optional<Window> window;
+  std::optional<TileWalk> tiles;
   HostMemory scratch;
   HostMemory staging;
   /// For each thread, a copy of the slots and then its workspace.

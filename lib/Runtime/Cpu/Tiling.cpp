@@ -1,4 +1,4 @@
-// Sizes the tiles of a window, and gives each launch its share of one.
+// Sizes the segments and the tiles of a window.
 
 #include "Runtime/Cpu/Tiling.h"
 
@@ -36,7 +36,8 @@ TilingPolicy TilingPolicy::forHost(int threads) {
     policy.forcedStep = std::clamp<int64_t>(std::atoll(text), 0, kMostBytes);
     policy.leastBytes =
         policy.forcedStep ? 0 : std::numeric_limits<double>::infinity();
-    if (policy.forcedStep % 2 == 1)
+    policy.alwaysStreams = policy.forcedStep % 2 == 1;
+    if (policy.alwaysStreams)
       policy.streamingBytes = 0;
   }
   return policy;
@@ -60,15 +61,17 @@ bool Tiling::chooseSegments(const WindowFacts &facts,
     const AxisFacts &along = facts.along[i];
     Cut &cut = cuts[i];
     cut.axis = facts.axes[i];
+    cut.index = i;
     cut.low = std::max(along.low, along.coreLow);
     cut.high = std::min(along.high, along.coreHigh);
     int64_t seam = along.lag.low + along.lag.high;
-    int64_t shortest = policy.forcedStep
-                           ? std::max<int64_t>(seam, 1)
-                           : std::max(kSegmentsPerSeam * seam, kStep);
-    cut.isWhole = !along.canCut || cut.high - cut.low < shortest;
+    cut.shortest = std::max<int64_t>(seam, 1);
+    int64_t length = policy.forcedStep
+                         ? cut.shortest
+                         : std::max(kSegmentsPerSeam * seam, kStep);
+    cut.isWhole = !along.canCut || cut.high - cut.low < length;
     if (!cut.isWhole)
-      most[i] = (cut.high - cut.low) / shortest;
+      most[i] = (cut.high - cut.low) / length;
   }
   if (cuts[0].isWhole && cuts[1].isWhole)
     return false;
@@ -127,45 +130,12 @@ std::optional<Tiling> Tiling::choose(const WindowFacts &facts,
   return std::nullopt;
 }
 
-int64_t Tiling::taskCount(int phase) const {
-  if (((phase & 2) && !cuts[0].hasSeams()) ||
-      ((phase & 1) && !cuts[1].hasSeams()))
-    return 0;
-  return cuts[0].segments * cuts[1].segments;
-}
-
-int64_t Tiling::Cut::edge(int64_t segment) const {
+int64_t Cut::edge(int64_t segment) const {
   int64_t length = high - low;
   return low + length / segments * segment +
          length % segments * segment / segments;
 }
 
-int64_t Tiling::Piece::steps() const {
-  if (cut.isWhole || isSeam)
-    return 1;
-  return ceilDiv(cut.edge(segment + 1) - cut.edge(segment) + cut.runOut,
-                 cut.step);
-}
-
-bool Tiling::Piece::clip(Box &box, Lag lag, int64_t step, int side) const {
-  if (cut.isWhole)
-    return true;
-  int64_t &low = box.low[cut.axis], &high = box.high[cut.axis];
-  int64_t start = cut.edge(segment);
-  int64_t front = start + step * cut.step;
-  if (!cut.hasSeams()) {
-    low = std::max(low, front - lag.high);
-    high = std::min(high, front + cut.step - lag.high);
-  } else if (!isSeam) {
-    low = std::max({low, start + lag.low, front - lag.high});
-    high = std::min(high, std::min(front + cut.step, cut.edge(segment + 1)) -
-                              lag.high);
-  } else if (side == 1) {
-    low = std::max(low, cut.high - lag.high);
-  } else {
-    if (segment > 0)
-      low = std::max(low, start - lag.high);
-    high = std::min(high, start + lag.low);
-  }
-  return low < high;
+int64_t Cut::steps() const {
+  return isWhole ? 1 : ceilDiv(ceilDiv(high - low, segments) + runOut, step);
 }
