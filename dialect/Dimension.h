@@ -20,6 +20,7 @@ namespace halocline::stencil {
 /// Axes are numbered x = 0, y = 1, z = 2, and sides low = 0, high = 1.
 inline constexpr std::array<int, 3> kAxes = {0, 1, 2};
 inline constexpr std::array<int, 2> kSides = {0, 1};
+inline constexpr int kNoAxis = -1;
 /// An extent or stride that is known only at run time.
 inline constexpr int64_t kUnknown = std::numeric_limits<int64_t>::min();
 

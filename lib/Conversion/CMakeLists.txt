@@ -12,11 +12,13 @@ halocline_mlir_library(HaloclineConversion
     Loops/GpuThreads.cpp
     Loops/KernelFacts.cpp
     Loops/PointEmitter.cpp
+    Loops/Strands.cpp
     LoopsToGpu.cpp
     StencilToAffine.cpp
     Vector/LaneShapes.cpp
     Vector/LoopsToVector.cpp
     Vector/Pipelining.cpp
+    Vector/SlidingLoads.cpp
     Vector/Widener.cpp
     Math/Accumulator.cpp
     Math/Division.cpp

@@ -24,6 +24,10 @@ Type halocline::storageType(Type element) {
                               : element;
 }
 
+int64_t halocline::storageBytes(Type element) {
+  return storageType(element).getIntOrFloatBitWidth() / 8;
+}
+
 Value halocline::loadElement(ImplicitLocOpBuilder &builder, Value memory,
                              Value offset, int64_t lanes) {
   Type stored = getElementTypeOrSelf(memory);
@@ -53,8 +57,7 @@ void halocline::storeElement(ImplicitLocOpBuilder &builder, Value value,
 
 Value halocline::countToAlignment(ImplicitLocOpBuilder &builder, Value memory,
                                   Value offset, int64_t bytes) {
-  int64_t size =
-      cast<MemRefType>(memory.getType()).getElementTypeBitWidth() / 8;
+  int64_t size = storageBytes(getElementTypeOrSelf(memory));
   auto number = [&](int64_t value) {
     return arith::ConstantIndexOp::create(builder, value);
   };
@@ -73,7 +76,21 @@ void halocline::streamVector(ImplicitLocOpBuilder &builder, Value vector,
   auto store = vector::StoreOp::create(builder, vector, memory, offset);
   store.setNontemporal(true);
   store.setAlignment(std::min<int64_t>(
-      kCacheLine, type.getNumElements() * type.getElementTypeBitWidth() / 8));
+      kCacheLine, type.getNumElements() * storageBytes(type.getElementType())));
+}
+
+Value halocline::evaluateBefore(OpBuilder &builder, LoopLikeOpInterface loop,
+                                Value value, IRMapping &known) {
+  if (known.contains(value) || loop.isDefinedOutsideOfLoop(value))
+    return known.lookupOrDefault(value);
+  Operation *op = value.getDefiningOp();
+  if (!op || op->getNumRegions() != 0 || !isPure(op) ||
+      !llvm::all_of(op->getOperands(), [&](Value operand) {
+        return evaluateBefore(builder, loop, operand, known);
+      }))
+    return {};
+  builder.clone(*op, known);
+  return known.lookup(value);
 }
 
 void halocline::eraseUnused(Operation *root) {

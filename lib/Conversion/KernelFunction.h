@@ -5,6 +5,8 @@
 
 #include "dialect/Stencil.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 #include <map>
 
@@ -12,6 +14,8 @@ namespace halocline {
 
 /// In bytes, on the CPU.
 inline constexpr int64_t kCacheLine = 64;
+/// The threads of a warp.
+inline constexpr int kWarp = 32;
 
 /// Values of type `index`, by axis. Null stands for 0.
 using Point = std::array<mlir::Value, 3>;
@@ -109,6 +113,8 @@ private:
 
 /// How memory holds `element`: a bool is a byte.
 mlir::Type storageType(mlir::Type element);
+/// The bytes that memory takes for one `element`.
+int64_t storageBytes(mlir::Type element);
 /// Loads an element, or a vector of `lanes`, from a flat memref. Bytes become
 /// bools.
 mlir::Value loadElement(mlir::ImplicitLocOpBuilder &builder, mlir::Value memory,
@@ -125,6 +131,12 @@ mlir::Value countToAlignment(mlir::ImplicitLocOpBuilder &builder,
 /// of a cache line.
 void streamVector(mlir::ImplicitLocOpBuilder &builder, mlir::Value vector,
                   mlir::Value memory, mlir::Value offset);
+/// Computes a value of the body of `loop` at `builder`, which is before it.
+/// Null if that cannot be done. `known` must give the loop's counter, and
+/// grows.
+mlir::Value evaluateBefore(mlir::OpBuilder &builder,
+                           mlir::LoopLikeOpInterface loop, mlir::Value value,
+                           mlir::IRMapping &known);
 /// Erases the operations in `root` whose results nothing needs.
 void eraseUnused(mlir::Operation *root);
 

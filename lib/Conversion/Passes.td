@@ -43,7 +43,8 @@ def ConvertLoopsToVector : Pass<"convert-loops-to-vector", "::mlir::ModuleOp"> {
     Rewrites each one-dimensional `scf.parallel` as two loops. The first
     takes whole vectors, where every guard and bound is known to hold and, in a
     long or streamed row, with its stores aligned. If the body is long and its
-    divisions wait for one another, that loop is software-pipelined. The second
+    divisions wait for one another, that loop is software-pipelined. If it reads
+    one row at many offsets, it shifts all but one out of registers. The second
     takes what is left at both ends, with masks for the conditions that differ
     by lane. Inner loops carry vectors, so a sweep runs across columns. A loop
     that mostly moves elements which are not neighbours stays scalar, and so

@@ -1,6 +1,8 @@
 """Grids that cross each edge of the generated loops: vectors, tiles, strips, warps."""
 
+import ctypes
 import math
+import mmap
 
 import numpy as np
 import pytest
@@ -70,6 +72,63 @@ def test_pipelined_steps_keep_their_order(rng, dtype):
         total = chained_divisions(a, b, c)
         assert_same_bits(arrays, expected)
         assert total == dtype(math.fsum(new_a.flat))
+
+
+@hc.stencil
+def three_updates(u, v, w, ub, vb, wb, shared):
+    flux = shared * shared / (shared + 1)
+    for now, base in (u, ub), (v, vb), (w, wb):
+        new = base + flux[1, 0] - flux[0, -1]
+        base[...] = now + 0.5 * new
+        with hc.region(x=(1, hc.end)):
+            now[...] = new
+    return hc.sum(wb)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_statements_in_loops_of_their_own(rng, dtype):
+    for n in (*range(1, 36), 803):
+        *state, shared = arrays = rng.random((7, 5, n + 2), dtype).transpose(0, 2, 1)
+        flux = shared * shared / (shared + 1)
+        expected = arrays.copy()
+        now, base = expected[:3, 1:-1, 1:-1], expected[3:6, 1:-1, 1:-1]
+        new = base + flux[2:, 1:-1] - flux[1:-1, :-2]
+        base[...] = now + dtype(0.5) * new
+        now[:, 1:] = new[:, 1:]
+        total = three_updates(*(hc.Field(array, 1) for array in (*state, shared)))
+        assert_same_bits(arrays, expected)
+        assert total == dtype(math.fsum(base[2].flat))
+
+
+def fenced_page():
+    """A page of memory whose two neighbours fault."""
+    pages = np.frombuffer(mmap.mmap(-1, 3 * mmap.PAGESIZE), np.uint8).reshape(3, -1)
+    for fence in pages[::2]:
+        start = ctypes.c_void_p(fence.ctypes.data)
+        assert ctypes.CDLL(None).mprotect(start, ctypes.c_size_t(fence.size), 0) == 0
+    return pages[1]
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int32])
+@pytest.mark.parametrize(
+    "offsets", [(0, 1, -1, 2, -2), (3, -4, 4, 0, -1), (5, -4, 0, 1, 2), (0, 1, 2, 3, 6)]
+)
+def test_sliding_loads_stay_inside_their_row(rng, offsets, dtype):
+    def weigh(shifted):
+        return sum(n * shifted(offset) for n, offset in enumerate(offsets, 2))
+
+    @hc.stencil
+    def convolve(out, a):
+        out[...] = weigh(lambda offset: a[offset])
+
+    low, high = -min(offsets), max(offsets)
+    page = fenced_page().view(dtype)
+    page[...] = 100 * rng.random(page.size)
+    for n in (*range(1, 50), 401):
+        for a in page[: low + n + high], page[-(low + n + high) :]:
+            out = np.zeros(n, dtype)
+            convolve(out, hc.Field(a, [(low, high)]))
+            assert_same_bits(out, weigh(lambda k, a=a, n=n: a[low + k :][:n]))
 
 
 @hc.stencil

@@ -9,7 +9,7 @@ import pytest
 from property import interpreter
 from property.case import Case, FieldSpec, Run
 from property.compare import check
-from property.generator import ORDINARY, draw, is_valid
+from property.generator import FIRST_ROW_SEED, ORDINARY, draw, is_valid
 from property.shrink import shrink
 
 LINE = FieldSpec(
@@ -17,7 +17,9 @@ LINE = FieldSpec(
 )
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize(
+    "seed", [*range(40), *range(FIRST_ROW_SEED, FIRST_ROW_SEED + 16)]
+)
 def test_a_random_program(seed):
     case, tally = draw(seed), Counter()
     finding = check(case, tally)

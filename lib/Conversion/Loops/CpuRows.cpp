@@ -2,6 +2,7 @@
 
 #include "Conversion/Loops/CpuTile.h"
 #include "Conversion/Loops/Nests.h"
+#include "Conversion/Loops/Strands.h"
 #include "dialect/Limits.h"
 
 using namespace mlir;
@@ -17,7 +18,9 @@ static constexpr int64_t kRingBudget = 2 << 20;
 static constexpr int64_t kTileRows = 32;
 /// Rows that are prefetched must stay in the first cache until they are used.
 static constexpr int64_t kPrefetchBudget = 32 << 10;
-/// Past this cost, blocks that shared a loop would run out of registers.
+/// How far ahead a loop prefetches, in bytes, if no other loop interrupts it.
+static constexpr int64_t kPrefetchDistance = 512;
+/// Past this cost, strands that shared a loop would run out of registers.
 static constexpr int64_t kSharedLoopCost = 80;
 
 namespace {
@@ -52,13 +55,12 @@ private:
   bool reusesPlanes() const;
   int64_t getWarmUp(int axis) const;
   Value locate(const Ring &ring, const Point &point, const Offset &offset);
-  void planPrefetches();
-  SmallVector<Block *> getBlocks() const;
-  SmallVector<SmallVector<Block *>> groupBlocks();
+  void planPrefetches(bool hasOneLoop);
+  SmallVector<SmallVector<const Strand *>> groupStrands() const;
   Value emitDueTest(Block &block, const Point &point);
-  void emitRow(ArrayRef<Block *> group, Point point);
-  void emitPoint(Block &block, Point point);
-  void prefetchRowEnds(Point point);
+  void emitRow(ArrayRef<const Strand *> group, Point point);
+  void emitPoint(const Strand &strand, Point point);
+  void prefetchRowEnds(const Strand &strand, Point point);
 
   static int64_t on(const Offset &offset, int axis) {
     return axis == kNoAxis ? 0 : offset[axis];
@@ -74,7 +76,9 @@ private:
   CpuTile tile;
   int64_t width = kWidestTile;
   llvm::MapVector<Operation *, Ring> rings;
-  DenseMap<Block *, SmallVector<std::pair<Value, Offset>>> prefetches;
+  /// Those of the buffered stages in order, and then those of the body.
+  SmallVector<Strand> strands;
+  DenseMap<const Strand *, SmallVector<std::pair<Value, Offset>>> prefetches;
   Value shouldPrefetch, streams;
 };
 } // namespace
@@ -204,10 +208,10 @@ Value RowNest::locate(const Ring &ring, const Point &point,
 }
 
 /// The hardware follows plain streams better than hints do, but loses those
-/// that pause for other loops or jump between tiles. So each field's next new
-/// row is asked for, by the block that has the most arithmetic to hide the
-/// wait.
-void RowNest::planPrefetches() {
+/// that pause for other loops or jump between tiles. So what is new of each
+/// field is asked for, by the strand that has the most arithmetic to hide the
+/// wait: the next row, or with one loop what comes a little further on.
+void RowNest::planPrefetches(bool hasOneLoop) {
   if (row == kNoAxis || (rings.empty() && !reusesPlanes()))
     return;
   llvm::MapVector<Value, std::pair<int64_t, int64_t>> leads;
@@ -222,20 +226,23 @@ void RowNest::planPrefetches() {
     auto &furthest = leads.try_emplace(read.getField(), lead).first->second;
     furthest = std::max(furthest, lead);
   });
-  SmallVector<Block *> blocks = getBlocks();
   int64_t bytes = 0;
   for (auto [field, lead] : leads) {
-    bytes += storageBytes(cast<FieldType>(field.getType()).getElementType());
-    auto slack = [&](Block *block) {
-      return KernelFacts::getCost(*block) /
-             static_cast<int64_t>(prefetches[block].size() + 1);
+    int64_t size =
+        storageBytes(cast<FieldType>(field.getType()).getElementType());
+    bytes += size;
+    auto slack = [&](const Strand &strand) {
+      return strand.getCost() /
+             static_cast<int64_t>(prefetches[&strand].size() + 1);
     };
-    Block *block = *llvm::max_element(
-        blocks, [&](Block *a, Block *b) { return slack(a) < slack(b); });
-    const Offset high = KernelFacts::getReach(block).high;
-    prefetches[block].emplace_back(field,
-                                   along(plane, lead.first - on(high, plane)) +
-                                       along(row, lead.second + 1 - high[row]));
+    const Strand *strand = llvm::max_element(
+        strands, [&](auto &a, auto &b) { return slack(a) < slack(b); });
+    const Offset high = KernelFacts::getReach(strand->block).high;
+    Offset ahead =
+        hasOneLoop ? along(lane, kPrefetchDistance / size) : along(row, 1);
+    prefetches[strand].emplace_back(
+        field, ahead + along(plane, lead.first - on(high, plane)) +
+                   along(row, lead.second - high[row]));
   }
   if (leads.empty())
     return;
@@ -243,45 +250,37 @@ void RowNest::planPrefetches() {
   Value length = arith::SubIOp::create(builder, function.boxHigh(lane),
                                        function.boxLow(lane));
   shouldPrefetch = function.prefetches();
-  if (width * bytes > kPrefetchBudget)
+  if (!hasOneLoop && width * bytes > kPrefetchBudget)
     shouldPrefetch = lowering.both(
         shouldPrefetch,
         lowering.atMost(length, function.constant(kPrefetchBudget / bytes)));
 }
 
-/// The buffered stages in order, and then the body.
-SmallVector<Block *> RowNest::getBlocks() const {
-  SmallVector<Block *> blocks;
-  for (const auto &[stage, ring] : rings)
-    blocks.push_back(&stage->getRegion(0).front());
-  blocks.push_back(facts.getKernel().getBody());
-  return blocks;
-}
-
-/// Blocks that span the same part of a row share a loop, which mixes their
+/// Strands that span the same part of a row share a loop, which mixes their
 /// arithmetic with their traffic. They take each other at the same index along
 /// the row, as any other offset would have widened the earlier one's span.
-SmallVector<SmallVector<Block *>> RowNest::groupBlocks() {
+SmallVector<SmallVector<const Strand *>> RowNest::groupStrands() const {
   // A stage spans at least as much as its readers, so this keeps it before
   // them.
-  auto key = [&](Block *block) {
-    Reach reach = KernelFacts::getReach(block);
+  auto key = [&](const Strand *strand) {
+    Reach reach = KernelFacts::getReach(strand->block);
     return std::pair(-span(reach, lane), on(reach.low, lane));
   };
-  std::multimap<int64_t, Block *> widestFirst;
-  for (Block *block : getBlocks())
-    widestFirst.emplace(key(block).first, block);
-  SmallVector<SmallVector<Block *>> groups;
+  std::multimap<int64_t, const Strand *> widestFirst;
+  for (const Strand &strand : strands)
+    widestFirst.emplace(key(&strand).first, &strand);
+  SmallVector<SmallVector<const Strand *>> groups;
   int64_t cost = 0;
-  for (Block *block : llvm::make_second_range(widestFirst)) {
-    int64_t own = KernelFacts::getCost(*block);
-    if (groups.empty() || key(groups.back().front()) != key(block) ||
+  for (const Strand *strand : llvm::make_second_range(widestFirst)) {
+    int64_t own = strand->getCost();
+    if (groups.empty() || key(groups.back().front()) != key(strand) ||
+        groups.back().back()->block == strand->block ||
         cost + own > kSharedLoopCost) {
       groups.emplace_back();
       cost = 0;
     }
     cost += own;
-    groups.back().push_back(block);
+    groups.back().push_back(strand);
   }
   return groups;
 }
@@ -300,20 +299,21 @@ Value RowNest::emitDueTest(Block &block, const Point &point) {
 
 /// The lines at the ends of a streamed row are written only in part, and so go
 /// through the cache. No hardware prefetcher would foresee them.
-void RowNest::prefetchRowEnds(Point point) {
+void RowNest::prefetchRowEnds(const Strand &strand, Point point) {
   for (Value index : {tile.getStart(lane), tile.getLast(lane)}) {
     point[lane] = index;
     PointEmitter emitter(lowering, point);
-    for (Value argument : facts.getKernel().getBody()->getArguments())
-      if (KernelFacts::isWrittenOnly(argument))
-        emitter.prefetch(argument, along(row, 2));
+    for (Operation *op : strand.ops)
+      if (auto write = dyn_cast<WriteOp>(op);
+          write && KernelFacts::isWrittenOnly(write.getField()))
+        emitter.prefetch(write.getField(), along(row, 2));
   }
 }
 
-void RowNest::emitRow(ArrayRef<Block *> group, Point point) {
+void RowNest::emitRow(ArrayRef<const Strand *> group, Point point) {
   OpBuilder::InsertionGuard guard(builder);
   SmallVector<Value> due = llvm::map_to_vector(
-      group, [&](Block *block) { return emitDueTest(*block, point); });
+      group, [&](auto *strand) { return emitDueTest(*strand->block, point); });
   if (group.size() == 1) {
     lowering.enterIf(std::exchange(due.front(), {}));
   } else if (!llvm::is_contained(due, Value())) {
@@ -322,21 +322,22 @@ void RowNest::emitRow(ArrayRef<Block *> group, Point point) {
       any = arith::OrIOp::create(builder, any, next);
     lowering.enterIf(any);
   }
-  Reach reach = KernelFacts::getReach(group.front());
-  if (streams && row != kNoAxis && isa<KernelOp>(group.back()->getParentOp()))
-    prefetchRowEnds(point);
+  Reach reach = KernelFacts::getReach(group.front()->block);
+  if (streams && row != kNoAxis &&
+      isa<KernelOp>(group.back()->block->getParentOp()))
+    prefetchRowEnds(*group.back(), point);
   if (lane != kNoAxis)
     point[lane] = tile.openLanes(lane, reach.low[lane], reach.high[lane]);
-  for (auto [block, condition] : llvm::zip_equal(group, due)) {
+  for (auto [strand, condition] : llvm::zip_equal(group, due)) {
     OpBuilder::InsertionGuard inLoop(builder);
     lowering.enterIf(condition);
-    emitPoint(*block, point);
+    emitPoint(*strand, point);
   }
 }
 
-/// Emits a buffered stage or the kernel's body, when the body is at `point`.
-void RowNest::emitPoint(Block &block, Point point) {
-  Reach reach = KernelFacts::getReach(&block);
+/// Emits a strand, when the body is at `point`.
+void RowNest::emitPoint(const Strand &strand, Point point) {
+  Reach reach = KernelFacts::getReach(strand.block);
   for (int axis : {plane, row})
     if (axis != kNoAxis)
       point[axis] = lowering.add(point[axis], reach.high[axis]);
@@ -355,23 +356,29 @@ void RowNest::emitPoint(Block &block, Point point) {
                        locate(ring, point, offset));
   };
   PointEmitter emitter(lowering, point, hooks);
-  if (!prefetches[&block].empty()) {
+  if (!prefetches[&strand].empty()) {
     OpBuilder::InsertionGuard guard(builder);
     lowering.enterIf(shouldPrefetch);
-    for (auto [field, offset] : prefetches[&block])
+    for (auto [field, offset] : prefetches[&strand])
       emitter.prefetch(field, offset);
   }
-  SmallVector<Value> results = emitter.emitBlock(block);
-  if (results.empty())
+  for (Operation *op : strand.ops)
+    emitter.emit(*op);
+  auto *found = rings.find(strand.block->getParentOp());
+  if (found == rings.end())
     return;
-  const Ring &ring = rings[block.getParentOp()];
+  const Ring &ring = found->second;
   Value index = locate(ring, point, {});
-  for (auto [result, buffer] : llvm::zip_equal(results, ring.buffers))
-    storeElement(builder, result, buffer, index);
+  for (auto [result, buffer] : llvm::zip_equal(
+           strand.block->getTerminator()->getOperands(), ring.buffers))
+    storeElement(builder, emitter.lookup(result), buffer, index);
 }
 
 void RowNest::emit() {
   findRings();
+  for (Operation *stage : llvm::make_first_range(rings))
+    strands.push_back(strandOfStage(facts, cast<StageOp>(stage)));
+  strands.append(strandsOfBody(facts));
   Geometry geometry;
   geometry.order.assign(facts.getParallelAxes());
   geometry.workspace = allocateRings();
@@ -381,7 +388,8 @@ void RowNest::emit() {
                    1 + 15 * std::min<int64_t>(getWarmUp(plane), 1)};
   lowering.function.setGeometry(geometry);
 
-  planPrefetches();
+  SmallVector<SmallVector<const Strand *>> groups = groupStrands();
+  planPrefetches(groups.size() == 1);
   if (lane != kNoAxis &&
       llvm::any_of(facts.getKernel().getBody()->getArguments(),
                    KernelFacts::isWrittenOnly))
@@ -394,7 +402,7 @@ void RowNest::emit() {
   for (int axis : {plane, row})
     if (axis != kNoAxis)
       point[axis] = tile.openLoop(axis, getWarmUp(axis));
-  for (ArrayRef<Block *> group : groupBlocks())
+  for (ArrayRef<const Strand *> group : groups)
     emitRow(group, point);
 }
 

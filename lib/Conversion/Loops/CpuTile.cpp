@@ -8,10 +8,6 @@
 using namespace mlir;
 using namespace halocline;
 
-int64_t halocline::storageBytes(Type element) {
-  return storageType(element).getIntOrFloatBitWidth() / 8;
-}
-
 Value halocline::viewWorkspace(KernelLowering &lowering, Type element,
                                int64_t start) {
   Value workspace = lowering.function.workspace();

@@ -7,8 +7,6 @@
 
 namespace halocline {
 
-/// The bytes that memory takes for one `element`.
-int64_t storageBytes(mlir::Type element);
 /// The workspace from byte `start` on, as a flat memref that holds `element`s.
 mlir::Value viewWorkspace(KernelLowering &lowering, mlir::Type element,
                           int64_t start);

@@ -9,7 +9,6 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-static constexpr int64_t kWarp = 32;
 /// The points that a marching thread visits. Longer marches spread the cost of
 /// filling the queues, and shorter ones leave more blocks to run at once.
 static constexpr int64_t kShortMarch = 16;

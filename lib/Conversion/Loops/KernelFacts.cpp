@@ -58,13 +58,6 @@ int64_t KernelFacts::getCost(Operation *root) {
   return cost;
 }
 
-int64_t KernelFacts::getCost(Block &block) {
-  int64_t cost = 0;
-  for (Operation &op : block)
-    cost += isa<StageOp>(op) ? 0 : getCost(&op);
-  return cost;
-}
-
 std::optional<Sample> KernelFacts::getSample(Operation *op,
                                              const Offset &shift) const {
   Sample sample;

@@ -10,7 +10,7 @@
 
 namespace halocline {
 
-inline constexpr int kNoAxis = -1;
+using stencil::kNoAxis;
 
 inline stencil::Offset operator+(stencil::Offset a, const stencil::Offset &b) {
   for (int axis : stencil::kAxes)
@@ -87,8 +87,6 @@ public:
   static Reach getReach(mlir::Block *block);
   /// Roughly the instructions that one evaluation of `op` takes.
   static int64_t getCost(mlir::Operation *op);
-  /// The same for a block, without the stages that stand in it.
-  static int64_t getCost(mlir::Block &block);
 
 private:
   mlir::LogicalResult visit(mlir::Operation *op);

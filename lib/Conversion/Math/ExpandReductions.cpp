@@ -2,6 +2,7 @@
 
 #include "Conversion/Passes.h"
 
+#include "Conversion/KernelFunction.h"
 #include "Conversion/Math/Accumulator.h"
 #include "Conversion/Math/Wide.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -23,8 +24,6 @@ using namespace halocline;
 using namespace halocline::formula;
 using stencil::AccumulateOp;
 using stencil::Reduction;
-
-static constexpr int kWarp = 32;
 
 /// Runs `body` on each lane of `x` as a scalar.
 static void forEachLane(Num x, function_ref<void(Num)> body) {

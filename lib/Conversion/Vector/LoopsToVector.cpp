@@ -4,6 +4,7 @@
 
 #include "Conversion/KernelFunction.h"
 #include "Conversion/Vector/Pipelining.h"
+#include "Conversion/Vector/SlidingLoads.h"
 #include "Conversion/Vector/Widener.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -63,7 +64,9 @@ private:
   Value roundDown(Value number, int64_t multiple) {
     return make<arith::AndIOp>(number, constant(-multiple));
   }
-  Value evaluate(Value value, IRMapping &known);
+  Value evaluate(Value value, IRMapping &known) {
+    return evaluateBefore(builder, loop, value, known);
+  }
   bool narrow(Value condition, Span &span);
   Span findInterior(LaneGroup &group);
   Value countToAlignment(memref::StoreOp store, Value iteration, int64_t bytes);
@@ -81,19 +84,6 @@ private:
   IRMapping atLow;
 };
 } // namespace
-
-/// Computes a value of the loop's body before the loop; null if it cannot be.
-Value VectorLoop::evaluate(Value value, IRMapping &known) {
-  if (known.contains(value) || loop.isDefinedOutsideOfLoop(value))
-    return known.lookupOrDefault(value);
-  Operation *op = value.getDefiningOp();
-  if (!op || op->getNumRegions() != 0 || !isPure(op) ||
-      !llvm::all_of(op->getOperands(),
-                    [&](Value operand) { return evaluate(operand, known); }))
-    return {};
-  builder.clone(*op, known);
-  return known.lookup(value);
-}
 
 /// Cuts `span`, which counts from the loop's first iteration, down to where
 /// `condition` holds, if that can be told beforehand.
@@ -158,7 +148,7 @@ Span VectorLoop::findInterior(LaneGroup &group) {
 }
 
 static int64_t getElementBytes(memref::StoreOp store) {
-  return store.getMemRefType().getElementTypeBitWidth() / 8;
+  return storageBytes(store.getValue().getType());
 }
 
 /// The iterations until `store` reaches a multiple of `bytes`; null if that
@@ -258,20 +248,21 @@ Span VectorLoop::emitMiddle(LaneGroup group, Span span) {
   Value start =
       shapes.laneAccesses == 0 ? emitAlignment(group, lanes, span) : span.from;
   Value count = roundDown(make<arith::SubIOp>(span.to, start), group.lanes);
-  Value isLong = less(constant((kPipelineDepth - 1) * lanes), count);
-  if (pipelines)
-    count = choose(isLong, count, constant(0));
+  Value isLong =
+      less(constant(pipelines ? (kPipelineDepth - 1) * lanes : 0), count);
+  count = choose(isLong, count, constant(0));
   Span covered = {start, make<arith::AddIOp>(start, count)};
-  if (pipelines)
-    builder.setInsertionPoint(
-        scf::IfOp::create(builder, isLong, /*withElseRegion=*/false)
-            .thenYield());
+  builder.setInsertionPoint(
+      scf::IfOp::create(builder, isLong, /*withElseRegion=*/false).thenYield());
 
   Value done = openLoop(count, group.lanes);
   group.first = make<arith::AddIOp>(start, done);
   emitLanes(builder, loop, shapes, group);
+  scf::ForOp steps = scf::getForInductionVarOwner(done);
   if (pipelines)
-    pipeline(scf::getForInductionVarOwner(done));
+    pipeline(steps);
+  else if (isSmall)
+    slideLoads(steps);
   return covered;
 }
 

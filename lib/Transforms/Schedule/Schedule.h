@@ -13,7 +13,6 @@ namespace halocline::stencil {
 using Order = std::array<int, 3>;
 /// The first buffers are the function's arguments, by number.
 using BufferId = int;
-inline constexpr int kNoAxis = -1;
 /// How far apart the sides of boxes may be to share a kernel, and to share
 /// allocations.
 inline constexpr int64_t kBoxSlack = 4, kScratchSlack = 256;

@@ -12,6 +12,8 @@ from property.values import Invalid
 
 # A program must be valid on a grid of no special size, whatever else it runs on.
 ORDINARY = Run((10, 9, 8), s=0.3, m=1, count=3, seed=0)
+# Seeds from here on are drawn by RowGenerator.
+FIRST_ROW_SEED = 10**6
 
 
 def is_valid(case, run=ORDINARY):
@@ -250,8 +252,11 @@ class Generator:
             self.run(large),
         )
 
+    def names(self):
+        return "abcde"[: self.random.randint(1, 5)]
+
     def draw(self):
-        for name in "abcde"[: self.random.randint(1, 5)]:
+        for name in self.names():
             spec = self.field(name)
             self.fields.append(spec)
             at = dict(zip(spec.axes, spec.at, strict=True))
@@ -263,5 +268,47 @@ class Generator:
         return replace(self.case(), runs=self.runs())
 
 
+class RowGenerator(Generator):
+    """Many fields, wide stencils and long rows, which the CPU's loops treat apart."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.width = self.random.choice([2, 3, 3])
+        self.formulas.located = False
+        self.row = [axis for axis in self.order if axis in self.axes][-1]
+
+    def names(self):
+        return "abcdefgh"[: self.random.randint(6, 8)]
+
+    def depth(self):
+        return self.random.choice([0, 1, 1, 2])
+
+    def window(self):
+        target, source = self.random.sample(self.fields, 2)
+        offsets = range(-self.width, self.width + 1)
+        reads = [
+            source.name + str([n * (axis == self.row) for axis in "xyz"])
+            for n in self.random.sample(offsets, self.random.randint(5, len(offsets)))
+        ]
+        value = (" ^ " if source.dtype == "bool" else " - ").join(reads)
+        value = self.formulas.convert(f"({value})", source.dtype[0], target.dtype[0])
+        line = f"{target.name}[...] = {value}"
+        if self.chance(0.3):
+            return [f"with hc.region({self.row}={self.range()}):", f"    {line}"]
+        return [line]
+
+    def block(self, indent, length):
+        for _ in range(length + 1):
+            if self.chance(0.5):
+                self.attempt(self.window, indent)
+            super().block(indent, 1)
+
+    def runs(self):
+        sizes = [
+            self.random.randint(*(17, 75) if a == self.row else (3, 12)) for a in "xyz"
+        ]
+        return (*super().runs()[:2], self.run(sizes))
+
+
 def draw(seed):
-    return Generator(seed).draw()
+    return (RowGenerator if seed >= FIRST_ROW_SEED else Generator)(seed).draw()

@@ -1,0 +1,121 @@
+// Finds the statements of a kernel that share nothing, and packs them in loops.
+
+#include "Conversion/Loops/Strands.h"
+
+#include "llvm/ADT/EquivalenceClasses.h"
+
+using namespace mlir;
+using namespace halocline;
+using namespace halocline::stencil;
+
+/// Large arrays tend to start at the same offset in a page, so their rows meet
+/// in one set of the first cache, which has 8 ways, and a load looks as if it
+/// depended on a store to another. Few fields a loop keep both from mattering.
+static constexpr size_t kMostFields = 4;
+
+using Ops = llvm::SetVector<Operation *>;
+
+int64_t Strand::getCost() const {
+  int64_t cost = 0;
+  for (Operation *op : ops)
+    cost += KernelFacts::getCost(op);
+  return cost;
+}
+
+static auto getVaryingOps(const KernelFacts &facts, Block &block) {
+  return llvm::make_filter_range(
+      llvm::make_pointer_range(block), [&facts](Operation *op) {
+        return !facts.isInvariant(op) && !isa<StageOp, YieldOp>(op);
+      });
+}
+
+Strand halocline::strandOfStage(const KernelFacts &facts, StageOp stage) {
+  return {stage.getBody(),
+          llvm::to_vector(getVaryingOps(facts, *stage.getBody()))};
+}
+
+/// Whether `op` takes no work but a load, and gives the same in any loop.
+static bool isRepeatable(const KernelFacts &facts, Operation *op) {
+  return isa<AccessOp, IndexOp>(op) ||
+         (isa<ReadOp>(op) && facts.getSources()[facts.getSourceOf(op)].stable);
+}
+
+/// The sets of operations that must share a loop, by their first operations.
+static SmallVector<Ops> findStatements(const KernelFacts &facts, Block &body) {
+  auto getSource = [&](Value value) {
+    Operation *source = value.getDefiningOp();
+    return source && !facts.isInvariant(source) && !isa<StageOp>(source)
+               ? source
+               : nullptr;
+  };
+  llvm::EquivalenceClasses<Operation *> classes;
+  DenseMap<Value, Operation *> firstUsers;
+  SmallVector<Operation *> own;
+  for (Operation *op : getVaryingOps(facts, body)) {
+    if (isRepeatable(facts, op))
+      continue;
+    own.push_back(op);
+    classes.insert(op);
+    for (Value operand : op->getOperands()) {
+      Operation *source = getSource(operand);
+      if (facts.isWritten(operand))
+        classes.unionSets(firstUsers.try_emplace(operand, op).first->second,
+                          op);
+      else if (source && !isRepeatable(facts, source))
+        classes.unionSets(source, op);
+    }
+  }
+  llvm::MapVector<Operation *, Ops> statements;
+  for (Operation *op : own) {
+    Ops &ops = statements[classes.getLeaderValue(op)];
+    ops.insert(op);
+    for (Value operand : op->getOperands())
+      if (Operation *source = getSource(operand))
+        ops.insert(source);
+  }
+  return llvm::to_vector(llvm::make_second_range(statements));
+}
+
+/// The fields that `ops` walk along.
+static size_t countFields(const KernelFacts &facts, const Ops &ops) {
+  DenseSet<Value> fields;
+  for (Operation *op : ops)
+    for (Value operand : op->getOperands())
+      if (auto field = dyn_cast<FieldType>(operand.getType());
+          field && field.find(facts.getParallelAxis(0)))
+        fields.insert(operand);
+  return fields.size();
+}
+
+/// Puts `ops` in their block's order, but each write as late as it may come.
+static Strand arrange(Block &body, const Ops &ops) {
+  Strand strand = {&body, {}};
+  SmallVector<Operation *> writes;
+  for (Operation &op : body) {
+    if (!ops.contains(&op))
+      continue;
+    if (auto read = dyn_cast<ReadOp>(op);
+        read && llvm::any_of(writes, [&](Operation *write) {
+          return cast<WriteOp>(write).getField() == read.getField();
+        }))
+      strand.ops.append(std::exchange(writes, {}));
+    (isa<WriteOp>(op) ? writes : strand.ops).push_back(&op);
+  }
+  strand.ops.append(writes);
+  return strand;
+}
+
+SmallVector<Strand> halocline::strandsOfBody(const KernelFacts &facts) {
+  Block &body = *facts.getKernel().getBody();
+  SmallVector<Ops> loops(1);
+  for (const Ops &statement : findStatements(facts, body)) {
+    Ops joined = loops.back();
+    joined.insert_range(statement);
+    if (loops.back().empty() || countFields(facts, joined) <= kMostFields)
+      loops.back() = joined;
+    else
+      loops.push_back(statement);
+  }
+  return llvm::map_to_vector(loops,
+                             [&](Ops &ops) { return arrange(body, ops); });
+}

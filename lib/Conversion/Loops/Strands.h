@@ -1,0 +1,27 @@
+// Divides the body of a CPU kernel among several loops along a row.
+
+#ifndef HALOCLINE_CONVERSION_LOOPS_STRANDS_H
+#define HALOCLINE_CONVERSION_LOOPS_STRANDS_H
+
+#include "Conversion/Loops/KernelFacts.h"
+
+namespace halocline {
+
+/// Operations of one block, in an order in which they can run.
+struct Strand {
+  mlir::Block *block = nullptr;
+  llvm::SmallVector<mlir::Operation *> ops;
+
+  int64_t getCost() const;
+};
+
+/// All that varies with the point in a stage, without its `yield`.
+Strand strandOfStage(const KernelFacts &facts, stencil::StageOp stage);
+
+/// The same for the kernel's body, in at least one part. The parts share no
+/// arithmetic and no written field, so each may run over a row by itself.
+llvm::SmallVector<Strand> strandsOfBody(const KernelFacts &facts);
+
+} // namespace halocline
+
+#endif // HALOCLINE_CONVERSION_LOOPS_STRANDS_H
