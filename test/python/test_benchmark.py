@@ -13,11 +13,15 @@ ROOT = Path(__file__).parents[2]
 BENCH = ROOT / "tools" / "bench"
 
 
-def run(folder, *options):
-    command = [sys.executable, BENCH / "main.py", "--parts", "speed", "--threads", "1"]
-    command += ["--sizes", "cache", "--rounds", "1", "--output", folder, *options]
+def launch(folder, part, *options):
+    command = [sys.executable, BENCH / "main.py", "--parts", part, "--threads", "1"]
+    command += ["--rounds", "1", "--output", folder, *options]
     path = {"PYTHONPATH": str(ROOT / "test" / "python")}
     subprocess.run(command, env=os.environ | path, check=True, timeout=300)
+
+
+def run(folder, *options):
+    launch(folder, "speed", "--sizes", "cache", *options)
     return json.loads((folder / "results.json").read_text())
 
 
@@ -36,6 +40,14 @@ def test_the_emulator_checks_cuda_and_gives_no_times(tmp_path):
     records = run(tmp_path, *case, "--peers", "Halocline strict", "CUDA")
     assert [record["samples"] for record in records] == [[], []]
     assert "| agrees | agrees |" in (tmp_path / "results.md").read_text()
+
+
+def test_sizes_take_turns(tmp_path):
+    launch(tmp_path, "growth", "--workloads", "implicit", "--types", "float32")
+    row = (tmp_path / "results.md").read_text().strip().splitlines()[-1]
+    name, *sizes, _, memory = row.strip("| ").split(" | ")
+    assert (name, len(sizes)) == ("implicit float32", 4)
+    assert float(memory) > 1
 
 
 @pytest.mark.parametrize("wrong", [1 + 1e-8, np.nan])

@@ -57,6 +57,16 @@ def groups(case, names):
     return [names[n : n + size] for n in range(0, len(names), size)]
 
 
+def take_turns(workers, results, rounds):
+    for _ in range(rounds):
+        for name, worker in workers.items():
+            if results[name].usable:
+                reply = worker.sample()
+                if "seconds" in reply:
+                    results[name].samples.append(reply.pop("seconds"))
+                vars(results[name]).update(reply)
+
+
 def compare(case, peers, rounds):
     """A result for each peer. Answers are checked against the first that runs."""
     results = {name: Result(name) for name in peers}
@@ -74,11 +84,5 @@ def compare(case, peers, rounds):
                     reference = reference or probes
                     result.failed = disagreement(probes, reference, case.dtype)
                     workers[name] = worker
-            for _ in range(rounds):
-                for name, worker in workers.items():
-                    if results[name].usable:
-                        reply = worker.sample()
-                        if "seconds" in reply:
-                            results[name].samples.append(reply.pop("seconds"))
-                        vars(results[name]).update(reply)
+            take_turns(workers, results, rounds)
     return list(results.values())

@@ -8,13 +8,14 @@ import os
 import sys
 from pathlib import Path
 
+import growth
 import peers
 import report
 from cases import SIZES, WORKLOADS, Case
 from compare import compare
 
 HERE = Path(__file__).resolve().parent
-PARTS = ("speed", "costs", "counts", "ranks")
+PARTS = ("speed", "growth", "costs", "counts", "ranks")
 TYPES = ("float64", "float32")
 
 
@@ -70,14 +71,21 @@ def limit_threads(count):
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 
+def workloads(options):
+    # The row fill exists for its PTX baseline, in one size.
+    names = [n for n in WORKLOADS if n != "row_fill" or options.device != "cpu"]
+    return options.workloads or names
+
+
+def types(options):
+    return options.types or (TYPES[:1] if options.short else TYPES)
+
+
 def cases(options):
     emulated = options.device == "emulator"
     sizes = ["cache"] if emulated else ["usual"] if options.short else SIZES
-    types = TYPES[:1] if options.short else TYPES
-    # The row fill exists for its PTX baseline, in one size.
-    names = [n for n in WORKLOADS if n != "row_fill" or options.device != "cpu"]
     for dtype, size, name in itertools.product(
-        options.types or types, options.sizes or sizes, options.workloads or names
+        types(options), options.sizes or sizes, workloads(options)
     ):
         if name != "row_fill" or size == (options.sizes or sizes)[0]:
             yield Case(name, size, dtype)
@@ -122,6 +130,8 @@ def main():
         os.environ["HALOCLINE_CUDA_DRIVER"] = str(LIBRARY)
     options.output.mkdir(parents=True, exist_ok=True)
     parts = options.parts or (PARTS if options.device == "cpu" else PARTS[:1])
+    if options.short and not options.parts:
+        parts = [part for part in parts if part != "growth"]
     passed = True
     with open(options.output / "results.md", "w") as saved:
 
@@ -133,6 +143,8 @@ def main():
         if "speed" in parts:
             text, passed = speed(options)
             show(text)
+        if "growth" in parts:
+            show(growth.measure(workloads(options), types(options), options.rounds))
         if "costs" in parts:
             import costs
 
