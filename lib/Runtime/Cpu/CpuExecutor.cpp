@@ -27,9 +27,10 @@ public:
     threads = options.threads ? options.threads : defaultThreadCount();
     threadsOption = options.threads;
     policy = TilingPolicy::forHost(threads);
-    tiles.emplace(threads, [this](auto &queued, const Box &box, int thread) {
-      call(queued, box, thread, {queued.isCold, policy.alwaysStreams});
-    });
+    tiles.emplace(
+        threads, [this](auto &queued, const Box &box, bool isCold, int thread) {
+          call(queued, box, thread, {isCold, policy.alwaysStreams});
+        });
     return true;
   }
 

@@ -67,12 +67,14 @@ bool TileWalk::Slab::clip(Box &box, const QueuedLaunch &queued,
 
 void TileWalk::runTile(const Slab &along, const Slab &across,
                        int thread) const {
+  // Each launch takes rows from the slice before, which was walked long ago.
+  bool hasColdEdge = !across.cut.isWhole;
   for (const QueuedLaunch &queued : *queue)
     for (int a = 0; a < along.sides(); ++a)
       for (int b = 0; b < across.sides(); ++b)
         if (Box box = queued.box;
             along.clip(box, queued, a) && across.clip(box, queued, b))
-          run(queued, box, thread);
+          run(queued, box, queued.isCold || hasColdEdge, thread);
 }
 
 void TileWalk::walkSegment(const Cut &cut, int64_t task, const Slab &across,

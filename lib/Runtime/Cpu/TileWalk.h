@@ -19,9 +19,11 @@ namespace halocline::cpu {
 
 class TileWalk {
 public:
-  using Run = std::function<void(const QueuedLaunch &, const Box &, int)>;
+  /// Takes a box that is not empty, and whether some of its data is expected to
+  /// come from memory.
+  using Run = std::function<void(const QueuedLaunch &, const Box &, bool isCold,
+                                 int thread)>;
 
-  /// `run(launch, box, thread)` is given boxes that are not empty.
   TileWalk(int threads, Run run)
       : threads(threads), run(std::move(run)), segments(threads) {}
 

@@ -108,12 +108,16 @@ bool Tiling::chooseSteps(const WindowFacts &facts, const TilingPolicy &policy) {
     return false;
   }
 
+  // Thin steps reach the same width with less of the cache, and then fewer of
+  // the planes that trail a launch have left it.
+  double share = facts.keepsPlanes ? 1 : 0.75;
+  cuts[0].step = facts.keepsPlanes ? kStep : kStep / 2;
   // What the lag spans along the inner axis is fetched again by the next tile.
   int64_t lag = facts.along[1].lag.high;
   int64_t length =
       ceilDiv(cuts[1].high - cuts[1].low, cuts[1].segments) + cuts[1].runOut;
-  double fits =
-      policy.tileBytes / liveWith(kStep) * extent(1) - static_cast<double>(lag);
+  double fits = share * policy.tileBytes / liveWith(cuts[0].step) * extent(1) -
+                static_cast<double>(lag);
   if (fits < static_cast<double>(
                  std::min(kWidthPerLag * std::max(lag, kStep), length)))
     return false;

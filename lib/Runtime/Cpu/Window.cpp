@@ -60,8 +60,10 @@ WindowFacts Window::analyse(const Launch &launch, const Box &box,
   WindowFacts facts = present;
   if (queue.empty())
     facts.axes = {kernel.order[2], kernel.order[1]};
-  if (!isFill)
+  if (!isFill) {
     facts.work += estimateWork(kernel, launch, box);
+    facts.keepsPlanes |= kernel.tile[2] > 1;
+  }
 
   for (const Operand &operand : launch.operands) {
     if (operand.kind != Operand::Kind::Buffer)

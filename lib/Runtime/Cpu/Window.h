@@ -36,6 +36,8 @@ struct WindowFacts {
   double reusedBytes = 0;
   /// The operations of the sweeps.
   double work = 0;
+  /// Whether a sweep repeats work wherever its slowest axis is cut.
+  bool keepsPlanes = false;
 };
 
 struct QueuedLaunch {
