@@ -50,6 +50,12 @@ def test_sizes_take_turns(tmp_path):
     assert float(memory) > 1
 
 
+def test_growth_is_refused_off_the_cpu(tmp_path, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        launch(tmp_path, "growth", "--device", "emulator")
+    assert "CPU only" in capfd.readouterr().err
+
+
 @pytest.mark.parametrize("wrong", [1 + 1e-8, np.nan])
 def test_a_wrong_answer_is_noticed(monkeypatch, wrong):
     monkeypatch.syspath_prepend(BENCH)

@@ -60,6 +60,12 @@ def parse():
     known = peers.CPU if options.device == "cpu" else peers.GPU
     if options.peers and not known.keys() & options.peers:
         parser.error(f"--peers names none that runs on --device {options.device}")
+    if options.parts is None:
+        options.parts = list(PARTS if options.device == "cpu" else PARTS[:1])
+        if "growth" in options.parts and (options.short or options.sizes):
+            options.parts.remove("growth")
+    if "growth" in options.parts and options.device != "cpu":
+        parser.error("--parts growth is measured on the CPU only")
     return options
 
 
@@ -129,9 +135,7 @@ def main():
 
         os.environ["HALOCLINE_CUDA_DRIVER"] = str(LIBRARY)
     options.output.mkdir(parents=True, exist_ok=True)
-    parts = options.parts or (PARTS if options.device == "cpu" else PARTS[:1])
-    if options.short and not options.parts:
-        parts = [part for part in parts if part != "growth"]
+
     passed = True
     with open(options.output / "results.md", "w") as saved:
 
@@ -140,20 +144,20 @@ def main():
                 print(section, end="\n\n", file=file, flush=True)
 
         show(report.machine(options.device, options.threads))
-        if "speed" in parts:
+        if "speed" in options.parts:
             text, passed = speed(options)
             show(text)
-        if "growth" in parts:
+        if "growth" in options.parts:
             show(growth.measure(workloads(options), types(options), options.rounds))
-        if "costs" in parts:
+        if "costs" in options.parts:
             import costs
 
             show(costs.measure(1 if options.short else 3))
-        if "counts" in parts:
+        if "counts" in options.parts:
             import counts
 
             show(counts.measure())
-        if "ranks" in parts:
+        if "ranks" in options.parts:
             import ranks
 
             show(ranks.measure(1 if options.short else 3))

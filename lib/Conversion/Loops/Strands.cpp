@@ -34,7 +34,7 @@ Strand halocline::strandOfStage(const KernelFacts &facts, StageOp stage) {
           llvm::to_vector(getVaryingOps(facts, *stage.getBody()))};
 }
 
-/// Whether `op` takes no work but a load, and gives the same in any loop.
+/// Whether `op` only fetches a number, which is the same in any loop.
 static bool isRepeatable(const KernelFacts &facts, Operation *op) {
   return isa<AccessOp, IndexOp>(op) ||
          (isa<ReadOp>(op) && facts.getSources()[facts.getSourceOf(op)].stable);
@@ -94,10 +94,11 @@ static Strand arrange(Block &body, const Ops &ops) {
   for (Operation &op : body) {
     if (!ops.contains(&op))
       continue;
-    if (auto read = dyn_cast<ReadOp>(op);
-        read && llvm::any_of(writes, [&](Operation *write) {
-          return cast<WriteOp>(write).getField() == read.getField();
-        }))
+    auto isNeeded = [&](Operation *write) {
+      return llvm::is_contained(op.getOperands(),
+                                cast<WriteOp>(write).getField());
+    };
+    if (llvm::any_of(writes, isNeeded))
       strand.ops.append(std::exchange(writes, {}));
     (isa<WriteOp>(op) ? writes : strand.ops).push_back(&op);
   }

@@ -18,8 +18,8 @@ struct Strand {
 /// All that varies with the point in a stage, without its `yield`.
 Strand strandOfStage(const KernelFacts &facts, stencil::StageOp stage);
 
-/// The same for the kernel's body, in at least one part. The parts share no
-/// arithmetic and no written field, so each may run over a row by itself.
+/// The same for the kernel's body, in at least one part. The parts share only
+/// stages and fields that are not written, so each may run over a row alone.
 llvm::SmallVector<Strand> strandsOfBody(const KernelFacts &facts);
 
 } // namespace halocline
