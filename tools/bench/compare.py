@@ -1,6 +1,7 @@
 """Lets the peers take turns on one case, and checks that their answers agree."""
 
 import os
+import random
 import statistics
 import sys
 from contextlib import ExitStack, closing
@@ -58,8 +59,10 @@ def groups(case, names):
 
 
 def take_turns(workers, results, rounds):
+    """The order changes, since a sample is slower after some peers than others."""
+    order = random.Random(0)
     for _ in range(rounds):
-        for name, worker in workers.items():
+        for name, worker in order.sample([*workers.items()], len(workers)):
             if results[name].usable:
                 reply = worker.sample()
                 if "seconds" in reply:
