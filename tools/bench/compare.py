@@ -70,6 +70,16 @@ def take_turns(workers, results, rounds):
                 vars(results[name]).update(reply)
 
 
+def start(stack, peer, case, result):
+    """A worker that has made its first call, and its answer if it has one."""
+    print(f"{case}: {result.peer}", file=sys.stderr)
+    worker = stack.enter_context(closing(Worker(*peer, case)))
+    reply = worker.receive()
+    probes = reply.pop("probes", None)
+    vars(result).update(reply)
+    return worker, probes
+
+
 def compare(case, peers, rounds):
     """A result for each peer. Answers are checked against the first that runs."""
     results = {name: Result(name) for name in peers}
@@ -78,11 +88,8 @@ def compare(case, peers, rounds):
         with ExitStack() as stack:
             workers = {}
             for name in group:
-                print(f"{case}: {name}", file=sys.stderr)
-                worker = stack.enter_context(closing(Worker(*peers[name], case)))
-                reply, result = worker.receive(), results[name]
-                probes = reply.pop("probes", None)
-                vars(result).update(reply)
+                result = results[name]
+                worker, probes = start(stack, peers[name], case, result)
                 if result.usable:
                     reference = reference or probes
                     result.failed = disagreement(probes, reference, case.dtype)

@@ -1,13 +1,12 @@
 """Lets the sizes of a workload take turns, to show how Halocline's costs grow."""
 
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import peers
 from cases import SIZES, Case
-from compare import Result, take_turns
+from compare import Result, start, take_turns
 from report import OURS, digits, table
-from worker import Worker
 
 
 def row(name, dtype, rounds):
@@ -16,9 +15,7 @@ def row(name, dtype, rounds):
     with ExitStack() as stack:
         workers = {}
         for size, case in cases.items():
-            print(f"{case}: {OURS}", file=sys.stderr)
-            workers[size] = stack.enter_context(closing(Worker(*peers.CPU[OURS], case)))
-            vars(results[size]).update(workers[size].receive())
+            workers[size], _ = start(stack, peers.CPU[OURS], case, results[size])
         take_turns(workers, results, rounds)
     for size, result in results.items():
         if not result.usable:
