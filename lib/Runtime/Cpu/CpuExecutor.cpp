@@ -29,7 +29,7 @@ public:
     policy = TilingPolicy::forHost(threads);
     tiles.emplace(
         threads, [this](auto &queued, const Box &box, bool isCold, int thread) {
-          call(queued, box, thread, {isCold, policy.alwaysStreams});
+          call(queued, box, thread, {isCold, policy.alwaysStreams()});
         });
     return true;
   }
@@ -141,9 +141,8 @@ private:
   }
 
   void runWhole(const QueuedLaunch &queued) const {
-    const Kernel &kernel = kernelOf(queued);
-    Partition partition(kernel, queued.box,
-                        estimateWork(kernel, *queued.launch, queued.box),
+    Partition partition(kernelOf(queued), queued.box,
+                        estimateWork(frame, *queued.launch, queued.box),
                         threads);
     CacheHints hints = {
         exceedsCache, exceedsCache && bytesOf(queued) >= policy.streamingBytes};

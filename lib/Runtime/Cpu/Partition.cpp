@@ -15,14 +15,26 @@ static constexpr double kWorkPerThread = 60'000;
 static constexpr int64_t kMostPartsPerThread = 4;
 static constexpr int64_t kThickPart = 32;
 
-double cpu::estimateWork(const Kernel &kernel, const Launch &launch,
+/// What an operation costs against one on 64 bits: a vector takes as many
+/// points as it holds of the widest elements.
+static double relativeCost(const Frame &frame, const Launch &launch) {
+  int64_t widest = sizeOf(ElementType::F32);
+  for (const Operand &operand : launch.operands)
+    if (operand.kind == Operand::Kind::Buffer)
+      widest = std::max(widest, sizeOf(frame.buffers[operand.index].type));
+  return static_cast<double>(widest) / sizeof(double);
+}
+
+double cpu::estimateWork(const Frame &frame, const Launch &launch,
                          const Box &box) {
+  const Kernel &kernel = frame.plan.module.kernels[launch.kernel];
   auto x = static_cast<double>(box.extent(0));
   auto y = static_cast<double>(box.extent(1));
   auto z = static_cast<double>(box.extent(2));
   auto operands = static_cast<double>(launch.operands.size());
   if (kernel.cost > 0)
-    return x * y * z * std::max(static_cast<double>(kernel.cost), operands);
+    return x * y * z * std::max(static_cast<double>(kernel.cost), operands) *
+           relativeCost(frame, launch);
   // A fill touches a cache line at both ends of each row of each field.
   constexpr double kWorkPerRow = 50;
   double rows = x * y * z / static_cast<double>(box.extent(kernel.order[0]));

@@ -7,8 +7,8 @@
 
 namespace halocline::cpu {
 
-/// Roughly the operations of a launch.
-double estimateWork(const Kernel &kernel, const Launch &launch, const Box &box);
+/// Roughly the time of a launch, in operations on 64-bit numbers.
+double estimateWork(const Frame &frame, const Launch &launch, const Box &box);
 
 /// A grid of parts that cover a box exactly once.
 class Partition {

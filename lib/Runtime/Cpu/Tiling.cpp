@@ -15,6 +15,9 @@ static constexpr int64_t kStep = 8;
 static constexpr int64_t kSegmentsPerSeam = 2;
 /// A tile is this many times as wide as its lag.
 static constexpr int64_t kWidthPerLag = 2;
+/// Thin steps reach the same width with this much of the cache, and then fewer
+/// of the planes that trail a launch have left it.
+static constexpr double kThinStepShare = 0.75;
 
 TilingPolicy TilingPolicy::forHost(int threads) {
   auto query = [](int name, double least) {
@@ -36,8 +39,7 @@ TilingPolicy TilingPolicy::forHost(int threads) {
     policy.forcedStep = std::clamp<int64_t>(std::atoll(text), 0, kMostBytes);
     policy.leastBytes =
         policy.forcedStep ? 0 : std::numeric_limits<double>::infinity();
-    policy.alwaysStreams = policy.forcedStep % 2 == 1;
-    if (policy.alwaysStreams)
+    if (policy.alwaysStreams())
       policy.streamingBytes = 0;
   }
   return policy;
@@ -108,9 +110,7 @@ bool Tiling::chooseSteps(const WindowFacts &facts, const TilingPolicy &policy) {
     return false;
   }
 
-  // Thin steps reach the same width with less of the cache, and then fewer of
-  // the planes that trail a launch have left it.
-  double share = facts.keepsPlanes ? 1 : 0.75;
+  double share = facts.keepsPlanes ? 1 : kThinStepShare;
   cuts[0].step = facts.keepsPlanes ? kStep : kStep / 2;
   // What the lag spans along the inner axis is fetched again by the next tile.
   int64_t lag = facts.along[1].lag.high;

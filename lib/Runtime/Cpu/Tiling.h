@@ -14,6 +14,8 @@ struct TilingPolicy {
   static TilingPolicy forHost(int threads);
   /// Whether tiles would save the window more than they cost it.
   bool pays(const WindowFacts &facts) const;
+  /// For tests: every store that can be streamed is, in tiles too.
+  bool alwaysStreams() const { return forcedStep % 2 == 1; }
 
   int threads = 1;
   /// Launches that touch less than this are as quick without tiles.
@@ -25,8 +27,6 @@ struct TilingPolicy {
   /// For tests. If not 0, tiles are this thick, and used wherever they are
   /// legal.
   int64_t forcedStep = 0;
-  /// For tests: every store that can be streamed is, in tiles too.
-  bool alwaysStreams = false;
 };
 
 /// How one axis is cut.

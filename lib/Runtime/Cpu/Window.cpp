@@ -61,7 +61,7 @@ WindowFacts Window::analyse(const Launch &launch, const Box &box,
   if (queue.empty())
     facts.axes = {kernel.order[2], kernel.order[1]};
   if (!isFill) {
-    facts.work += estimateWork(kernel, launch, box);
+    facts.work += estimateWork(frame, launch, box);
     facts.keepsPlanes |= kernel.tile[2] > 1;
   }
 
