@@ -3,6 +3,7 @@
 import ctypes
 import math
 import mmap
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 import halocline as hc
 from support import workloads
 from support.backends import Backend, assert_same_bits
+from support.narrow import narrow_vectors
 from support.workloads import HALO
 
 COEF = (-2.5, 0.3, -0.07, 0.011)
@@ -26,6 +28,13 @@ CASES = {
     "hdiff": (3, lambda _, *arrays: workloads.hdiff_reference(*arrays), []),
     "weno": (5, lambda _, *arrays: workloads.weno_reference(*arrays), []),
 }
+
+
+@pytest.fixture(params=[nullcontext, narrow_vectors], ids=["native", "narrow"])
+def each_width(request):
+    """For tests that make their stencils anew."""
+    with request.param():
+        yield
 
 
 def check(backend, rng, name, shape, dtype):
@@ -113,7 +122,7 @@ def fenced_page():
 @pytest.mark.parametrize(
     "offsets", [(0, 1, -1, 2, -2), (3, -4, 4, 0, -1), (5, -4, 0, 1, 2), (0, 1, 2, 3, 6)]
 )
-def test_sliding_loads_stay_inside_their_row(rng, offsets, dtype):
+def test_sliding_loads_stay_inside_their_row(each_width, rng, offsets, dtype):
     def weigh(shifted):
         return sum(n * shifted(offset) for n, offset in enumerate(offsets, 2))
 
@@ -129,6 +138,26 @@ def test_sliding_loads_stay_inside_their_row(rng, offsets, dtype):
             out = np.zeros(n, dtype)
             convolve(out, hc.Field(a, [(low, high)]))
             assert_same_bits(out, weigh(lambda k, a=a, n=n: a[low + k :][:n]))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_the_lanes_before_a_row_touch_nothing(each_width, rng, monkeypatch, dtype):
+    """Streaming aligns the stores, so the first vector starts before the input."""
+    monkeypatch.setenv("HALOCLINE_TEST_TILE", "5")
+
+    @hc.stencil
+    def total(out, a):
+        out[...] = a + a[1]
+
+    source, target = (fenced_page().view(dtype) for _ in range(2))
+    source[...] = rng.random(source.size)
+    for start in range(17):
+        for n in 1, 5, 16, 40:
+            expected = np.zeros_like(target)
+            expected[start : start + n] = source[:n] + source[1 : n + 1]
+            target[...] = 0
+            total(target[start : start + n], hc.Field(source[: n + 1], [(0, 1)]))
+            assert_same_bits(target, expected)
 
 
 @hc.stencil
@@ -159,7 +188,7 @@ def test_streamed_stores_at_every_alignment(rng, skew):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("name", CASES)
-def test_short_rows_may_be_streamed(rng, monkeypatch, name, dtype):
+def test_short_rows_may_be_streamed(each_width, rng, monkeypatch, name, dtype):
     monkeypatch.setenv("HALOCLINE_TEST_TILE", "5")
     # The setting is read at a stencil's first call.
     fresh = hc.stencil(getattr(workloads, name).__wrapped__)

@@ -24,7 +24,7 @@ def test_a_random_program(seed):
     case, tally = draw(seed), Counter()
     finding = check(case, tally)
     assert finding is None, f"{case}\nShrink it with: python -m property {seed}"
-    assert tally.total() == 9
+    assert tally.total() == 12
 
 
 def test_a_guarded_read_keeps_off_points_that_other_threads_write():
@@ -38,7 +38,7 @@ def test_a_guarded_read_keeps_off_points_that_other_threads_write():
     )
     case, tally = Case((box, replace(box, name="b")), body, (ORDINARY,)), Counter()
     assert check(case, tally) is None
-    assert tally == {"equal": 3}
+    assert tally == {"equal": 4}
 
 
 def test_the_generator_reaches_every_feature():

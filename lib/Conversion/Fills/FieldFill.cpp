@@ -222,7 +222,7 @@ Term FieldFill::countToLine(Term offset) const {
 void FieldFill::prefetch(Term offset) const {
   memref::PrefetchOp::create(builder, function.address(op.getField()),
                              ValueRange{offset}, /*isWrite=*/false,
-                             /*localityHint=*/3,
+                             /*localityHint=*/2,
                              /*isDataCache=*/true);
 }
 

@@ -69,7 +69,8 @@ public:
   Term offset(const Point &point) const;
   /// The cells from an offset up to the start of a cache line.
   Term countToLine(Term offset) const;
-  /// Asks for the cache line at an offset, which need not exist.
+  /// Asks for the line at an offset, which need not exist. It goes to the
+  /// second cache, which can wait for more lines at once than the first.
   void prefetch(Term offset) const;
 
   bool hasSeam() const { return seam.has_value(); }

@@ -15,7 +15,7 @@ using namespace halocline::stencil;
 
 /// How far ahead the ends of rows are prefetched. A row in a halo is filled
 /// whole, so it takes longer.
-static constexpr int64_t kPlainRowsAhead = 16, kHaloRowsAhead = 2;
+static constexpr int64_t kPlainRowsAhead = 48, kHaloRowsAhead = 2;
 
 static bool isWritten(const FieldFill &field, int axis) {
   return writesAnything(field.dimension(axis), 0) ||

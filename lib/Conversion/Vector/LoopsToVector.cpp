@@ -24,9 +24,9 @@ static constexpr int64_t kArithmeticPerLaneAccess = 3;
 /// A row of fewer vectors does not repay the masked steps that would align its
 /// stores.
 static constexpr int64_t kAlignedVectors = 96;
-/// Up to this size, a step takes two registers of lanes: that hides latency and
-/// fills a cache line. Copies of a larger body would only take longer to
-/// compile.
+/// Up to this size, a step takes two registers of lanes if one is shorter than
+/// a cache line: that hides latency and fills the line. Copies of a larger body
+/// would only take longer to compile.
 static constexpr int64_t kSmallBody = 160;
 /// Below this size, the processor overlaps enough steps by itself.
 static constexpr int64_t kPipelinedBody = 24;
@@ -223,16 +223,20 @@ void VectorLoop::emitScalar(Value first) {
 }
 
 /// Runs the iterations before and after `middle`, with one copy of the body.
+/// Their vectors abut it: even a lane that is masked off would fetch a line
+/// that has just been streamed.
 void VectorLoop::emitEnds(int64_t lanes, Span middle) {
   Value head = make<arith::SubIOp>(middle.from, low);
   head = roundDown(make<arith::AddIOp>(head, constant(lanes - 1)), lanes);
+  Value origin = make<arith::SubIOp>(middle.from, head);
   Value resume = make<arith::SubIOp>(middle.to, head);
   Value done = openLoop(make<arith::SubIOp>(high, resume), lanes);
-  Value inHead = less(done, head);
   LaneGroup group;
   group.lanes = lanes;
-  group.first = make<arith::AddIOp>(choose(inHead, low, resume), done);
-  group.end = choose(inHead, middle.from, high);
+  group.first =
+      make<arith::AddIOp>(choose(less(done, head), origin, resume), done);
+  group.begin = low;
+  group.end = high;
   emitLanes(builder, loop, shapes, group);
 }
 
@@ -243,7 +247,7 @@ Span VectorLoop::emitMiddle(LaneGroup group, Span span) {
   bool isSmall = shapes.laneAccesses == 0 && shapes.arithmetic <= kSmallBody;
   bool pipelines = isSmall && shapes.arithmetic >= kPipelinedBody &&
                    hasChainedDivisions(*loop.getBody());
-  if (isSmall && !pipelines)
+  if (isSmall && !pipelines && lanes * shapes.elementBits < 8 * kCacheLine)
     group.lanes *= 2;
   Value start =
       shapes.laneAccesses == 0 ? emitAlignment(group, lanes, span) : span.from;

@@ -29,6 +29,7 @@ private:
   Value getVector(Value value);
   SmallVector<Value> getLanes(Value index);
   Value restrict(Value condition);
+  Value compareLanes(arith::CmpIPredicate predicate, Value index);
 
   SmallVector<Value> emit(Block &block);
   void emit(Operation *op);
@@ -106,6 +107,14 @@ Value Widener::restrict(Value condition) {
   if (!mask || !condition)
     return mask ? mask : condition;
   return arith::AndIOp::create(builder, mask, condition);
+}
+
+/// Compares the lanes' numbers with a small index. Lanes as wide as the data
+/// give a mask that needs no packing.
+Value Widener::compareLanes(arith::CmpIPredicate predicate, Value index) {
+  Type type = builder.getIntegerType(shapes.elementBits);
+  Value bound = splat(arith::IndexCastOp::create(builder, type, index));
+  return arith::CmpIOp::create(builder, predicate, getLaneNumbers(type), bound);
 }
 
 Value Widener::emitLoad(memref::LoadOp load) {
@@ -329,14 +338,16 @@ SmallVector<Value> Widener::emit(Block &block) {
 void Widener::run(scf::ParallelOp loop) {
   firsts.map(loop.getInductionVars().front(), group.first);
   if (group.end) {
-    // Lanes as wide as the data give a mask that needs no packing.
-    Type type = builder.getIntegerType(shapes.elementBits);
-    Value left = arith::SubIOp::create(builder, group.end, group.first);
-    left = arith::MinSIOp::create(
-        builder, left, arith::ConstantIndexOp::create(builder, lanes));
-    left = splat(arith::IndexCastOp::create(builder, type, left));
-    mask = arith::CmpIOp::create(builder, arith::CmpIPredicate::slt,
-                                 getLaneNumbers(type), left);
+    auto number = [&](int64_t value) {
+      return arith::ConstantIndexOp::create(builder, value);
+    };
+    Value from = arith::SubIOp::create(builder, group.begin, group.first);
+    Value to = arith::SubIOp::create(builder, group.end, group.first);
+    mask = compareLanes(arith::CmpIPredicate::sge,
+                        arith::MaxSIOp::create(builder, from, number(0)));
+    mask = restrict(
+        compareLanes(arith::CmpIPredicate::slt,
+                     arith::MinSIOp::create(builder, to, number(lanes))));
   }
   emit(*loop.getBody());
 }

@@ -11,8 +11,9 @@ namespace halocline {
 struct LaneGroup {
   int64_t lanes = 1;
   mlir::Value first;
-  /// If given, the lanes at or past it touch no memory. It is above `first`.
-  mlir::Value end;
+  /// If given, only the lanes from `begin` and below `end` touch memory. Some
+  /// lane is at or past `begin`, and `end` is above `first`.
+  mlir::Value begin, end;
   /// The `scf.if`s whose conditions are known to hold in every lane.
   llvm::DenseSet<mlir::Operation *> taken;
   /// For the non-temporal stores that may stay so, whether they are to.

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import nullcontext
 from typing import NamedTuple
 from unittest import mock
 
@@ -11,8 +12,9 @@ import halocline as hc
 from property.interpreter import Interpreter
 from property.values import Invalid
 from support import emulator
+from support.narrow import narrow_vectors
 
-BACKENDS = ("cpu", "unfused", "emulator")
+BACKENDS = ("cpu", "narrow", "unfused", "emulator")
 
 
 class Finding(NamedTuple):
@@ -132,7 +134,8 @@ def check(case, tally, backends=BACKENDS):
     """The first `Finding`, or None. `tally` counts the calls by their outcome."""
     expectations = {run: interpret(case, run) for run in case.runs}
     for backend in backends:
-        with mock.patch.dict(os.environ):
+        target = narrow_vectors() if backend == "narrow" else nullcontext()
+        with mock.patch.dict(os.environ), target:
             if backend == "unfused":
                 os.environ["HALOCLINE_TEST_NO_FUSION"] = "1"
             try:

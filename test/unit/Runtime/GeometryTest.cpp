@@ -118,6 +118,26 @@ TEST(Partition, SharesOutThinBoxesAndKeepsSmallOnesWhole) {
   }
 }
 
+TEST(Partition, WorkFollowsTheWidestElements) {
+  Module module;
+  module.kernels.emplace_back().cost = 20;
+  Entry entry;
+  Plan plan(module, entry);
+  Frame frame(plan);
+  frame.buffers.resize(2);
+  Launch launch;
+  launch.operands.resize(2);
+  launch.operands[1].index = 1;
+  auto work = [&](ElementType first, ElementType second) {
+    frame.buffers[0].type = first;
+    frame.buffers[1].type = second;
+    return cpu::estimateWork(frame, launch, {{}, {10, 10, 10}});
+  };
+  EXPECT_EQ(work(ElementType::F64, ElementType::F64), 20'000);
+  EXPECT_EQ(work(ElementType::F32, ElementType::F64), 20'000);
+  EXPECT_EQ(work(ElementType::F32, ElementType::F32), 10'000);
+}
+
 TEST(Pool, RunsEachTaskOnceAndNoThreadNumberTwiceAtOnce) {
   for (int trial = 0; trial < 3000; ++trial) {
     int threads = static_cast<int>(pick(1, 5));
