@@ -109,6 +109,30 @@ def test_statements_in_loops_of_their_own(rng, dtype):
         assert total == dtype(math.fsum(base[2].flat))
 
 
+@pytest.mark.parametrize("gap", [0, 256], ids=["crowded", "apart"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_body_whole_and_in_parts(each_width, rng, dtype, gap):
+    def values(shifted):
+        east, west, north, south = map(shifted, ((1, 0), (-1, 0), (0, 1), (0, -1)))
+        return [(east + n * west) * (north - n * south) for n in range(2, 8)]
+
+    @hc.stencil
+    def six_products(outs, a):
+        for out, value in zip(outs, values(a.__getitem__), strict=True):
+            out[...] = value
+
+    length = (8 * mmap.PAGESIZE + gap) // np.dtype(dtype).itemsize
+    for n in (*range(1, 36), 803):
+        memory = rng.random((7, length), dtype)
+        a, *outs = (row[: 4 * (n + 2)].reshape(4, -1).T for row in memory)
+        expected = np.array(outs)
+        expected[:, 1:-1, 1:-1] = values(
+            lambda by, a=a, n=n: a[1 + by[0] :, 1 + by[1] :][:n, :2]
+        )
+        six_products([hc.Field(out, 1) for out in outs], hc.Field(a, 1))
+        assert_same_bits(outs, expected)
+
+
 def fenced_page():
     """A page of memory whose two neighbours fault."""
     pages = np.frombuffer(mmap.mmap(-1, 3 * mmap.PAGESIZE), np.uint8).reshape(3, -1)

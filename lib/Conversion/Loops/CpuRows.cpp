@@ -22,6 +22,8 @@ static constexpr int64_t kPrefetchBudget = 32 << 10;
 static constexpr int64_t kPrefetchDistance = 512;
 /// Past this cost, strands that shared a loop would run out of registers.
 static constexpr int64_t kSharedLoopCost = 80;
+/// If the parts of a body repeat fewer loads, it is not worth compiling whole.
+static constexpr int64_t kRepeatedLoads = 4;
 
 namespace {
 /// The most recent rows or planes of one stage.
@@ -34,6 +36,9 @@ struct Ring {
   /// One for each result.
   SmallVector<Value> buffers;
 };
+
+/// Strands that share a loop.
+using Group = SmallVector<const Strand *>;
 
 /// At each row of a tile, every buffered stage computes the furthest row that
 /// anything will take from it, and then the body runs. The loops begin early
@@ -56,9 +61,10 @@ private:
   int64_t getWarmUp(int axis) const;
   Value locate(const Ring &ring, const Point &point, const Offset &offset);
   void planPrefetches(bool hasOneLoop);
-  SmallVector<SmallVector<const Strand *>> groupStrands() const;
+  SmallVector<Group> groupStrands(const Group &members) const;
   Value emitDueTest(Block &block, const Point &point);
-  void emitRow(ArrayRef<const Strand *> group, Point point);
+  void emitRow(const Group &group, Point point);
+  void emitBodyBothWays(ArrayRef<Group> groups, const Point &point);
   void emitPoint(const Strand &strand, Point point);
   void prefetchRowEnds(const Strand &strand, Point point);
 
@@ -80,6 +86,9 @@ private:
   SmallVector<Strand> strands;
   DenseMap<const Strand *, SmallVector<std::pair<Value, Offset>>> prefetches;
   Value shouldPrefetch, streams;
+  Strand wholeBody;
+  /// Set if the body is compiled both whole and in parts.
+  Value isCrowded;
 };
 } // namespace
 
@@ -259,7 +268,7 @@ void RowNest::planPrefetches(bool hasOneLoop) {
 /// Strands that span the same part of a row share a loop, which mixes their
 /// arithmetic with their traffic. They take each other at the same index along
 /// the row, as any other offset would have widened the earlier one's span.
-SmallVector<SmallVector<const Strand *>> RowNest::groupStrands() const {
+SmallVector<Group> RowNest::groupStrands(const Group &members) const {
   // A stage spans at least as much as its readers, so this keeps it before
   // them.
   auto key = [&](const Strand *strand) {
@@ -267,9 +276,9 @@ SmallVector<SmallVector<const Strand *>> RowNest::groupStrands() const {
     return std::pair(-span(reach, lane), on(reach.low, lane));
   };
   std::multimap<int64_t, const Strand *> widestFirst;
-  for (const Strand &strand : strands)
-    widestFirst.emplace(key(&strand).first, &strand);
-  SmallVector<SmallVector<const Strand *>> groups;
+  for (const Strand *strand : members)
+    widestFirst.emplace(key(strand).first, strand);
+  SmallVector<Group> groups;
   int64_t cost = 0;
   for (const Strand *strand : llvm::make_second_range(widestFirst)) {
     int64_t own = strand->getCost();
@@ -310,7 +319,7 @@ void RowNest::prefetchRowEnds(const Strand &strand, Point point) {
   }
 }
 
-void RowNest::emitRow(ArrayRef<const Strand *> group, Point point) {
+void RowNest::emitRow(const Group &group, Point point) {
   OpBuilder::InsertionGuard guard(builder);
   SmallVector<Value> due = llvm::map_to_vector(
       group, [&](auto *strand) { return emitDueTest(*strand->block, point); });
@@ -333,6 +342,29 @@ void RowNest::emitRow(ArrayRef<const Strand *> group, Point point) {
     lowering.enterIf(condition);
     emitPoint(*strand, point);
   }
+}
+
+/// `groups` are the loops that hold the parts of the body. They repeat loads,
+/// so fields that do not crowd one another take the body in one piece.
+void RowNest::emitBodyBothWays(ArrayRef<Group> groups, const Point &point) {
+  OpBuilder::InsertionGuard guard(builder);
+  auto choice = scf::IfOp::create(builder, isCrowded, /*withElseRegion=*/true);
+  builder.setInsertionPoint(choice.thenYield());
+  Group members;
+  for (const Group &group : groups) {
+    emitRow(group, point);
+    for (const Strand *strand : group)
+      if (strand->block == wholeBody.block) {
+        auto own = prefetches.lookup(strand);
+        prefetches[&wholeBody].append(own);
+      } else {
+        members.push_back(strand);
+      }
+  }
+  members.push_back(&wholeBody);
+  builder.setInsertionPoint(choice.elseYield());
+  for (const Group &group : groupStrands(members))
+    emitRow(group, point);
 }
 
 /// Emits a strand, when the body is at `point`.
@@ -378,7 +410,12 @@ void RowNest::emit() {
   findRings();
   for (Operation *stage : llvm::make_first_range(rings))
     strands.push_back(strandOfStage(facts, cast<StageOp>(stage)));
-  strands.append(strandsOfBody(facts));
+  wholeBody = strandOfBody(facts);
+  int64_t repeated = -wholeBody.getCost();
+  for (const Strand &part : splitBody(facts))
+    repeated += strands.emplace_back(part).getCost();
+  if (repeated >= kRepeatedLoads)
+    isCrowded = emitCrowdingTest(lowering, wholeBody);
   Geometry geometry;
   geometry.order.assign(facts.getParallelAxes());
   geometry.workspace = allocateRings();
@@ -388,7 +425,8 @@ void RowNest::emit() {
                    1 + 15 * std::min<int64_t>(getWarmUp(plane), 1)};
   lowering.function.setGeometry(geometry);
 
-  SmallVector<SmallVector<const Strand *>> groups = groupStrands();
+  SmallVector<Group> groups = groupStrands(
+      llvm::to_vector_of<const Strand *>(llvm::make_pointer_range(strands)));
   planPrefetches(groups.size() == 1);
   if (lane != kNoAxis &&
       llvm::any_of(facts.getKernel().getBody()->getArguments(),
@@ -402,8 +440,11 @@ void RowNest::emit() {
   for (int axis : {plane, row})
     if (axis != kNoAxis)
       point[axis] = tile.openLoop(axis, getWarmUp(axis));
-  for (ArrayRef<const Strand *> group : groups)
+  for (auto [index, group] : llvm::enumerate(groups)) {
+    if (isCrowded && group.back()->block == wholeBody.block)
+      return emitBodyBothWays(ArrayRef(groups).drop_front(index), point);
     emitRow(group, point);
+  }
 }
 
 void halocline::emitCpuRows(KernelLowering &lowering) {

@@ -2,6 +2,7 @@
 
 #include "Conversion/Loops/Strands.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/EquivalenceClasses.h"
 
 using namespace mlir;
@@ -77,14 +78,15 @@ static SmallVector<Ops> findStatements(const KernelFacts &facts, Block &body) {
 }
 
 /// The fields that `ops` walk along.
-static size_t countFields(const KernelFacts &facts, const Ops &ops) {
-  DenseSet<Value> fields;
+static llvm::SetVector<Value> findFields(const KernelFacts &facts,
+                                         ArrayRef<Operation *> ops) {
+  llvm::SetVector<Value> fields;
   for (Operation *op : ops)
     for (Value operand : op->getOperands())
       if (auto field = dyn_cast<FieldType>(operand.getType());
           field && field.find(facts.getParallelAxis(0)))
         fields.insert(operand);
-  return fields.size();
+  return fields;
 }
 
 /// Puts `ops` in their block's order, but each write as late as it may come.
@@ -106,17 +108,46 @@ static Strand arrange(Block &body, const Ops &ops) {
   return strand;
 }
 
-SmallVector<Strand> halocline::strandsOfBody(const KernelFacts &facts) {
+Strand halocline::strandOfBody(const KernelFacts &facts) {
+  Block &body = *facts.getKernel().getBody();
+  return arrange(body, Ops(llvm::from_range, getVaryingOps(facts, body)));
+}
+
+SmallVector<Strand> halocline::splitBody(const KernelFacts &facts) {
   Block &body = *facts.getKernel().getBody();
   SmallVector<Ops> loops(1);
   for (const Ops &statement : findStatements(facts, body)) {
     Ops joined = loops.back();
     joined.insert_range(statement);
-    if (loops.back().empty() || countFields(facts, joined) <= kMostFields)
+    if (loops.back().empty() ||
+        findFields(facts, joined.getArrayRef()).size() <= kMostFields)
       loops.back() = joined;
     else
       loops.push_back(statement);
   }
   return llvm::map_to_vector(loops,
                              [&](Ops &ops) { return arrange(body, ops); });
+}
+
+/// Each field marks the part of a page that it starts in. Those that find their
+/// part marked already are the crowd.
+Value halocline::emitCrowdingTest(KernelLowering &lowering,
+                                  const Strand &strand) {
+  constexpr int64_t kPage = 4096, kPart = 2 * kCacheLine;
+  ImplicitLocOpBuilder &builder = lowering.builder;
+  KernelFunction &function = lowering.function;
+  Value marks = function.constant(0), crowd = marks;
+  Value one = function.constant(1);
+  for (Value field : findFields(lowering.facts, strand.ops)) {
+    Value part = memref::ExtractAlignedPointerAsIndexOp::create(
+        builder, function.address(field));
+    part = arith::RemUIOp::create(builder, part, function.constant(kPage));
+    part = arith::DivUIOp::create(builder, part, function.constant(kPart));
+    Value found = arith::ShRUIOp::create(builder, marks, part);
+    crowd = arith::AddIOp::create(builder, crowd,
+                                  arith::AndIOp::create(builder, found, one));
+    marks = arith::OrIOp::create(builder, marks,
+                                 arith::ShLIOp::create(builder, one, part));
+  }
+  return lowering.atMost(function.constant(kMostFields), crowd);
 }

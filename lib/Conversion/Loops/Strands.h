@@ -3,7 +3,7 @@
 #ifndef HALOCLINE_CONVERSION_LOOPS_STRANDS_H
 #define HALOCLINE_CONVERSION_LOOPS_STRANDS_H
 
-#include "Conversion/Loops/KernelFacts.h"
+#include "Conversion/Loops/PointEmitter.h"
 
 namespace halocline {
 
@@ -18,9 +18,16 @@ struct Strand {
 /// All that varies with the point in a stage, without its `yield`.
 Strand strandOfStage(const KernelFacts &facts, stencil::StageOp stage);
 
-/// The same for the kernel's body, in at least one part. The parts share only
-/// stages and fields that are not written, so each may run over a row alone.
-llvm::SmallVector<Strand> strandsOfBody(const KernelFacts &facts);
+/// The same for the kernel's body.
+Strand strandOfBody(const KernelFacts &facts);
+
+/// The body in at least one part. The parts share only stages and fields that
+/// are not written, so each may run over a row alone.
+llvm::SmallVector<Strand> splitBody(const KernelFacts &facts);
+
+/// Whether too many of a strand's fields start at like offsets in their pages
+/// for it to run as one loop.
+mlir::Value emitCrowdingTest(KernelLowering &lowering, const Strand &strand);
 
 } // namespace halocline
 

@@ -30,6 +30,9 @@ static constexpr int64_t kAlignedVectors = 96;
 static constexpr int64_t kSmallBody = 160;
 /// Below this size, the processor overlaps enough steps by itself.
 static constexpr int64_t kPipelinedBody = 24;
+/// With fewer offsets, sliding costs as much as the loads that it saves. Fewer
+/// do where a register spans a cache line, as each unaligned load takes two.
+static constexpr size_t kSlidingOffsets = 5, kSlidingOffsetsOfLines = 3;
 
 namespace {
 /// The iterations `from <= i < to`.
@@ -247,7 +250,8 @@ Span VectorLoop::emitMiddle(LaneGroup group, Span span) {
   bool isSmall = shapes.laneAccesses == 0 && shapes.arithmetic <= kSmallBody;
   bool pipelines = isSmall && shapes.arithmetic >= kPipelinedBody &&
                    hasChainedDivisions(*loop.getBody());
-  if (isSmall && !pipelines && lanes * shapes.elementBits < 8 * kCacheLine)
+  bool spansLine = lanes * shapes.elementBits >= 8 * kCacheLine;
+  if (isSmall && !pipelines && !spansLine)
     group.lanes *= 2;
   Value start =
       shapes.laneAccesses == 0 ? emitAlignment(group, lanes, span) : span.from;
@@ -266,7 +270,7 @@ Span VectorLoop::emitMiddle(LaneGroup group, Span span) {
   if (pipelines)
     pipeline(steps);
   else if (isSmall)
-    slideLoads(steps);
+    slideLoads(steps, spansLine ? kSlidingOffsetsOfLines : kSlidingOffsets);
   return covered;
 }
 

@@ -13,9 +13,6 @@
 using namespace mlir;
 using namespace halocline;
 
-/// With fewer offsets, the shifts cost as much as the loads that they save.
-static constexpr size_t kFewestOffsets = 5;
-
 /// The loads from one row, by their offsets along it.
 using Row = std::multimap<int64_t, vector::LoadOp>;
 
@@ -50,7 +47,7 @@ static scf::ForOp slide(scf::ForOp loop, const Row &row) {
   int64_t high = row.rbegin()->first;
   VectorType type = lowest.getVectorType();
   int64_t lanes = type.getNumElements();
-  if (row.size() < kFewestOffsets || high - low > lanes)
+  if (high - low > lanes)
     return loop;
   IRRewriter rewriter(loop);
   Location location = lowest.getLoc();
@@ -89,11 +86,12 @@ static scf::ForOp slide(scf::ForOp loop, const Row &row) {
   return loop;
 }
 
-void halocline::slideLoads(scf::ForOp loop) {
+void halocline::slideLoads(scf::ForOp loop, size_t fewestOffsets) {
   // Loads from one row then share all of their index but a constant.
   IRRewriter rewriter(loop);
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, loop);
   for (const Row &row : findRows(loop))
-    loop = slide(loop, row);
+    if (row.size() >= fewestOffsets)
+      loop = slide(loop, row);
 }

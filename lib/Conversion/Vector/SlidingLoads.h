@@ -7,10 +7,11 @@
 
 namespace halocline {
 
-/// Where a step loads one row at many offsets, leaves only the furthest load,
-/// and takes the others from it and from that of the step before. The loop must
-/// have a step to run, and its vector loads must move on by their own length.
-void slideLoads(mlir::scf::ForOp loop);
+/// Where a step loads one row at `fewestOffsets` or more, leaves only the
+/// furthest load, and takes the others from it and from that of the step
+/// before. The loop must have a step to run, and its vector loads must move on
+/// by their own length.
+void slideLoads(mlir::scf::ForOp loop, size_t fewestOffsets);
 
 } // namespace halocline
 

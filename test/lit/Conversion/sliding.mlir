@@ -1,5 +1,6 @@
 // A row that is read at five offsets is loaded once a step, and then shifted.
 // RUN: stencil-opt %s --convert-stencil-to-affine --lower-affine --convert-loops-to-vector | FileCheck %s
+// RUN: stencil-opt %s --convert-stencil-to-affine --lower-affine --convert-loops-to-vector=bits=512 | FileCheck %s --check-prefix=LINE
 // RUN: stencil-opt %s --emit=asm --target=x86-64 -o %t
 // RUN: stencil-opt %s --emit=asm --target=x86-64-v4 -o %t
 
@@ -35,9 +36,11 @@ module @kernels {
     stencil.write %five to %out : !f
   }
 
-  // One of the five lies in another row.
+  // One of the five lies in another row. Four slide only in the longest vectors.
   // CHECK-LABEL: func.func @narrow
   // CHECK-NOT:   vector.shuffle
+  // LINE-LABEL:  func.func @narrow
+  // LINE:        vector.shuffle
   stencil.kernel @narrow order "xy" {
   ^bb0(%in: !f, %out: !f):
     %a = stencil.read %in[-2, 0] : !f

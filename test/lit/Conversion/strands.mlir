@@ -34,6 +34,34 @@ module @kernels {
     stencil.write %c2 to %c : !f
   }
 
+  // Parts that repeat four loads are for crowded fields only.
+  // CHECK-LABEL:   func.func @both_ways
+  // CHECK-COUNT-5: memref.extract_aligned_pointer_as_index
+  // CHECK:         %[[CROWDED:.*]] = arith.cmpi sle
+  // CHECK:         scf.if %[[CROWDED]] {
+  // CHECK-COUNT-2:   affine.parallel
+  // CHECK-NOT:       affine.parallel
+  // CHECK:         } else {
+  // CHECK:           affine.parallel
+  // CHECK-NOT:       affine.parallel
+  stencil.kernel @both_ways order "xy" {
+  ^bb0(%shared: !f, %a: !f, %b: !f, %c: !f, %d: !f):
+    %e = stencil.read %shared[1, 0] : !f
+    %w = stencil.read %shared[-1, 0] : !f
+    %n = stencil.read %shared[0, 1] : !f
+    %s = stencil.read %shared[0, -1] : !f
+    %a1 = arith.addf %e, %w : f64
+    %a2 = arith.addf %n, %s : f64
+    %a3 = arith.mulf %a1, %a2 : f64
+    stencil.write %a3 to %a : !f
+    stencil.write %a2 to %b : !f
+    %c1 = arith.subf %e, %w : f64
+    %c2 = arith.subf %n, %s : f64
+    %c3 = arith.mulf %c1, %c2 : f64
+    stencil.write %c3 to %c : !f
+    stencil.write %c2 to %d : !f
+  }
+
   // A field that one writes and the other reads keeps them together, in order.
   // CHECK-LABEL: func.func @tied
   // CHECK:       affine.parallel

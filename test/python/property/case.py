@@ -1,6 +1,7 @@
 """A test case: a stencil's source text, and a description of its arguments."""
 
 from dataclasses import dataclass, field
+from mmap import PAGESIZE
 
 import numpy as np
 
@@ -52,6 +53,20 @@ class FieldSpec:
             values[chosen] = random.choice(rare, chosen.sum())
         return values
 
+    def place(self, storage, offset):
+        """A copy in which the first interior point lies at `offset` in a page."""
+        array = self.view(storage)
+        origin = array.ctypes.data - storage.ctypes.data
+        origin += sum(
+            low * stride
+            for (low, _), stride in zip(self.halo, array.strides, strict=True)
+        )
+        block = np.empty(storage.nbytes + PAGESIZE, np.uint8)
+        start = (offset - origin - block.ctypes.data) % PAGESIZE
+        copy = np.ndarray(storage.shape, storage.dtype, block, start)
+        copy[...] = storage
+        return copy
+
     def view(self, storage):
         """The field's array within its storage."""
         inner = storage[(..., *[slice(GUARD, -GUARD)] * len(self.axes))]
@@ -90,11 +105,15 @@ class Case:
 
     def storages(self, run):
         random = np.random.default_rng(run.seed)
-        return {
-            spec.name: spec.storage(run.sizes, random)
-            for spec in self.fields
-            if not spec.same_as
-        }
+        storages = {}
+        for spec in self.fields:
+            if not spec.same_as:
+                # The CPU's loops differ where many fields start at like offsets.
+                offset = 0 if run.seed % 2 else 328 * len(storages)
+                storages[spec.name] = spec.place(
+                    spec.storage(run.sizes, random), offset
+                )
+        return storages
 
     def __str__(self):
         return "\n".join([*map(repr, self.fields), *map(repr, self.runs), self.source])

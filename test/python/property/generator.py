@@ -218,7 +218,9 @@ class Generator:
 
     def loop(self, indent):
         counters = self.formulas.counters
-        count = self.random.choice(["count", "count", "2", "count - 1", *counters])
+        # The compiler checks a loop as if it repeated, so each must at some time.
+        multiples = [f"3 * {counter}" for counter in counters]
+        count = self.random.choice(["count", "count", "2", "count - 1", *multiples])
         counters.append(f"n{indent}")
         self.lines.append("    " * indent + f"for n{indent} in hc.loop({count}):")
         start = len(self.lines)
@@ -284,18 +286,24 @@ class RowGenerator(Generator):
         return self.random.choice([0, 1, 1, 2])
 
     def window(self):
-        target, source = self.random.sample(self.fields, 2)
+        """One field's neighbours along a row, stored in one other field or in five."""
+        source, *targets = self.random.sample(self.fields, self.random.choice([2, 6]))
         offsets = range(-self.width, self.width + 1)
         reads = [
             source.name + str([n * (axis == self.row) for axis in "xyz"])
-            for n in self.random.sample(offsets, self.random.randint(5, len(offsets)))
+            for n in self.random.sample(offsets, self.random.randint(3, len(offsets)))
         ]
-        value = (" ^ " if source.dtype == "bool" else " - ").join(reads)
-        value = self.formulas.convert(f"({value})", source.dtype[0], target.dtype[0])
-        line = f"{target.name}[...] = {value}"
+        lines = []
+        for target in targets:
+            self.random.shuffle(reads)
+            value = (" ^ " if source.dtype == "bool" else " - ").join(reads)
+            kinds = source.dtype[0], target.dtype[0]
+            value = self.formulas.convert(f"({value})", *kinds)
+            lines.append(f"{target.name}[...] = {value}")
         if self.chance(0.3):
-            return [f"with hc.region({self.row}={self.range()}):", f"    {line}"]
-        return [line]
+            region = f"with hc.region({self.row}={self.range()}):"
+            return [region, *(f"    {line}" for line in lines)]
+        return lines
 
     def block(self, indent, length):
         for _ in range(length + 1):
