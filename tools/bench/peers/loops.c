@@ -125,9 +125,12 @@ void shallow_water(real *restrict u, real *restrict v, real *restrict p,
                      v2 + n, p2 + n, nx);
 }
 
-/* The yardstick for memory bandwidth: `size` bytes, a share to each thread. */
-void copy(char *to, const char *from, long size, long threads) {
+/* The yardstick for memory bandwidth. It streams its stores, which memcpy does
+ * on some processors only. NumPy aligns its arrays to 16 bytes. */
+typedef char Chunk __attribute__((vector_size(16)));
+
+void copy(Chunk *to, const Chunk *from, long bytes) {
 #pragma omp parallel for
-  for (long n = 0; n < threads; n++)
-    memcpy(to + size / threads * n, from + size / threads * n, size / threads);
+  for (size_t n = 0; n < bytes / sizeof(Chunk); n++)
+    __builtin_nontemporal_store(from[n], to + n);
 }

@@ -1,7 +1,6 @@
 """C with OpenMP, compiled by clang for this machine."""
 
 import ctypes
-import os
 import subprocess
 import tempfile
 from functools import partial
@@ -42,6 +41,5 @@ fill = wave = wave10 = hdiff = weno = implicit = shallow_water = program
 
 
 def copy(case, variant, to, source):
-    threads = int(os.environ["OMP_NUM_THREADS"])
-    run = call(compile_loops(case.dtype).copy, [to, source], to.nbytes, threads)
+    run = call(compile_loops(case.dtype).copy, [to, source], to.nbytes)
     return Program(run, lambda: [to])
