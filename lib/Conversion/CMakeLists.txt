@@ -12,6 +12,7 @@ halocline_mlir_library(HaloclineConversion
     Loops/GpuThreads.cpp
     Loops/KernelFacts.cpp
     Loops/PointEmitter.cpp
+    Loops/Rings.cpp
     Loops/Strands.cpp
     LoopsToGpu.cpp
     StencilToAffine.cpp

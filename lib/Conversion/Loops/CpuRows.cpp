@@ -1,21 +1,13 @@
 // Runs a CPU kernel row by row, with its stages in rolling buffers.
 
-#include "Conversion/Loops/CpuTile.h"
 #include "Conversion/Loops/Nests.h"
+#include "Conversion/Loops/Rings.h"
 #include "Conversion/Loops/Strands.h"
-#include "dialect/Limits.h"
 
 using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-/// The points of a row in a tile. Every cut in a row breaks a stream of memory,
-/// so tiles are as wide as the workspace that their rings take allows.
-static constexpr int64_t kWidestTile = 4096;
-static constexpr int64_t kNarrowestTile = 512;
-static constexpr int64_t kRingBudget = 2 << 20;
-/// The rows of a tile, where one plane reuses what another has brought in.
-static constexpr int64_t kTileRows = 32;
 /// Rows that are prefetched must stay in the first cache until they are used.
 static constexpr int64_t kPrefetchBudget = 32 << 10;
 /// How far ahead a loop prefetches, in bytes, if no other loop interrupts it.
@@ -26,17 +18,6 @@ static constexpr int64_t kSharedLoopCost = 80;
 static constexpr int64_t kRepeatedLoads = 4;
 
 namespace {
-/// The most recent rows or planes of one stage.
-struct Ring {
-  Reach reach;
-  /// How many rows or planes it keeps behind the newest, by axis.
-  Offset lag = {};
-  /// In elements.
-  int64_t pitch = 0;
-  /// One for each result.
-  SmallVector<Value> buffers;
-};
-
 /// Strands that share a loop.
 using Group = SmallVector<const Strand *>;
 
@@ -48,18 +29,13 @@ public:
   explicit RowNest(KernelLowering &lowering)
       : lowering(lowering), facts(lowering.facts), builder(lowering.builder),
         lane(facts.getParallelAxis(0)), row(facts.getParallelAxis(1)),
-        plane(facts.getParallelAxis(2)), tile(lowering) {}
+        plane(facts.getParallelAxis(2)), tile(lowering), rings(lowering, tile) {
+  }
 
   void emit();
 
 private:
-  void findRings();
-  void measureLags(Block &block, const Offset &at);
-  int64_t layOutRings(function_ref<void(Ring &, Type, int64_t)> place);
-  int64_t allocateRings();
   bool reusesPlanes() const;
-  int64_t getWarmUp(int axis) const;
-  Value locate(const Ring &ring, const Point &point, const Offset &offset);
   void planPrefetches(bool hasOneLoop);
   SmallVector<Group> groupStrands(const Group &members) const;
   Value emitDueTest(Block &block, const Point &point);
@@ -68,20 +44,12 @@ private:
   void emitPoint(const Strand &strand, Point point);
   void prefetchRowEnds(const Strand &strand, Point point);
 
-  static int64_t on(const Offset &offset, int axis) {
-    return axis == kNoAxis ? 0 : offset[axis];
-  }
-  static int64_t span(const Reach &reach, int axis) {
-    return on(reach.high, axis) - on(reach.low, axis);
-  }
-
   KernelLowering &lowering;
   const KernelFacts &facts;
   ImplicitLocOpBuilder &builder;
   int lane, row, plane;
   CpuTile tile;
-  int64_t width = kWidestTile;
-  llvm::MapVector<Operation *, Ring> rings;
+  Rings rings;
   /// Those of the buffered stages in order, and then those of the body.
   SmallVector<Strand> strands;
   DenseMap<const Strand *, SmallVector<std::pair<Value, Offset>>> prefetches;
@@ -92,128 +60,11 @@ private:
 };
 } // namespace
 
-void RowNest::findRings() {
-  Block &body = *facts.getKernel().getBody();
-  for (StageOp stage : body.getOps<StageOp>()) {
-    Reach reach = KernelFacts::getReach(stage.getBody());
-    bool covered = llvm::all_of(kAxes, [&](int axis) {
-      // No loop would visit the offsets along an axis that the kernel lacks.
-      int64_t most =
-          llvm::is_contained(facts.getParallelAxes(), axis) ? limits::kHalo : 0;
-      return -most <= reach.low[axis] && reach.low[axis] <= reach.high[axis] &&
-             reach.high[axis] <= most;
-    });
-    if (stage.getPlacement() != Placement::Registers && lane != kNoAxis &&
-        covered)
-      rings[stage].reach = reach;
-  }
-  for (auto &[stage, ring] : rings)
-    measureLags(stage->getRegion(0).front(), ring.reach.high);
-  measureLags(body, {});
-  // A ring of 2^n rows finds its slots without a division.
-  for (auto &[stage, ring] : rings)
-    if (row != kNoAxis && on(ring.lag, plane) == 0)
-      ring.lag[row] =
-          static_cast<int64_t>(llvm::NextPowerOf2(ring.lag[row])) - 1;
-}
-
-/// `at` is where `block` is evaluated, from the row that the body is at.
-void RowNest::measureLags(Block &block, const Offset &at) {
-  std::set<Sample> seen;
-  SmallVector<std::pair<Block *, Offset>> pending = {{&block, at}};
-  while (!pending.empty()) {
-    auto [reader, shift] = pending.pop_back_val();
-    for (AccessOp access : reader->getOps<AccessOp>()) {
-      Sample sample = *facts.getSample(access, shift);
-      Operation *stage = facts.getSources()[sample.first].op;
-      auto *found = rings.find(stage);
-      if (found == rings.end()) {
-        if (seen.insert(sample).second)
-          pending.emplace_back(&stage->getRegion(0).front(), sample.second);
-        continue;
-      }
-      Ring &ring = found->second;
-      for (int axis : kAxes)
-        ring.lag[axis] = std::max(ring.lag[axis],
-                                  ring.reach.high[axis] - sample.second[axis]);
-    }
-  }
-}
-
-/// Gives the rings their pitches for the tile's width. Calls `place` with each
-/// buffer's element and first byte, and returns the bytes that all take.
-int64_t RowNest::layOutRings(function_ref<void(Ring &, Type, int64_t)> place) {
-  int64_t bytes = 0;
-  for (auto &[stage, ring] : rings) {
-    // An odd number of lines keeps a ring's rows in different cache sets.
-    ring.pitch =
-        (llvm::divideCeilSigned(width + span(ring.reach, lane), 16) | 1) * 16;
-    int64_t rows =
-        on(ring.lag, plane) == 0
-            ? on(ring.lag, row) + 1
-            : (ring.lag[plane] + 1) * (kTileRows + span(ring.reach, row));
-    for (Type type : stage->getResultTypes()) {
-      Type element = cast<TempType>(type).getElementType();
-      place(ring, element, bytes);
-      bytes +=
-          llvm::alignTo(rows * ring.pitch * storageBytes(element), kCacheLine);
-    }
-  }
-  return bytes;
-}
-
-/// Chooses the tile's width, and returns the bytes of workspace.
-int64_t RowNest::allocateRings() {
-  while (width > kNarrowestTile && layOutRings([](auto &&...) {}) > kRingBudget)
-    width /= 2;
-  return layOutRings([&](Ring &ring, Type element, int64_t start) {
-    ring.buffers.push_back(viewWorkspace(lowering, element, start));
-  });
-}
-
 bool RowNest::reusesPlanes() const {
   return plane != kNoAxis &&
          llvm::any_of(facts.getSources(), [&](const Source &source) {
            return source.axes[plane] && span(source.reach, plane) > 0;
          });
-}
-
-int64_t RowNest::getWarmUp(int axis) const {
-  int64_t points = 0;
-  for (const auto &[stage, ring] : rings)
-    points = std::max(points, span(ring.reach, axis));
-  return points;
-}
-
-Value RowNest::locate(const Ring &ring, const Point &point,
-                      const Offset &offset) {
-  auto fromFirst = [&](int axis, int64_t distance) {
-    return lowering.add(
-        arith::SubIOp::create(builder, point[axis], tile.getStart(axis)),
-        distance - ring.reach.low[axis]);
-  };
-  auto slot = [&](int axis) -> Value {
-    Value position = fromFirst(axis, offset[axis]);
-    return arith::RemUIOp::create(
-        builder, position, lowering.function.constant(ring.lag[axis] + 1));
-  };
-  auto scaleAndAdd = [&](Value value, int64_t scale, Value term) -> Value {
-    Value product = arith::MulIOp::create(builder, value,
-                                          lowering.function.constant(scale));
-    return arith::AddIOp::create(builder, product, term);
-  };
-  Value line;
-  if (on(ring.lag, plane) > 0) {
-    Value inPlane = fromFirst(row, offset[row]);
-    line = scaleAndAdd(slot(plane), kTileRows + span(ring.reach, row), inPlane);
-  } else if (on(ring.lag, row) > 0) {
-    line = slot(row);
-  }
-  Value index =
-      arith::SubIOp::create(builder, point[lane], tile.getStart(lane));
-  if (line)
-    index = scaleAndAdd(line, ring.pitch, index);
-  return lowering.add(index, offset[lane] - ring.reach.low[lane]);
 }
 
 /// The hardware follows plain streams better than hints do, but loses those
@@ -259,7 +110,7 @@ void RowNest::planPrefetches(bool hasOneLoop) {
   Value length = arith::SubIOp::create(builder, function.boxHigh(lane),
                                        function.boxLow(lane));
   shouldPrefetch = function.prefetches();
-  if (!hasOneLoop && width * bytes > kPrefetchBudget)
+  if (!hasOneLoop && rings.getWidth() * bytes > kPrefetchBudget)
     shouldPrefetch = lowering.both(
         shouldPrefetch,
         lowering.atMost(length, function.constant(kPrefetchBudget / bytes)));
@@ -299,7 +150,7 @@ Value RowNest::emitDueTest(Block &block, const Point &point) {
   Reach reach = KernelFacts::getReach(&block);
   Value due;
   for (int axis : {plane, row})
-    if (span(reach, axis) < getWarmUp(axis))
+    if (span(reach, axis) < rings.getWarmUp(axis))
       due = lowering.both(due, lowering.atMost(lowering.add(tile.getStart(axis),
                                                             -span(reach, axis)),
                                                point[axis]));
@@ -380,12 +231,7 @@ void RowNest::emitPoint(const Strand &strand, Point point) {
   // A stage's own point already lies as far out as the stage reaches.
   hooks.overhang = reach;
   hooks.stage = [&](OpResult result, const Offset &offset) {
-    auto *found = rings.find(result.getOwner());
-    if (found == rings.end())
-      return Value();
-    const Ring &ring = found->second;
-    return loadElement(builder, ring.buffers[result.getResultNumber()],
-                       locate(ring, point, offset));
+    return rings.load(result, point, offset);
   };
   PointEmitter emitter(lowering, point, hooks);
   if (!prefetches[&strand].empty()) {
@@ -396,19 +242,12 @@ void RowNest::emitPoint(const Strand &strand, Point point) {
   }
   for (Operation *op : strand.ops)
     emitter.emit(*op);
-  auto *found = rings.find(strand.block->getParentOp());
-  if (found == rings.end())
-    return;
-  const Ring &ring = found->second;
-  Value index = locate(ring, point, {});
-  for (auto [result, buffer] : llvm::zip_equal(
-           strand.block->getTerminator()->getOperands(), ring.buffers))
-    storeElement(builder, emitter.lookup(result), buffer, index);
+  if (auto stage = dyn_cast<StageOp>(strand.block->getParentOp()))
+    rings.store(stage, point, emitter);
 }
 
 void RowNest::emit() {
-  findRings();
-  for (Operation *stage : llvm::make_first_range(rings))
+  for (Operation *stage : rings.getStages())
     strands.push_back(strandOfStage(facts, cast<StageOp>(stage)));
   wholeBody = strandOfBody(facts);
   int64_t repeated = -wholeBody.getCost();
@@ -418,11 +257,11 @@ void RowNest::emit() {
     isCrowded = emitCrowdingTest(lowering, wholeBody);
   Geometry geometry;
   geometry.order.assign(facts.getParallelAxes());
-  geometry.workspace = allocateRings();
+  geometry.workspace = rings.allocate();
   geometry.cost = std::max<int64_t>(1, KernelFacts::getCost(facts.getKernel()));
   // Each part of the box warms its stages up again, so none should be thin.
-  geometry.tile = {64, 1 + 7 * std::min<int64_t>(getWarmUp(row), 1),
-                   1 + 15 * std::min<int64_t>(getWarmUp(plane), 1)};
+  geometry.tile = {64, 1 + 7 * std::min<int64_t>(rings.getWarmUp(row), 1),
+                   1 + 15 * std::min<int64_t>(rings.getWarmUp(plane), 1)};
   lowering.function.setGeometry(geometry);
 
   SmallVector<Group> groups = groupStrands(
@@ -435,11 +274,11 @@ void RowNest::emit() {
   if (reusesPlanes())
     tile.split(row, kTileRows);
   if (!rings.empty() || reusesPlanes())
-    tile.split(lane, width);
+    tile.split(lane, rings.getWidth());
   Point point;
   for (int axis : {plane, row})
     if (axis != kNoAxis)
-      point[axis] = tile.openLoop(axis, getWarmUp(axis));
+      point[axis] = tile.openLoop(axis, rings.getWarmUp(axis));
   for (auto [index, group] : llvm::enumerate(groups)) {
     if (isCrowded && group.back()->block == wholeBody.block)
       return emitBodyBothWays(ArrayRef(groups).drop_front(index), point);
