@@ -160,6 +160,8 @@ Value RowNest::emitDueTest(Block &block, const Point &point) {
 /// The lines at the ends of a streamed row are written only in part, and so go
 /// through the cache. No hardware prefetcher would foresee them.
 void RowNest::prefetchRowEnds(const Strand &strand, Point point) {
+  OpBuilder::InsertionGuard guard(builder);
+  lowering.enterIf(streams);
   for (Value index : {tile.getStart(lane), tile.getLast(lane)}) {
     point[lane] = index;
     PointEmitter emitter(lowering, point);

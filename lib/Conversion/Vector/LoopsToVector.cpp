@@ -24,6 +24,9 @@ static constexpr int64_t kArithmeticPerLaneAccess = 3;
 /// A row of fewer vectors does not repay the masked steps that would align its
 /// stores.
 static constexpr int64_t kAlignedVectors = 96;
+/// Where a register spans a cache line, nor does a loop with more accesses: the
+/// others stay unaligned, and their addresses must be worked out for each row.
+static constexpr int64_t kAlignedAccesses = 4;
 /// Up to this size, a step takes two registers of lanes if one is shorter than
 /// a cache line: that hides latency and fills the line. Copies of a larger body
 /// would only take longer to compile.
@@ -69,6 +72,9 @@ private:
   }
   Value evaluate(Value value, IRMapping &known) {
     return evaluateBefore(builder, loop, value, known);
+  }
+  bool spansLine(int64_t lanes) const {
+    return lanes * shapes.elementBits >= 8 * kCacheLine;
   }
   bool narrow(Value condition, Span &span);
   Span findInterior(LaneGroup &group);
@@ -186,6 +192,8 @@ Value VectorLoop::emitAlignment(LaneGroup &group, int64_t lanes, Span span) {
   if (!skip)
     return span.from;
   Value count = make<arith::SubIOp>(span.to, span.from);
+  if (spansLine(lanes) && shapes.wholeAccesses > kAlignedAccesses)
+    skip = constant(0);
   skip =
       choose(less(count, constant(kAlignedVectors * lanes)), constant(0), skip);
 
@@ -250,8 +258,7 @@ Span VectorLoop::emitMiddle(LaneGroup group, Span span) {
   bool isSmall = shapes.laneAccesses == 0 && shapes.arithmetic <= kSmallBody;
   bool pipelines = isSmall && shapes.arithmetic >= kPipelinedBody &&
                    hasChainedDivisions(*loop.getBody());
-  bool spansLine = lanes * shapes.elementBits >= 8 * kCacheLine;
-  if (isSmall && !pipelines && !spansLine)
+  if (isSmall && !pipelines && !spansLine(lanes))
     group.lanes *= 2;
   Value start =
       shapes.laneAccesses == 0 ? emitAlignment(group, lanes, span) : span.from;
@@ -270,7 +277,8 @@ Span VectorLoop::emitMiddle(LaneGroup group, Span span) {
   if (pipelines)
     pipeline(steps);
   else if (isSmall)
-    slideLoads(steps, spansLine ? kSlidingOffsetsOfLines : kSlidingOffsets);
+    slideLoads(steps,
+               spansLine(lanes) ? kSlidingOffsetsOfLines : kSlidingOffsets);
   return covered;
 }
 

@@ -55,6 +55,7 @@ module @kernels {
 
   // The row's bounds are tested, then the lane's, then whether to stream.
   // CHECK-LABEL: func.func @bounded
+  // CHECK:       affine.parallel
   // CHECK:       scf.if
   // CHECK-NEXT:    scf.if
   // CHECK-NEXT:      scf.if
