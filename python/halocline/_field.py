@@ -84,6 +84,8 @@ class Field(values.Value):
         # The interior points over all ranks, where they share the field.
         self._global_shape: tuple[int, ...] = ()
         self._attrs: dict[str, Any] = {}
+        # The depth of each column, if an ocean.Domain made the field.
+        self._floor: NDArray[np.float64] | None = None
         self.boundary = boundary
 
     @property
@@ -292,7 +294,7 @@ class Field(values.Value):
         return (
             _restore,
             (self._grid, to_host(self._memory), self._halo, options),
-            {"_attrs": self._attrs},
+            {"_attrs": self._attrs, "_floor": self._floor},
         )
 
     def _read(self) -> NoReturn:

@@ -57,6 +57,14 @@ def _require_mpi() -> None:
         )
 
 
+@functools.cache
+def _try_plugin() -> None:
+    """Loads the plug-in alone, while no other rank waits inside it for this one."""
+    from mpi4py import MPI
+
+    _native.Decomposition(MPI.COMM_SELF.py2f(), [0, 0], [1, 1])
+
+
 def messages(block: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Views of a C-ordered array, each small enough for one message."""
     for first in range(0, block.size, _MOST_ELEMENTS):
@@ -70,6 +78,8 @@ class Partition:
         self.cuts = dict(zip("xy", cuts, strict=True))
         self.split = "".join(a for a, edges in self.cuts.items() if len(edges) > 2)
         self.place = self.place_of(comm.rank)
+        with together(comm):
+            _try_plugin()
         self.comm = _duplicate(comm, self)
         low, high = (
             [self.cuts[axis][self.place[axis] + side] for axis in "xy"]
@@ -117,7 +127,11 @@ class Partition:
 
 @contextlib.contextmanager
 def together(comm: Any) -> Iterator[None]:
-    """Makes an error in the block, on any rank, an error on all of them."""
+    """Makes an error in the block, on any rank, an error on all of them.
+
+    Blocks may nest. Any other collective call in one must be its first action, or
+    come straight after a nested block, since a rank that has failed skips it.
+    """
     if comm is None:
         yield
         return
@@ -125,12 +139,16 @@ def together(comm: Any) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        kind = type(error) if isinstance(error, Error | OSError) else ArgumentError
-        comm.allgather((kind, str(error) or type(error).__name__))
+        if getattr(error, "_shared_by", None) != comm.py2f():
+            kind = type(error) if isinstance(error, Error | OSError) else ArgumentError
+            comm.allgather((kind, str(error) or type(error).__name__))
+            vars(error)["_shared_by"] = comm.py2f()
         raise
     for rank, failure in enumerate(comm.allgather(None)):
         if failure:
-            raise failure[0](f"{failure[1]} (on rank {rank})")
+            echo = failure[0](f"{failure[1]} (on rank {rank})")
+            echo._shared_by = comm.py2f()
+            raise echo
 
 
 def share_failure(arguments: object, error: Exception) -> None:

@@ -17,7 +17,7 @@ from .. import _xarray
 from .._mpi import together
 from .._trace.graph import current
 from ._constants import EARTH_RADIUS
-from ._ranks import comm_of
+from ._ranks import comm_of_grid
 
 # A field, a traced expression or a number.
 Value: TypeAlias = Any
@@ -191,6 +191,10 @@ class Domain:
     def __init__(
         self, grid: hc.Grid, depth: Any = None, *, radius: float = EARTH_RADIUS
     ) -> None:
+        with together(comm_of_grid(grid)):
+            self._measure(grid, depth, radius)
+
+    def _measure(self, grid: hc.Grid, depth: Any, radius: float) -> None:
         _check_grid(grid)
         if not 0 < radius < np.inf:
             raise hc.ArgumentError(f"radius is a positive length, not {radius!r}")
@@ -313,6 +317,7 @@ class Domain:
         axes = self.axes[: len(at or "xyz")]
         field = grid_of(self, "domain.field").field(at, axes, boundary=boundary)
         field.attrs.update(attrs)
+        field._floor = self._columns
         return field
 
     def land(self, field: hc.Field) -> NDArray[np.bool]:
@@ -321,18 +326,21 @@ class Domain:
 
     def set(self, field: hc.Field, source: Any) -> None:
         """As `field.set`, but values may be missing over land, which is set to 0."""
-        land = self.land(field)
-        if field.dtype.kind != "f":
-            raise hc.ArgumentError(
-                f"domain.set takes a field of floats, not {field.dtype}; use field.set"
-            )
+        comm = comm_of_grid(self._grid)
+        with together(comm):
+            land = self.land(field)
+            if field.dtype.kind != "f":
+                raise hc.ArgumentError(
+                    f"domain.set takes a field of floats, not {field.dtype}; use "
+                    "field.set"
+                )
         host = _host_copy(self._grid, comm=self._grid.comm, split=self._grid.split)
         staged = host.field(field.at, field.axes)
         staged.attrs.update(field.attrs)
-        staged._set(source, allow_gaps=True)
-        gaps = np.isnan(staged.interior)
-        # Files leave out the faces along a coast too.
-        with together(comm_of([field])):
+        with together(comm):
+            staged._set(source, allow_gaps=True)
+            gaps = np.isnan(staged.interior)
+            # Files leave out the faces along a coast too.
             if (missing := gaps & self._water(field, np.minimum)).any():
                 raise hc.ArgumentError(
                     f"{_xarray.describe_gaps(field, missing)}, where the domain has "

@@ -20,10 +20,16 @@ class Part(NamedTuple):
     values: NDArray[Any]
 
 
+def comm_of_grid(grid: object) -> Any:
+    """The private communicator of a grid that ranks share, and otherwise None."""
+    partition = getattr(grid, "_partition", None)
+    return partition.comm if partition else None
+
+
 def comm_of(fields: Iterable[hc.Field]) -> Any:
     """The private communicator of the fields' grid, or None on one rank."""
-    partitions = (field.grid._partition for field in fields if field.grid)
-    return next((partition.comm for partition in partitions if partition), None)
+    comms = (comm_of_grid(field.grid) for field in fields)
+    return next((comm for comm in comms if comm is not None), None)
 
 
 def is_first(comm: Any) -> bool:
