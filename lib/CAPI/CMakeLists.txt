@@ -29,7 +29,7 @@ add_api_library(halocline_runtime HaloclineRuntimeAPI)
 
 if(HALOCLINE_COMPILER)
   halocline_library(HaloclineCompilerAPI OBJECT
-    SOURCES Compile.cpp
+    SOURCES Compile.cpp OlderGlibc.cpp
     DEPENDS HaloclineCompiler HaloclineRuntime
   )
   add_api_library(halocline HaloclineRuntimeAPI HaloclineCompilerAPI)
