@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _display, _mpi, _native, _rules, _sources, _xarray
+from . import _display, _export, _mpi, _native, _rules, _sources, _xarray
 from ._errors import ArgumentError, CompileError
 from ._interop import as_array, remedy_for
 from ._memory import DeviceArray, copy, device_of, to_host
@@ -268,6 +268,24 @@ class Field(values.Value):
     def to_xarray(self, name: str | None = None) -> Any:
         """A copy of the interior as a `DataArray`, with dimensions in z, y, x order."""
         return _xarray.to_data_array(self, name)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _export.device_code(self._memory)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        """The interior as a compact tensor, or with `copy=False` as it lies."""
+        interior = self.interior
+        # JAX takes only compact tensors, and never passes its `copy` on.
+        if copy is None and not _export.is_compact(interior):
+            copy = True
+        return _export.export(interior, stream, max_version, dl_device, copy)
 
     def _repr_html_(self) -> str:
         return _display.field_html(self)

@@ -10,7 +10,14 @@ import numpy as np
 
 from . import _native
 from ._errors import ArgumentError, Error
-from ._memory import DEFAULT_STREAM, DLPACK_CUDA, Array, DeviceArray, host_array
+from ._memory import (
+    DEFAULT_STREAM,
+    DLPACK_CUDA,
+    Array,
+    DeviceArray,
+    c_strides,
+    host_array,
+)
 from ._types import ELEMENT_NAMES, ELEMENTS, DType
 
 # DLPack's device types: plain and pinned host memory; plain and managed CUDA memory.
@@ -51,10 +58,6 @@ def _misaligned(dtype: DType) -> ArgumentError:
         f"the array's elements are not aligned to {dtype.itemsize} bytes, as in a "
         "packed record or after a file's header; pass array.copy()"
     )
-
-
-def _c_strides(shape: Sequence[int], dtype: DType) -> tuple[int, ...]:
-    return tuple(dtype.itemsize * math.prod(shape[i + 1 :]) for i in range(len(shape)))
 
 
 def _checked(array: Array) -> Array:
@@ -109,7 +112,7 @@ def _from_cuda_interface(source: Any, interface: dict[str, Any]) -> DeviceArray:
     dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
     address, read_only = interface["data"]
     address = 0 if 0 in shape else address
-    strides = tuple(interface.get("strides") or _c_strides(shape, dtype))
+    strides = tuple(interface.get("strides") or c_strides(shape, dtype))
     if len(strides) != len(shape) or min(shape, default=0) < 0:
         raise ValueError(f"its interface has the shape {shape} and strides {strides}")
     return DeviceArray(
@@ -146,7 +149,7 @@ def _from_dlpack(source: Any) -> Array:
     if lanes != 1 or name not in map(str, ELEMENTS):
         raise _unsupported(name if lanes == 1 else f"vectors of {name}")
     dtype = np.dtype(name)
-    strides = _c_strides(shape, dtype)
+    strides = c_strides(shape, dtype)
     if steps is not None:
         strides = tuple(step * dtype.itemsize for step in steps)
     if kind in _DLPACK_HOST:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
@@ -16,9 +17,13 @@ from ._types import ELEMENTS, DType
 
 # As DLPack and the CUDA array interface number it.
 DEFAULT_STREAM = 1
-DLPACK_CUDA = 2
+DLPACK_CPU, DLPACK_CUDA = 1, 2
 
 _ELEMENT_CODES = {dtype: code for code, dtype in enumerate(ELEMENTS, start=1)}
+
+
+def c_strides(shape: Sequence[int], dtype: DType) -> tuple[int, ...]:
+    return tuple(dtype.itemsize * math.prod(shape[i + 1 :]) for i in range(len(shape)))
 
 
 def host_array(
@@ -128,15 +133,9 @@ class DeviceArray:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> object:
-        versioned = max_version is not None and max_version[0] >= 1
-        if copy or dl_device not in (None, self.__dlpack_device__()):
-            raise BufferError("a device array is exported in place, never as a copy")
-        if self._read_only and not versioned:
-            raise BufferError("a read-only array needs DLPack 1.0 or later")
-        consumer, producer = stream or DEFAULT_STREAM, self._stream()
-        if consumer not in (-1, producer):
-            _native.cuda_stream_wait(self._ordinal, consumer, producer)
-        return self._view().export_tensor(versioned)
+        from ._export import export
+
+        return export(self, stream, max_version, dl_device, copy)
 
 
 Array: TypeAlias = NDArray[Any] | DeviceArray

@@ -42,7 +42,7 @@ struct Versioned {
 };
 
 constexpr uint64_t kReadOnly = 1, kCopied = 2;
-constexpr int32_t kCuda = 2;
+constexpr int32_t kCpu = 1, kCuda = 2;
 constexpr uint8_t kInt = 0, kFloat = 2, kBool = 6;
 
 template <typename Managed>
@@ -88,8 +88,9 @@ py::capsule produce(const View &view, const Managed &header) {
   // The protocol wants no address for a tensor without elements.
   if (std::count(array.extents, array.extents + array.rank, 0) != 0)
     array.data = nullptr;
+  int32_t device = array.device == HC_CUDA ? kCuda : kCpu;
   state->managed.tensor = {
-      array.data, kCuda,         std::max(view.ordinal, 0),
+      array.data, device,        std::max(view.ordinal, 0),
       array.rank, code,          static_cast<uint8_t>(8 * size),
       1,          array.extents, state->strides.data(),
       0};
@@ -123,13 +124,19 @@ py::tuple importTensor(const py::capsule &capsule) {
                             (managed->flags & (kReadOnly | kCopied)) != 0);
 }
 
-py::capsule exportTensor(const View &view, bool versioned) {
+py::capsule exportTensor(py::handle array, bool versioned, bool copied) {
+  std::optional<View> view = viewOf(array);
+  if (!view)
+    throw py::buffer_error("the array is misaligned or of an unsupported type");
+  bool readOnly = view->array.read_only != 0;
+  if (readOnly && !versioned)
+    throw py::buffer_error("a read-only array needs DLPack 1.0 or later");
   if (!versioned)
-    return produce(view, Legacy{});
+    return produce(*view, Legacy{});
   Versioned header = {};
   header.major = 1;
-  header.flags = view.array.read_only ? kReadOnly : 0;
-  return produce(view, header);
+  header.flags = (readOnly ? kReadOnly : 0) | (copied ? kCopied : 0);
+  return produce(*view, header);
 }
 
 } // namespace halocline::python

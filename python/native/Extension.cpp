@@ -165,11 +165,10 @@ PYBIND11_MODULE(_native, module) {
   module.def("allocate", allocate);
   module.def("copy", copy);
   module.def("import_tensor", importTensor);
+  module.def("export_tensor", exportTensor);
   defineDevices(module);
 
-  py::class_<View>(module, "View")
-      .def(py::init(&deviceView))
-      .def("export_tensor", exportTensor);
+  py::class_<View>(module, "View").def(py::init(&deviceView));
   py::class_<Decomposition, std::shared_ptr<Decomposition>>(module,
                                                             "Decomposition")
       .def(py::init<int64_t, std::array<int64_t, 2>, std::array<int64_t, 2>>())

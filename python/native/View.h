@@ -40,8 +40,9 @@ std::optional<View> viewOf(py::handle array);
 /// (address, (code, bits, lanes), shape, strides or None, read-only).
 py::tuple importTensor(const py::capsule &capsule);
 
-/// A DLPack capsule for a view of CUDA memory.
-py::capsule exportTensor(const View &view, bool versioned);
+/// A DLPack capsule for a NumPy array or a View. `copied` tells the consumer
+/// that the memory is its alone.
+py::capsule exportTensor(py::handle array, bool versioned, bool copied);
 
 } // namespace halocline::python
 
