@@ -8,6 +8,11 @@
 
 namespace halocline::stencil {
 
+/// Marks a kernel that fills halos beside its own work; see
+/// `stencil-host-fills`. These are the positions of its first two arguments.
+inline constexpr llvm::StringLiteral kHostAttr = "stencil.hosts_fills";
+inline constexpr unsigned kHostHasPoints = 0, kHostFillers = 1;
+
 inline bool hasFold(const Dimension &dimension) {
   return dimension.rule[1] == Rule::FoldU || dimension.rule[1] == Rule::FoldF;
 }

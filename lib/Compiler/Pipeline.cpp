@@ -23,6 +23,8 @@ void halocline::addScheduleStage(OpPassManager &passes,
   passes.addPass(createSchedulePass({familyOf(options.target), options.fuse}));
   passes.addPass(createDistributePass());
   passes.addPass(createOutlineFillsPass());
+  if (options.target.isGpu() && options.fuse)
+    passes.addPass(createHostFillsPass());
 }
 
 void halocline::addLoopStage(OpPassManager &passes, const Options &options) {

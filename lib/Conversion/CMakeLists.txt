@@ -1,9 +1,11 @@
 halocline_mlir_library(HaloclineConversion
   SOURCES
     Fills/FieldFill.cpp
+    Fills/HostedFills.cpp
     Fills/LowerFill.cpp
     Fills/LowerTransfer.cpp
     Fills/RuleArithmetic.cpp
+    Fills/ThreadPool.cpp
     Fills/UnrollHalos.cpp
     KernelFunction.cpp
     Loops/CpuColumns.cpp

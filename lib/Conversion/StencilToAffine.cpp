@@ -2,6 +2,7 @@
 
 #include "Conversion/Passes.h"
 
+#include "Conversion/Fills/HostedFills.h"
 #include "Conversion/Fills/LowerFill.h"
 #include "Conversion/Loops/Nests.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -30,8 +31,11 @@ static LogicalResult lower(KernelOp kernel, bool gpu) {
   if (auto columns = kernel.getOps<ColumnOp>(); gpu && !columns.empty())
     return (*columns.begin()).emitOpError()
            << "needs a CPU's workspace; on a GPU, use a scratch field";
+  if (failed(verifyHostedFills(kernel, gpu)))
+    return failure();
 
   KernelLowering lowering(*facts);
+  readThroughRules(lowering);
   if (gpu)
     emitGpuThreads(lowering);
   else if (kernel.getSequential())
@@ -48,6 +52,7 @@ static LogicalResult lower(KernelOp kernel, bool gpu) {
       function.setArgAttr(number, "llvm.readonly",
                           UnitAttr::get(kernel.getContext()));
   }
+  emitHostedFills(lowering);
   kernel.erase();
   return success();
 }

@@ -17,6 +17,7 @@ halocline_mlir_library(HaloclineTransforms
     Distribute/Splitting.cpp
     Fills/DropFills.cpp
     Fills/FillChecks.cpp
+    Fills/HostFills.cpp
     Fills/OutlineFills.cpp
     Schedule/AssignStorage.cpp
     Schedule/BuildGraph.cpp

@@ -63,6 +63,27 @@ def OutlineFillsPass : Pass<"stencil-outline-fills", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
+def HostFillsPass : Pass<"stencil-host-fills", "::mlir::ModuleOp"> {
+  let summary = "Folds fills into nearby GPU kernels, where that saves a launch";
+  let description = [{
+    A launch of fills goes if each of them finds a *host*: a kernel of the same
+    block that covers about the field's interior, and writes neither the field
+    nor its data. A fill may pass launches that do not depend on it. Only a
+    later host may read the field, and those reads give what the fill leaves,
+    since they follow the rules to cells that it does not write.
+
+    The host gets `stencil.hosts_fills`, the fills, and two first arguments:
+    whether its own box has points, and how many threads should fill. An empty
+    box becomes one point, so that the fills still run. Each filled field is
+    followed by its extents.
+
+    It leaves plans with `stencil.split` and fields with a fold. A kernel that
+    accumulates hosts nothing. One that has three axes, sweeps or many reads
+    hosts no field that it reads, and nor does one that reads at a fixed index.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def DistributePass : Pass<"stencil-distribute", "::mlir::ModuleOp"> {
   let summary = "Turns a plan with `stencil.split` into the plan of one rank";
   let description = [{

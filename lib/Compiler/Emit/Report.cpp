@@ -169,13 +169,30 @@ private:
     return box.any() ? 0 : sizeOf(entry.parameters[id].type);
   }
 
+  /// Only a fill writes to an argument outside its launch's box.
+  bool isFilled(const Operand &operand) const {
+    return operand.kind == Operand::Kind::Buffer && operand.writes &&
+           !scratchOf(operand.index) && !is_contained(operand.anywhere, false);
+  }
+
+  /// A launch that hosts fills takes one point in place of an empty box.
+  ExprRange ownRange(const Launch &launch, int32_t axis) const {
+    ExprRange range = launch.box[axis];
+    const Expr &high = entry.exprs[range.high];
+    if (high.op == Expr::Op::Select &&
+        any_of(launch.operands,
+               [&](const Operand &each) { return isFilled(each); }))
+      range.high = high.b;
+    return range;
+  }
+
   void listLaunch(const Launch &launch, unsigned margin) {
     kernels.insert(launch.kernel);
     const Kernel &kernel = module.kernels[launch.kernel];
     Axes wide;
-    SmallVector<std::string> box, reads, writes;
+    SmallVector<std::string> box, reads, writes, filled;
     for (int32_t axis = 0; axis < kNumAxes; ++axis) {
-      ExprRange range = launch.box[axis];
+      ExprRange range = ownRange(launch, axis);
       wide[axis] = fixedLength(range).value_or(2) > 1;
       if (wide[axis] || texts[range.low] != "0")
         box.push_back(spell(axis, range));
@@ -187,14 +204,14 @@ private:
       if (operand.reads)
         reads.push_back(nameOf(operand.index));
       if (operand.writes)
-        writes.push_back(nameOf(operand.index));
-      bytes +=
-          (operand.reads + operand.writes) * bytesPerPoint(operand.index, wide);
+        (isFilled(operand) ? filled : writes).push_back(nameOf(operand.index));
+      bytes += (operand.reads + (operand.writes && !isFilled(operand))) *
+               bytesPerPoint(operand.index, wide);
     }
 
     plan.indent(margin) << "launch " << kernel.symbol;
     if (kernel.cost == 0) {
-      plan << ", which fills the halos of " << join(writes, ", ") << '\n';
+      plan << ", which fills the halos of " << join(filled, ", ") << '\n';
       return;
     }
     movedByRank[wide.count()] += bytes;
@@ -206,6 +223,7 @@ private:
     listPart("over", box);
     listPart("reads", reads);
     listPart("writes", writes);
+    listPart("fills the halos of", filled);
   }
 
   void listExchange(const ExchangeStart &exchange, unsigned margin) {

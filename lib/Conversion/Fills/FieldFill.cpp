@@ -56,6 +56,10 @@ bool FieldFill::writesEdge(int axis, int side) const {
   return stencil::writesEdge(axes[axis], side);
 }
 
+bool FieldFill::writesAlong(int axis) const {
+  return writesAnything(axes[axis], 0) || writesAnything(axes[axis], 1);
+}
+
 Span FieldFill::untouched(int axis) const {
   auto beyond = [&](int side) {
     return axes[axis].halo[side] - filledWidth(axes[axis], side) -
@@ -78,14 +82,15 @@ int64_t FieldFill::vectorLanes() const {
              : kVectorBytes * 8 / element.getIntOrFloatBitWidth();
 }
 
-/// `depth % extent` for `0 <= depth < width`, without a division or a branch.
+/// `depth % extent` for `0 <= depth < width * extent`, with no division or
+/// branch.
 static Term remainder(Term depth, Term extent, int64_t width) {
   for (int64_t times = llvm::bit_floor(uint64_t(width - 1)); times; times /= 2)
     depth = depth.minUnsigned(depth - extent * times);
   return depth;
 }
 
-Trace FieldFill::trace(int axis, Term index, Zone zone) const {
+Trace FieldFill::trace(int axis, Term index, Zone zone, Term applies) const {
   const Dimension &dimension = axes[axis];
   Term never = truth(false);
   Trace trace{index,          index, index, {never, never},
@@ -94,6 +99,17 @@ Trace FieldFill::trace(int axis, Term index, Zone zone) const {
     return trace;
 
   Term count = extents[axis];
+  if (zone == Zone::Anywhere &&
+      llvm::count(dimension.rule, Rule::Periodic) == 2) {
+    // One remainder serves both sides, once a negative index has been raised.
+    auto [low, high] = dimension.halo;
+    Term period = applies.choose(count, number(0));
+    Term raised = index.minUnsigned(index + period * low);
+    trace.source = trace.wrapped =
+        remainder(raised, period, std::max(low, high + 1));
+    trace.written = !Span{number(0), count}.contains(index);
+    return trace;
+  }
   std::array<Term, 2> edge = {number(0), count - 1};
   for (int side : kSides) {
     int64_t width = filledWidth(dimension, side);
@@ -103,6 +119,7 @@ Trace FieldFill::trace(int axis, Term index, Zone zone) const {
     Term inHalo = zone != Zone::Anywhere ? truth(true)
                   : side                 ? index >= count
                                          : index < edge[0];
+    inHalo = inHalo & applies;
     trace.written = trace.written | inHalo;
     Term depth = side ? index - count : number(-1) - index;
     if (mirrors(dimension, side)) {
@@ -124,7 +141,7 @@ Trace FieldFill::trace(int axis, Term index, Zone zone) const {
     Term onEdge = index == edge[side];
     trace.written = trace.written | onEdge;
     if (dimension.rule[side] == Rule::Value)
-      trace.pinned[side] = trace.source == edge[side];
+      trace.pinned[side] = (trace.source == edge[side]) & applies;
     else
       trace.onPivot = onEdge;
   }
@@ -144,11 +161,10 @@ Term FieldFill::changes(const Cell &cell) const {
          (cell[kY].written & !cell[kY].onPivot);
 }
 
-void FieldFill::copy(const Cell &cell, int64_t lanes, bool streamed) const {
-  Point target, point, source;
+Value FieldFill::valueOf(const Cell &cell, int64_t lanes) const {
+  Point point, source;
   Term pinned = truth(false);
   for (int axis : kAxes) {
-    target[axis] = cell[axis].target;
     point[axis] = cell[axis].wrapped;
     source[axis] = cell[axis].source;
     pinned = pinned | cell[axis].pinned[0] | cell[axis].pinned[1];
@@ -162,8 +178,7 @@ void FieldFill::copy(const Cell &cell, int64_t lanes, bool streamed) const {
     source[kX] = folded.choose(opposite, x);
   }
 
-  Value field = op.getField();
-  RuleArithmetic rules(field, function, builder, lanes);
+  RuleArithmetic rules(op.getField(), function, builder, lanes);
   Value value = rules.loadUnless(pinned, source);
   for (int axis : {kZ, kY, kX}) {
     // A wall's data belong to the cell that its pass wrote, which is where the
@@ -194,11 +209,42 @@ void FieldFill::copy(const Cell &cell, int64_t lanes, bool streamed) const {
         applyWhere(folded, [&] { return rules.fold(value, data[0]); });
     }
   }
+  return rules.toStored(value);
+}
+
+/// An empty field is not filled, so its halos are read as they are.
+Value FieldFill::valueAfter(const Point &point) const {
+  Term applies = hasPoints();
+  Cell cell;
+  for (int axis : kAxes)
+    cell[axis] = point[axis] ? trace(axis, Term(builder, point[axis]),
+                                     Zone::Anywhere, applies)
+                             : trace(axis, number(0), Zone::Untouched);
+  return valueOf(cell);
+}
+
+Term FieldFill::targetOf(const Cell &cell) const {
+  return offset({cell[kX].target, cell[kY].target, cell[kZ].target});
+}
+
+void FieldFill::copy(const Cell &cell, int64_t lanes, bool streamed) const {
+  Value field = op.getField(), value = valueOf(cell, lanes);
   if (streamed)
-    streamVector(builder, rules.toStored(value), function.address(field),
-                 offset(target));
+    streamVector(builder, value, function.address(field), targetOf(cell));
   else
-    function.store(builder, rules.toStored(value), field, offset(target));
+    function.store(builder, value, field, targetOf(cell));
+}
+
+void FieldFill::fillTogether(ArrayRef<Cell> cells) const {
+  if (overwritesPivot()) {
+    for (const Cell &cell : cells)
+      fill(cell);
+    return;
+  }
+  SmallVector<Value> values = llvm::map_to_vector(
+      cells, [&](const Cell &cell) { return valueOf(cell); });
+  for (auto [cell, value] : llvm::zip_equal(cells, values))
+    function.store(builder, value, op.getField(), targetOf(cell));
 }
 
 void FieldFill::fill(const Cell &cell, int64_t lanes, bool streamed) const {

@@ -56,14 +56,22 @@ public:
   /// The indices that no rule of `axis` writes.
   Span untouched(int axis) const;
   bool writesEdge(int axis, int side) const;
+  bool writesAlong(int axis) const;
   /// How many neighbours along the first axis of the order `fill` can take at
   /// once, where no rule of that axis applies.
   int64_t vectorLanes() const;
 
-  Trace trace(int axis, Term index, Zone zone = Zone::Anywhere) const;
+  Trace trace(int axis, Term index, Zone zone = Zone::Anywhere) const {
+    return trace(axis, index, zone, truth(true));
+  }
   /// Fills a cell that some rule writes, unless it is in the seam. A vector
   /// that is `streamed` must be aligned.
   void fill(const Cell &cell, int64_t lanes = 1, bool streamed = false) const;
+  /// Makes all the loads before the first store, so that they overlap.
+  void fillTogether(llvm::ArrayRef<Cell> cells) const;
+  /// What any stored point holds after the fill, without touching a cell that
+  /// the fill writes. The field must have no fold.
+  mlir::Value valueAfter(const Point &point) const;
 
   /// The distance in memory from index (0, 0, 0) to a point.
   Term offset(const Point &point) const;
@@ -86,6 +94,10 @@ private:
   std::optional<Box> findSeam() const;
   Term isFolded(const Cell &cell) const;
   Term changes(const Cell &cell) const;
+  /// Where `applies` does not hold, no rule does.
+  Trace trace(int axis, Term index, Zone zone, Term applies) const;
+  mlir::Value valueOf(const Cell &cell, int64_t lanes = 1) const;
+  Term targetOf(const Cell &cell) const;
   void copy(const Cell &cell, int64_t lanes, bool streamed = false) const;
 
   mutable stencil::FillHaloOp op;

@@ -3,6 +3,7 @@
 #include "Conversion/Fills/LowerFill.h"
 
 #include "Conversion/Fills/FieldFill.h"
+#include "Conversion/Fills/ThreadPool.h"
 #include "dialect/HaloRules.h"
 #include "dialect/Queries.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -17,20 +18,13 @@ using namespace halocline::stencil;
 /// whole, so it takes longer.
 static constexpr int64_t kPlainRowsAhead = 48, kHaloRowsAhead = 2;
 
-static bool isWritten(const FieldFill &field, int axis) {
-  return writesAnything(field.dimension(axis), 0) ||
-         writesAnything(field.dimension(axis), 1);
-}
-
 namespace {
-/// Both targets write the cells that lie in the kernel's box.
 class FillLowering {
 public:
   explicit FillLowering(KernelOp kernel)
-      : ops(kernel.getOps<FillHaloOp>()), function(kernel),
-        builder(function.atEnd()) {
-    llvm::append_range(geometry.order,
-                       withAllAxes(*parseAxes(kernel.getOrder())));
+      : ops(kernel.getOps<FillHaloOp>()), order(*parseAxes(kernel.getOrder())),
+        function(kernel), builder(function.atEnd()) {
+    llvm::append_range(geometry.order, withAllAxes(order));
     for (int axis : kAxes)
       box[axis] = {term(function.boxLow(axis)), term(function.boxHigh(axis))};
     geometry.cost = 0;
@@ -48,9 +42,9 @@ private:
   void fillRun(const FieldFill &field, Cell cell, Span span);
   void fillRowMiddle(const FieldFill &field, Cell cell);
   void fillRowEnd(const FieldFill &field, Cell cell, int side);
-  void fillSlab(const FieldFill &field, size_t slab, Term thread, Term threads);
 
   SmallVector<FillHaloOp> ops;
+  SmallVector<int, 3> order;
   KernelFunction function;
   ImplicitLocOpBuilder builder;
   Geometry geometry;
@@ -59,7 +53,7 @@ private:
 } // namespace
 
 //===----------------------------------------------------------------------===//
-// CPU: row by row
+// CPU: the cells in the box, row by row
 //===----------------------------------------------------------------------===//
 
 /// Fills cells of a row that no rule of its own axis writes.
@@ -180,7 +174,7 @@ void FillLowering::fillRows(const FieldFill &field) {
       for (int side : kSides)
         fillRowEnd(field, plain, side);
     });
-    if (!isWritten(field, middle) && !isWritten(field, outer))
+    if (!field.writesAlong(middle) && !field.writesAlong(outer))
       return;
     rows.low.countTo(rows.high - skipped, number(1), [&](Term row) {
       cell[middle] =
@@ -206,72 +200,41 @@ void FillLowering::lowerForCpu() {
 }
 
 //===----------------------------------------------------------------------===//
-// GPU: a thread for each cell
+// GPU: a team of threads for each field
 //===----------------------------------------------------------------------===//
 
-/// Deals out, in turn, the cells at the two ends of one axis: across the whole
-/// of the faster axes and the untouched part of the slower ones. So the slabs
-/// of the axes are disjoint, and neighbouring lanes get neighbouring cells,
-/// also at the ends of a row.
-void FillLowering::fillSlab(const FieldFill &field, size_t slab, Term thread,
-                            Term threads) {
-  std::array<int, 3> order = field.getOrder();
-  std::array<Span, 3> spans;
-  std::array<Term, 3> counts;
-  for (auto [rank, axis] : llvm::enumerate(order)) {
-    spans[rank] = (rank > slab ? field.untouched(axis) : field.padded(axis))
-                      .within(box[axis]);
-    counts[rank] = spans[rank].size();
-  }
-  Span gap = field.untouched(order[slab]).within(box[order[slab]]);
-  Term skipped = gap.size();
-  counts[slab] = counts[slab] - skipped;
-
-  thread.countTo(counts[0] * counts[1] * counts[2], threads, [&](Term rest) {
-    Cell cell;
-    for (auto [rank, axis] : llvm::enumerate(order)) {
-      Term above = rank + 1 < field.getRank() ? rest / counts[rank] : number(0);
-      Term index = spans[rank].low + (rest - above * counts[rank]);
-      if (rank == slab)
-        index = (index < gap.low).choose(index, index + skipped);
-      cell[axis] = field.trace(axis, index,
-                               rank > slab ? Zone::Untouched : Zone::Anywhere);
-      rest = above;
-    }
-    field.fill(cell);
-  });
-}
-
-/// The grid is only a pool of threads. Its tiles give each field 4 threads a
-/// row: on a compact grid, each then has a few cells to spread its set-up over.
+/// The grid is only a pool of threads. Its tiles give each field a few threads
+/// a row, and fewest where there are planes enough to fill a device.
 void FillLowering::lowerForGpu() {
-  constexpr int64_t kThreadsPerRow = 4, kRowLength = 1024, kMostTeams = 8;
+  constexpr int64_t kRowLength = 1024, kMostTeams = 8, kBatch = 8;
+  int64_t threadsPerRow = order.size() == kAxes.size() ? 1 : 4;
   // Each team of whole warps takes other fields, so that their loads overlap.
   int64_t teams = std::min<int64_t>(ops.size(), kMostTeams);
   int64_t teamSize = teams == 1 ? 128 : 64;
   geometry.block = {teamSize, teams, 1};
-  geometry.tile = {kRowLength, teamSize / kThreadsPerRow, 1};
+  geometry.tile = {kRowLength, teamSize / threadsPerRow, 1};
   function.setGeometry(geometry);
   GpuNest nest = function.openGpuNest(builder);
 
-  Term block = number(0), blocks = number(1);
-  for (auto [rank, axis] : llvm::enumerate(geometry.order)) {
-    int64_t tile = geometry.tile[rank];
-    block = block + term(nest.block[rank]) * blocks;
-    blocks = blocks * ((box[axis].high - box[axis].low + (tile - 1)) / tile);
-  }
+  auto [block, blocks] = placeInGrid(builder);
   Term member = term(nest.thread[0]), team = term(nest.thread[1]);
   Term thread = block * teamSize + member, threads = blocks * teamSize;
+
+  // A box that is too large for one grid is launched in parts. Along an axis
+  // that is not split between ranks, the first part does the work of all.
+  AxisSet split = splitAxes(ops.front());
+  Term isFirst = team.truth(true);
+  for (int axis : ArrayRef(order).drop_front())
+    if (!split[axis])
+      isFirst = isFirst & (number(0) >= box[axis].low);
 
   for (auto [position, op] : llvm::enumerate(ops)) {
     builder.setLoc(op.getLoc());
     FieldFill field(op, function, builder);
     Term isMine = teams == 1 ? team.truth(true)
                              : team == number(int64_t(position) % teams);
-    (isMine & field.hasPoints()).then([&] {
-      for (auto [rank, axis] : llvm::enumerate(field.getOrder()))
-        if (isWritten(field, axis))
-          fillSlab(field, rank, thread, threads);
+    (isMine & isFirst).then([&] {
+      ThreadPool(thread, threads, kBatch, box, split).fill(field);
     });
     if (!field.hasSeam())
       continue;
@@ -283,21 +246,15 @@ void FillLowering::lowerForGpu() {
 }
 
 bool halocline::isFillKernel(KernelOp kernel) {
-  return !kernel.getOps<FillHaloOp>().empty();
+  return !kernel.getOps<FillHaloOp>().empty() && !kernel->hasAttr(kHostAttr);
 }
 
-static LogicalResult verifyFillKernel(KernelOp kernel) {
-  for (Operation &op : kernel.getOps()) {
-    if (isa<arith::ConstantOp>(op))
-      continue;
-    auto fill = dyn_cast<FillHaloOp>(op);
-    if (!fill)
-      return op.emitOpError("cannot share a kernel with a fill");
-    auto field = cast<BlockArgument>(Value(fill.getField()));
+LogicalResult halocline::verifyFills(KernelOp kernel) {
+  for (FillHaloOp fill : kernel.getOps<FillHaloOp>()) {
     size_t rank = fill.getField().getType().getDimensions().size();
     auto extents = kernel.getBody()
                        ->getArguments()
-                       .drop_front(field.getArgNumber() + 1)
+                       .drop_front(numberOf(fill.getField()) + 1)
                        .take_front(rank);
     auto isExtent = [](Value extent) { return extent.getType().isInteger(64); };
     if (extents.size() != rank || !llvm::all_of(extents, isExtent))
@@ -308,7 +265,10 @@ static LogicalResult verifyFillKernel(KernelOp kernel) {
 }
 
 LogicalResult halocline::lowerFillKernel(KernelOp kernel, bool forGpu) {
-  if (failed(verifyFillKernel(kernel)))
+  for (Operation &op : kernel.getOps())
+    if (!isa<FillHaloOp, arith::ConstantOp>(op))
+      return op.emitOpError("cannot share a kernel with a fill");
+  if (failed(verifyFills(kernel)))
     return failure();
   FillLowering lowering(kernel);
   if (forGpu)

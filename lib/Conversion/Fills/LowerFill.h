@@ -13,6 +13,9 @@ inline constexpr llvm::StringLiteral kHaloLoopAttr = "stencil.halo";
 /// Whether `kernel` is one that `stencil-outline-fills` makes.
 bool isFillKernel(stencil::KernelOp kernel);
 
+/// Checks that each filled field is followed by its extents.
+mlir::LogicalResult verifyFills(stencil::KernelOp kernel);
+
 /// Replaces the kernel by a function of flat parameters.
 mlir::LogicalResult lowerFillKernel(stencil::KernelOp kernel, bool forGpu);
 

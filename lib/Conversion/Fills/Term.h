@@ -74,6 +74,18 @@ public:
     body({*builder, loop.getInductionVar()});
   }
 
+  /// The same, and gives the first count that is not below `end`.
+  Term countPast(Term end, Term step,
+                 llvm::function_ref<void(Term)> body) const {
+    mlir::OpBuilder::InsertionGuard guard(*builder);
+    auto loop = mlir::scf::ForOp::create(*builder, value, end, step, value);
+    builder->setInsertionPointToStart(loop.getBody());
+    Term count(*builder, loop.getInductionVar());
+    body(count);
+    mlir::scf::YieldOp::create(*builder, mlir::Value(count + step));
+    return {*builder, loop.getResult(0)};
+  }
+
 private:
   using Predicate = mlir::arith::CmpIPredicate;
 

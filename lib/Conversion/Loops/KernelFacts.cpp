@@ -134,8 +134,9 @@ static LogicalResult checkAccess(AccessOp access) {
 }
 
 LogicalResult KernelFacts::check(Operation *op) const {
-  bool isKernelOp = isa<ReadOp, WriteOp, AccessOp, IndexOp, StageOp, SweepOp,
-                        ColumnOp, AccumulateOp, TotalOp, YieldOp>(op);
+  bool isKernelOp =
+      isa<ReadOp, WriteOp, AccessOp, IndexOp, StageOp, SweepOp, ColumnOp,
+          AccumulateOp, TotalOp, FillHaloOp, YieldOp>(op);
   if (!isKernelOp && !op->hasTrait<OpTrait::Elementwise>() &&
       !isa<arith::ConstantOp>(op))
     return op->emitOpError() << "cannot stand in a kernel";

@@ -113,7 +113,7 @@ void PointEmitter::emit(Operation &op) {
   builder.setLoc(op.getLoc());
   std::optional<Sample> sample = lowering.facts.getSample(&op, frame.shift);
   llvm::TypeSwitch<Operation *>(&op)
-      .Case<StageOp, ColumnOp>([](auto) {})
+      .Case<StageOp, ColumnOp, FillHaloOp>([](auto) {})
       .Case([&](ReadOp read) { define(read, take(*sample).front()); })
       .Case([&](AccessOp access) {
         auto result = cast<OpResult>(Value(access.getTemp()));
@@ -238,6 +238,9 @@ Value PointEmitter::emitRead(const Sample &sample) {
     }
   }
 
+  if (auto filled = lowering.filled.find(field);
+      filled != lowering.filled.end())
+    return filled->second(base, offset);
   Place place = locate(field, base, offset);
   if (!wanted)
     return loadElement(builder, place.memory, place.offset);

@@ -28,6 +28,10 @@ struct KernelLowering {
   mlir::ImplicitLocOpBuilder builder;
   /// From the kernel's invariant values to the function's.
   mlir::IRMapping invariants;
+  /// Takes the place of a load from each field whose halo the kernel fills.
+  llvm::DenseMap<mlir::Value,
+                 std::function<mlir::Value(Point, const stencil::Offset &)>>
+      filled;
 };
 
 /// An element of a flat memref.

@@ -21,6 +21,16 @@ Value halocline::interiorExtent(ImplicitLocOpBuilder &builder, Value field,
                           static_cast<Axis>(axis));
 }
 
+/// A field has an address, and a stride and two bounds on each axis.
+size_t halocline::countParameters(TypeRange operands) {
+  size_t count = 0;
+  for (Type type : operands) {
+    auto field = dyn_cast<FieldType>(type);
+    count += 1 + (field ? 3 * field.getDimensions().size() : 0);
+  }
+  return count;
+}
+
 namespace {
 class FillChecker {
 public:

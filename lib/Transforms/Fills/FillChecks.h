@@ -11,6 +11,9 @@ namespace halocline {
 mlir::Value interiorExtent(mlir::ImplicitLocOpBuilder &builder,
                            mlir::Value field, int axis);
 
+/// The most flat parameters that a kernel needs for these operands.
+size_t countParameters(mlir::TypeRange operands);
+
 /// Reports what is certain to be wrong with `fill`, and puts a
 /// `stencil.require` before it for what depends on run-time sizes.
 mlir::LogicalResult checkFill(stencil::FillHaloOp fill);

@@ -30,16 +30,6 @@ static bool writesAnyCell(FillHaloOp fill) {
                       });
 }
 
-/// At most: a field has an address, and a stride and two bounds on each axis.
-static size_t countParameters(FillHaloOp fill) {
-  size_t count = 0;
-  for (Type type : fill->getOperandTypes()) {
-    auto field = dyn_cast<FieldType>(type);
-    count += 1 + (field ? 3 * field.getDimensions().size() : 0);
-  }
-  return count;
-}
-
 namespace {
 /// Fills that may run at once.
 struct Run {
@@ -47,7 +37,8 @@ struct Run {
   size_t parameters = 0;
 
   bool admits(FillHaloOp next) const {
-    return parameters + countParameters(next) <= kParameterBudget &&
+    return parameters + countParameters(next->getOperandTypes()) <=
+               kParameterBudget &&
            splitAxes(next) == splitAxes(fills.front()) &&
            llvm::none_of(fills, [&](FillHaloOp fill) {
              return llvm::is_contained(next->getOperands(), fill.getField()) ||
@@ -70,7 +61,7 @@ static SmallVector<Run> findRuns(Block &block) {
       runs.emplace_back();
     open = true;
     runs.back().fills.push_back(fill);
-    runs.back().parameters += countParameters(fill);
+    runs.back().parameters += countParameters(fill->getOperandTypes());
   }
   return runs;
 }

@@ -1,0 +1,359 @@
+// Moves fills into the launches of nearby GPU kernels.
+
+#include "Transforms/Fills/FillChecks.h"
+#include "Transforms/Passes.h"
+
+#include "dialect/HaloRules.h"
+#include "dialect/Queries.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/Matchers.h"
+
+namespace halocline {
+#define GEN_PASS_DEF_HOSTFILLSPASS
+#include "Transforms/Passes.h.inc"
+} // namespace halocline
+
+using namespace mlir;
+using namespace halocline;
+using namespace halocline::stencil;
+
+/// Of a kernel's 512 parameters, this leaves room for those that lowering adds.
+static constexpr size_t kParameterBudget = 300;
+/// A read through the rules takes instructions and registers at every point, so
+/// a kernel with more reads than this makes none.
+static constexpr int64_t kMostReads = 48;
+/// How many launches a fill looks at, each way.
+static constexpr int kWindow = 8;
+/// Stands for an extent that is known only at run time, in estimates.
+static constexpr int64_t kLargeExtent = 1 << 20;
+
+namespace {
+/// A fill of a fill kernel, and the launch that gives its arguments.
+struct Guest {
+  FillHaloOp op;
+  LaunchOp from;
+
+  /// Null for a constant of the kernel.
+  Value inPlan(Value operand) {
+    return isa<BlockArgument>(operand) ? from.getArguments()[numberOf(operand)]
+                                       : Value();
+  }
+  Value field() { return inPlan(op.getField()); }
+  bool isDatum(Value value) {
+    return llvm::any_of(op.getData(),
+                        [&](Value datum) { return inPlan(datum) == value; });
+  }
+};
+
+class FillMover {
+public:
+  explicit FillMover(ModuleOp program, ModuleOp library);
+  void dissolve(LaunchOp launch);
+
+private:
+  KernelOp kernelOf(LaunchOp launch) const {
+    return kernels.lookup<KernelOp>(launch.getKernel());
+  }
+  bool canHost(LaunchOp launch, Guest guest) const;
+  bool canReadThrough(LaunchOp launch, Guest guest) const;
+  LaunchOp findHost(Guest guest, bool later) const;
+
+  SymbolTable kernels;
+  llvm::StringMap<int> launches;
+};
+} // namespace
+
+//===----------------------------------------------------------------------===//
+// Finding a host
+//===----------------------------------------------------------------------===//
+
+static UseAttr useOf(LaunchOp launch, size_t position) {
+  return cast<UseAttr>(launch.getUses()[position]);
+}
+
+/// Whether `op` writes the guest's field or data.
+static bool disturbs(Operation *op, Guest guest) {
+  auto launch = dyn_cast<LaunchOp>(op);
+  ValueRange operands = launch ? launch.getArguments() : op->getOperands();
+  return llvm::any_of(llvm::enumerate(operands), [&](auto operand) {
+    return (!launch || useOf(launch, operand.index()).getWrites()) &&
+           (operand.value() == guest.field() || guest.isDatum(operand.value()));
+  });
+}
+
+/// Roughly what a bound is on a large grid, if only sizes decide it.
+static std::optional<double> estimate(Value value, int depth = 8) {
+  if (std::optional<int64_t> constant = getConstantIntValue(value))
+    return *constant;
+  Operation *op = value.getDefiningOp();
+  if (isa_and_present<ExtentOp>(op))
+    return kLargeExtent;
+  if (auto choice = dyn_cast_if_present<arith::SelectOp>(op);
+      choice && depth > 0)
+    return estimate(choice.getTrueValue(), depth - 1);
+  if (depth == 0 || !isa_and_present<arith::AddIOp, arith::SubIOp,
+                                     arith::MinSIOp, arith::MaxSIOp>(op))
+    return std::nullopt;
+  std::optional<double> left = estimate(op->getOperand(0), depth - 1);
+  std::optional<double> right = estimate(op->getOperand(1), depth - 1);
+  if (!left || !right)
+    return std::nullopt;
+  if (isa<arith::AddIOp, arith::SubIOp>(op))
+    return isa<arith::AddIOp>(op) ? *left + *right : *left - *right;
+  return isa<arith::MinSIOp>(op) ? std::min(left, right)
+                                 : std::max(left, right);
+}
+
+/// Whether the launch has threads enough for the halo of a field.
+static bool covers(LaunchOp launch, FieldType type) {
+  return llvm::all_of(type.getDimensions(), [&](const Dimension &dimension) {
+    ValueRange bounds = launch.getBox().slice(2 * dimension.axis, 2);
+    std::optional<double> low = estimate(bounds[0]), high = estimate(bounds[1]);
+    int64_t extent =
+        dimension.extent == kUnknown ? kLargeExtent : dimension.extent;
+    return low && high && 2 * (*high - *low) >= static_cast<double>(extent);
+  });
+}
+
+static bool isFillKernel(KernelOp kernel) {
+  return !kernel.getOps<FillHaloOp>().empty() &&
+         llvm::all_of(kernel.getOps(),
+                      llvm::IsaPred<FillHaloOp, arith::ConstantOp>);
+}
+
+FillMover::FillMover(ModuleOp program, ModuleOp library) : kernels(library) {
+  program.walk([&](LaunchOp launch) { ++launches[launch.getKernel()]; });
+}
+
+/// There must be room for all the guest's launch, which may come here whole.
+bool FillMover::canHost(LaunchOp launch, Guest guest) const {
+  KernelOp kernel = kernelOf(launch);
+  auto isApart = [](Operation *op) {
+    return isa<AccumulateOp, TransferOp>(op) ? WalkResult::interrupt()
+                                             : WalkResult::advance();
+  };
+  return kernel && launches.lookup(launch.getKernel()) == 1 &&
+         kernel.getBody()->getArgumentTypes() ==
+             launch.getArguments().getTypes() &&
+         !isFillKernel(kernel) && !kernel.walk(isApart).wasInterrupted() &&
+         covers(launch, guest.op.getField().getType()) &&
+         countParameters(launch.getArguments().getTypes()) +
+                 countParameters(guest.from.getArguments().getTypes()) <=
+             kParameterBudget;
+}
+
+/// With three axes, a kernel has so many points that following the rules at
+/// each would take longer than a launch.
+bool FillMover::canReadThrough(LaunchOp launch, Guest guest) const {
+  KernelOp kernel = kernelOf(launch);
+  int64_t reads = 0;
+  kernel.walk([&](ReadOp) { ++reads; });
+  if (kernel.getOrder().size() == kAxes.size() || kernel.getSequential() ||
+      reads > kMostReads ||
+      llvm::count(launch.getArguments(), guest.field()) > 1)
+    return false;
+  size_t position = llvm::find(launch.getArguments(), guest.field()) -
+                    launch.getArguments().begin();
+  return llvm::all_of(kernel.getBody()->getArgument(position).getUsers(),
+                      [](Operation *user) {
+                        return isa<ReadOp>(user) && user->getNumOperands() == 1;
+                      });
+}
+
+LaunchOp FillMover::findHost(Guest guest, bool later) const {
+  auto step = [&](Operation *op) {
+    return later ? op->getNextNode() : op->getPrevNode();
+  };
+  int passed = 0;
+  for (Operation *op = step(guest.from); op && passed < kWindow;
+       op = step(op)) {
+    if (isa<ExtentOp, RequireOp>(op))
+      continue;
+    if (op->getNumRegions() > 0 || disturbs(op, guest))
+      break;
+    auto launch = dyn_cast<LaunchOp>(op);
+    if (!launch)
+      continue;
+    bool reads = llvm::is_contained(launch.getArguments(), guest.field());
+    if (canHost(launch, guest) &&
+        (!reads || (later && canReadThrough(launch, guest))))
+      return launch;
+    if (reads)
+      break;
+    ++passed;
+  }
+  return {};
+}
+
+//===----------------------------------------------------------------------===//
+// Moving in
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// Changes a launch and its kernel in step.
+class Host {
+public:
+  Host(LaunchOp launch, KernelOp kernel);
+  void admit(Guest guest);
+
+private:
+  Value number(int64_t value) {
+    return arith::ConstantIntOp::create(plan, value, 64);
+  }
+  void insert(unsigned position, Value value);
+  BlockArgument pass(Value value, bool written);
+  Value countHaloCells(FieldType type, ArrayRef<Value> extents);
+
+  LaunchOp launch;
+  Block &body;
+  ImplicitLocOpBuilder plan;
+};
+} // namespace
+
+void Host::insert(unsigned position, Value value) {
+  SmallVector<Value> arguments(launch.getArguments());
+  arguments.insert(arguments.begin() + position, value);
+  launch.getArgumentsMutable().assign(arguments);
+  SmallVector<Attribute> uses(launch.getUses().getValue());
+  uses.insert(uses.begin() + position,
+              UseAttr::get(plan.getContext(), 0, 0, {}, {}, {}));
+  launch.setUsesAttr(plan.getArrayAttr(uses));
+  body.insertArgument(position, value.getType(), plan.getLoc());
+}
+
+/// The kernel's argument for an operand of a fill, which may reach anywhere.
+BlockArgument Host::pass(Value value, bool written) {
+  // The first two arguments are not the kernel's to share.
+  ValueRange own = launch.getArguments().drop_front(kHostFillers + 1);
+  unsigned position = kHostFillers + 1 + (llvm::find(own, value) - own.begin());
+  if (position == body.getNumArguments())
+    insert(position, value);
+  if (isa<FieldType>(value.getType())) {
+    SmallVector<Attribute> uses(launch.getUses().getValue());
+    uses[position] = UseAttr::get(plan.getContext(), 1, written, {}, {},
+                                  plan.getStringAttr("xyz"));
+    launch.setUsesAttr(plan.getArrayAttr(uses));
+  }
+  return body.getArgument(position);
+}
+
+Host::Host(LaunchOp launch, KernelOp kernel)
+    : launch(launch), body(*kernel.getBody()), plan(launch.getLoc(), launch) {
+  if (kernel->hasAttr(kHostAttr))
+    return;
+  kernel->setAttr(kHostAttr, plan.getUnitAttr());
+  SmallVector<Value> box(launch.getBox());
+  Value hasPoints = arith::ConstantIntOp::create(plan, 1, 1);
+  SmallVector<size_t> mayBeEmpty;
+  for (size_t low = 0; low < box.size(); low += 2) {
+    Value test = plan.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt,
+                                                  box[low], box[low + 1]);
+    hasPoints = plan.createOrFold<arith::AndIOp>(hasPoints, test);
+    if (!matchPattern(test, m_One()))
+      mayBeEmpty.push_back(low);
+  }
+  for (size_t low : mayBeEmpty)
+    box[low + 1] = plan.createOrFold<arith::SelectOp>(
+        hasPoints, box[low + 1],
+        plan.createOrFold<arith::AddIOp>(box[low], number(1)));
+  launch.getBoxMutable().assign(box);
+  insert(kHostHasPoints, hasPoints);
+  insert(kHostFillers, number(0));
+}
+
+/// Roughly, since any number of threads above 0 fills them all.
+Value Host::countHaloCells(FieldType type, ArrayRef<Value> extents) {
+  ArrayRef<Dimension> dimensions = type.getDimensions();
+  Value total = number(1);
+  for (const Dimension &ends : dimensions) {
+    int64_t layers = 0;
+    for (int side : kSides)
+      layers += filledWidth(ends, side) + (writesEdge(ends, side) ? 1 : 0);
+    Value cells = number(layers);
+    for (auto [across, extent] : llvm::zip_equal(dimensions, extents)) {
+      if (across.axis == ends.axis)
+        continue;
+      // An empty field may have any other extents, and must overflow nothing.
+      Value count = plan.createOrFold<arith::AddIOp>(
+          plan.createOrFold<arith::MinSIOp>(extent, number(kLargeExtent)),
+          number(across.halo[0] + across.halo[1]));
+      cells = plan.createOrFold<arith::MulIOp>(count, cells);
+    }
+    total = plan.createOrFold<arith::AddIOp>(total, cells);
+  }
+  return total;
+}
+
+void Host::admit(Guest guest) {
+  FieldType type = guest.op.getField().getType();
+  IRMapping inHost;
+  BlockArgument field = pass(guest.field(), /*written=*/true);
+  inHost.map(Value(guest.op.getField()), Value(field));
+  SmallVector<Value> extents;
+  for (const Dimension &dimension : type.getDimensions()) {
+    extents.push_back(interiorExtent(plan, guest.field(), dimension.axis));
+    insert(field.getArgNumber() + extents.size(), extents.back());
+  }
+  launch.getArgumentsMutable()[kHostFillers].set(
+      plan.createOrFold<arith::AddIOp>(countHaloCells(type, extents),
+                                       launch.getArguments()[kHostFillers]));
+
+  OpBuilder builder = OpBuilder::atBlockEnd(&body);
+  for (Value datum : guest.op.getData()) {
+    if (Value given = guest.inPlan(datum))
+      inHost.map(datum, Value(pass(given, /*written=*/false)));
+    else if (!inHost.contains(datum))
+      builder.clone(*datum.getDefiningOp(), inHost);
+  }
+  builder.clone(*guest.op, inHost);
+}
+
+/// Replaces a launch of fills, if every one of them finds a host.
+void FillMover::dissolve(LaunchOp launch) {
+  KernelOp kernel = kernelOf(launch);
+  if (!kernel || !isFillKernel(kernel) ||
+      kernel.getBody()->getArgumentTypes() != launch.getArguments().getTypes())
+    return;
+  SmallVector<std::pair<Guest, LaunchOp>> moves;
+  for (FillHaloOp op : kernel.getOps<FillHaloOp>()) {
+    if (llvm::any_of(op.getField().getType().getDimensions(), hasFold))
+      return;
+    Guest guest{op, launch};
+    LaunchOp host = findHost(guest, /*later=*/true);
+    // An earlier kernel cannot read the field, so it costs its points nothing.
+    if (!host || llvm::is_contained(host.getArguments(), guest.field()))
+      if (LaunchOp earlier = findHost(guest, /*later=*/false))
+        host = earlier;
+    if (!host)
+      return;
+    moves.emplace_back(guest, host);
+  }
+  for (auto [guest, host] : moves)
+    Host(host, kernelOf(host)).admit(guest);
+  launch.erase();
+  if (--launches[kernel.getSymName()] == 0)
+    kernels.erase(kernel);
+}
+
+namespace {
+struct HostFills : halocline::impl::HostFillsPassBase<HostFills> {
+  void runOnOperation() override {
+    auto library = getOperation().lookupSymbol<ModuleOp>(kKernelsModule);
+    if (!library)
+      return;
+    FillMover mover(getOperation(), library);
+    for (auto plan : getOperation().getOps<func::FuncOp>()) {
+      if (!plan->hasAttr(kPlanAttr) || splitAxes(plan).any())
+        continue;
+      plan.walk([&](LaunchOp launch) { mover.dissolve(launch); });
+      plan.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+        if (isPure(op) && isOpTriviallyDead(op))
+          op->erase();
+      });
+    }
+  }
+};
+} // namespace
