@@ -9,7 +9,7 @@ import pytest
 from property import interpreter
 from property.case import Case, FieldSpec, Run
 from property.compare import check
-from property.generator import FIRST_ROW_SEED, ORDINARY, draw, is_valid
+from property.generator import FIRST_HALO_SEED, FIRST_ROW_SEED, ORDINARY, draw, is_valid
 from property.shrink import shrink
 
 LINE = FieldSpec(
@@ -18,7 +18,12 @@ LINE = FieldSpec(
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(40), *range(FIRST_ROW_SEED, FIRST_ROW_SEED + 16)]
+    "seed",
+    [
+        *range(40),
+        *range(FIRST_ROW_SEED, FIRST_ROW_SEED + 16),
+        *range(FIRST_HALO_SEED, FIRST_HALO_SEED + 10),
+    ],
 )
 def test_a_random_program(seed):
     case, tally = draw(seed), Counter()

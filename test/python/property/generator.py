@@ -14,6 +14,8 @@ from property.values import Invalid
 ORDINARY = Run((10, 9, 8), s=0.3, m=1, count=3, seed=0)
 # Seeds from here on are drawn by RowGenerator.
 FIRST_ROW_SEED = 10**6
+# And from here on, by HaloGenerator.
+FIRST_HALO_SEED = 2 * 10**6
 
 
 def is_valid(case, run=ORDINARY):
@@ -25,9 +27,11 @@ def is_valid(case, run=ORDINARY):
 
 
 class Generator:
+    AXES = (*5 * ["xyz"], "xy", "xy", "x", "xz", "yz", "z")
+
     def __init__(self, seed):
         self.random = random = Random(seed)
-        self.axes = random.choice(5 * ["xyz"] + 2 * ["xy"] + ["x", "xz", "yz", "z"])
+        self.axes = random.choice(self.AXES)
         self.formulas = Formulas(random, [], self.axes, random.random() < 0.4)
         self.chance, self.pick = self.formulas.chance, self.formulas.pick
         self.width = random.choice([0, 1, 1, 2, 2, 3])
@@ -318,5 +322,51 @@ class RowGenerator(Generator):
         return (*super().runs()[:2], self.run(sizes))
 
 
+class HaloGenerator(Generator):
+    """Mostly planes, with fills beside stores to other fields, which host them."""
+
+    AXES = (*5 * ["xy"], "x", "xz", "xyz")
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.width = self.random.choice([1, 2, 3])
+        self.topology = {a: self.pick(periodic=1, bounded=1) for a in self.axes}
+        self.folds = False
+        self.formulas.located = False
+
+    def names(self):
+        return "abcde"[: self.random.randint(3, 5)]
+
+    def neighbours(self):
+        """Fills some fields, and stores a formula of their neighbours in another."""
+        count = self.random.randint(2, 3)
+        target, *sources = self.random.sample(self.fields, count)
+        kind, place = target.dtype[0], self.place({})
+        reads = [
+            self.formulas.convert(
+                spec.name + self.formulas.offsets(place, [*spec.axes])[0],
+                spec.dtype[0],
+                kind,
+            )
+            for spec in self.random.choices(sources, k=self.random.randint(1, 4))
+        ]
+        store = f"{target.name}[...] = {(' ^ ' if kind == 'b' else ' - ').join(reads)}"
+        fill = f"hc.fill_halo({', '.join(spec.name for spec in sources)})"
+        if target.axes and self.chance(0.3):
+            region = (
+                f"with hc.region({self.random.choice(target.axes)}={self.range()}):"
+            )
+            return [fill, region, f"    {store}"]
+        return [fill, store]
+
+    def block(self, indent, length):
+        for _ in range(length):
+            self.attempt(self.neighbours, indent)
+            if self.chance(0.7):
+                super().block(indent, 1)
+
+
 def draw(seed):
+    if seed >= FIRST_HALO_SEED:
+        return HaloGenerator(seed).draw()
     return (RowGenerator if seed >= FIRST_ROW_SEED else Generator)(seed).draw()
