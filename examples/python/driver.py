@@ -1,4 +1,4 @@
-"""What the three models share: their options, their run and their picture."""
+"""What the models share: their options, their run and their picture."""
 
 import argparse
 import contextlib
@@ -80,9 +80,12 @@ def plot(options, title, *panels):
     figure.suptitle(title)
     row = figure.subplots(1, len(panels), squeeze=False)[0]
     for axes, (array, style) in zip(row, panels, strict=True):
-        array = array.assign_coords({name: array[name] / 1e3 for name in array.dims})
+        labels = dict(xlabel="longitude (°E)", ylabel="latitude (°N)", aspect=1.25)
+        if array[array.dims[0]].units == "m":
+            array = array.assign_coords({dim: array[dim] / 1e3 for dim in array.dims})
+            labels = dict(xlabel="x (km)", ylabel="y (km)", aspect="equal")
         array.plot(ax=axes, cbar_kwargs={"shrink": 0.8}, **style)
-        axes.set(xlabel="x (km)", ylabel="y (km)", title="", aspect="equal")
+        axes.set(title="", facecolor="0.8", **labels)
     path = options.plot or Path(options.output or options.name).with_suffix(".png")
     figure.savefig(path, dpi=90)
     print(f"The picture is in {path}")
