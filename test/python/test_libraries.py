@@ -1,5 +1,6 @@
 """Real CuPy, PyTorch and JAX arrays, where those libraries are installed."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -145,6 +146,8 @@ def test_cupy_captures_a_call(cupy):
         a = cupy.ones(1000)
         double(a, a)
         stream.synchronize()
+        # Freeing an earlier test's field would end the capture.
+        gc.collect()
         stream.begin_capture()
         try:
             double(a, a)
@@ -185,6 +188,7 @@ def test_a_call_joins_torchs_stream(torch_cuda):
 def test_torch_captures_a_call(torch_cuda):
     a, graph = torch_cuda.ones(1000, device="cuda"), torch_cuda.cuda.CUDAGraph()
     double(a, a)
+    gc.collect()
     with torch_cuda.cuda.graph(graph):
         double(a, a)
     graph.replay()
@@ -231,5 +235,5 @@ def test_jax_takes_a_grids_field(jax, backend, dtype, copy):
     field = grid_field(backend, dtype)
     taken = jax.numpy.from_dlpack(field, copy=copy)
     field.set(False)
-    assert taken.device.platform == ("gpu" if backend.driver else "cpu")
+    assert taken.device == jax.devices(backend.device)[0]
     assert_same_bits(jax.jit(jax.numpy.flip)(taken), np.flip(numbers(dtype)))

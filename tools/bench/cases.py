@@ -12,6 +12,8 @@ STEPS = 10
 # About how many full-size arrays the model takes, with its scratch.
 MODEL_ARRAYS = 30
 SIZES = ("cache", "usual", "odd", "large")
+# One more size, which serves only to check that a run works.
+TINY = "tiny"
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,9 @@ class Case:
 
     @property
     def points(self):
-        return self.workload.sizes[SIZES.index(self.size)]
+        if self.size == TINY and self.name != "row_fill":
+            return (40, 12, 6)[: len(self.workload.sizes[0])]
+        return self.workload.sizes[0 if self.size == TINY else SIZES.index(self.size)]
 
     @property
     def padded(self):

@@ -70,29 +70,38 @@ def take_turns(workers, results, rounds):
                 vars(results[name]).update(reply)
 
 
-def start(stack, peer, case, result):
-    """A worker that has made its first call, and its answer if it has one."""
-    print(f"{case}: {result.peer}", file=sys.stderr)
-    worker = stack.enter_context(closing(Worker(*peer, case)))
+def start(stack, peer, case, *options):
+    return stack.enter_context(closing(Worker(*peer, case, *options)))
+
+
+def first_answer(worker, result):
+    """Waits for the first call, and gives its answer if it has one."""
     reply = worker.receive()
     probes = reply.pop("probes", None)
     vars(result).update(reply)
-    return worker, probes
+    return probes
 
 
-def compare(case, peers, rounds):
-    """A result for each peer. Answers are checked against the first that runs."""
+def compare(case, peers, rounds, deadline=None):
+    """A result for each peer. Answers are checked against the first that runs.
+
+    Under a deadline, the peers compile at the same time.
+    """
     results = {name: Result(name) for name in peers}
     reference = None
     for group in groups(case, sorted(peers, key=lambda name: name != REFERENCE)):
         with ExitStack() as stack:
             workers = {}
+            if deadline is not None:
+                workers = {n: start(stack, peers[n], case, deadline) for n in group}
             for name in group:
+                print(f"{case}: {name}", file=sys.stderr)
+                if name not in workers:
+                    workers[name] = start(stack, peers[name], case)
                 result = results[name]
-                worker, probes = start(stack, peers[name], case, result)
+                probes = first_answer(workers[name], result)
                 if result.usable:
                     reference = reference or probes
                     result.failed = disagreement(probes, reference, case.dtype)
-                    workers[name] = worker
             take_turns(workers, results, rounds)
     return list(results.values())

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import peers
 from cases import SIZES, Case
-from compare import Result, start, take_turns
+from compare import Result, first_answer, start, take_turns
 from report import OURS, digits, table
 
 
@@ -15,7 +15,9 @@ def row(name, dtype, rounds):
     with ExitStack() as stack:
         workers = {}
         for size, case in cases.items():
-            workers[size], _ = start(stack, peers.CPU[OURS], case, results[size])
+            print(f"{case}: {OURS}", file=sys.stderr)
+            workers[size] = start(stack, peers.CPU[OURS], case)
+            first_answer(workers[size], results[size])
         take_turns(workers, results, rounds)
     for size, result in results.items():
         if not result.usable:

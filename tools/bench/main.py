@@ -17,6 +17,7 @@ from compare import compare
 HERE = Path(__file__).resolve().parent
 PARTS = ("speed", "growth", "costs", "counts", "ranks")
 TYPES = ("float64", "float32")
+PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 
 
 def parse():
@@ -49,6 +50,13 @@ def parse():
     )
     parser.add_argument(
         "--bundle", type=Path, metavar="FILE", help="only pack the GPU half, as .tar.xz"
+    )
+    parser.add_argument(
+        "--pythons",
+        nargs="+",
+        default=PYTHONS,
+        metavar="3.N",
+        help="those that the bundle is built for; others need a C++ compiler to start",
     )
     options = parser.parse_args()
     if not 1 <= options.threads <= len(os.sched_getaffinity(0)):
@@ -128,7 +136,7 @@ def main():
     if options.bundle:
         import bundle
 
-        return bundle.pack(options.bundle)
+        return bundle.pack(options.bundle, options.pythons)
     limit_threads(options.threads)
     if options.device == "emulator":
         from support.emulator import LIBRARY

@@ -15,10 +15,15 @@ import time
 import traceback
 from pathlib import Path
 
-from peers import Unavailable
+import gpu
+from peers import GPU, Unavailable
 
 # A sample repeats the call for at least this many seconds.
 SAMPLE_TIME = 0.1
+# Under a deadline, one silent worker may use up no more than this many seconds.
+PATIENCE = 120
+OUT_OF_TIME = "the time ran out"
+CACHES = "TMPDIR XDG_CACHE_HOME HALOCLINE_CACHE_DIR CUDA_CACHE_PATH TRITON_CACHE_DIR"
 
 
 def peak_memory():
@@ -52,15 +57,18 @@ def prepare(module, variant, case):
     if not hasattr(peer, case.name):
         raise Unavailable("")
     arrays = case.arrays()
+    if (module, variant) in GPU.values():
+        # All peers share the primary context, whose start is no part of compiling.
+        gpu.driver()
     start = time.perf_counter()
     program = getattr(peer, case.name)(case, variant, **arrays)
     seconds(program, 1)
     return program, time.perf_counter() - start
 
 
-def serve(pipe, module, variant, case, cache):
+def serve(pipe, module, variant, case, cache, variables):
     os.chdir(cache)
-    os.environ.update(TMPDIR=cache, XDG_CACHE_HOME=cache, HALOCLINE_CACHE_DIR=cache)
+    os.environ.update(dict.fromkeys(CACHES.split(), cache), **variables)
     try:
         program, first = prepare(module, variant, case)
         results = program.results()[: len(case.workload.outputs)]
@@ -75,17 +83,27 @@ def serve(pipe, module, variant, case, cache):
 
 
 class Worker:
-    def __init__(self, module, variant, case):
+    def __init__(self, module, variant, case, deadline=None, variables=()):
+        """`deadline` is a reading of `time.monotonic`."""
+        self.deadline = deadline
         context = multiprocessing.get_context("spawn")
-        self.cache = tempfile.TemporaryDirectory()
+        self.cache = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.pipe, other = context.Pipe()
         self.process = context.Process(
-            target=serve, args=(other, module, variant, case, self.cache.name)
+            target=serve,
+            args=(other, module, variant, case, self.cache.name, dict(variables)),
         )
         self.process.start()
         other.close()
 
     def receive(self):
+        if self.deadline is not None:
+            left = self.deadline - time.monotonic()
+            if not self.pipe.poll(min(max(left, 0), PATIENCE)):
+                self.process.kill()
+                if left > PATIENCE:
+                    return {"failed": f"it gave no answer in {PATIENCE} s"}
+                return {"skipped": OUT_OF_TIME}
         try:
             reply = self.pipe.recv()
         except EOFError:
@@ -101,5 +119,5 @@ class Worker:
 
     def close(self):
         self.process.kill()
-        self.process.join()
+        self.process.join(5)
         self.cache.cleanup()

@@ -11,7 +11,7 @@ import numpy as np
 import halocline as hc
 from property.interpreter import Interpreter
 from property.values import Invalid
-from support import emulator
+from support.backends import Backend
 from support.narrow import narrow_vectors
 
 BACKENDS = ("cpu", "narrow", "unfused", "emulator")
@@ -58,8 +58,9 @@ def make_fields(case, storages, view):
 def execute(stencil, case, run, backend):
     """All storage after the call, with its result if any; and the error, if any."""
     arrays, error, result = case.storages(run), None, None
-    if backend == "emulator":
-        arrays = {name: emulator.load().upload(each) for name, each in arrays.items()}
+    driver = Backend(backend).driver if backend in ("emulator", "gpu") else None
+    if driver:
+        arrays = {name: driver.upload(each) for name, each in arrays.items()}
         fields = make_fields(case, arrays, lambda array, spec: array.view(spec.view))
     else:
         fields = make_fields(case, arrays, lambda array, spec: spec.view(array))
@@ -67,9 +68,9 @@ def execute(stencil, case, run, backend):
         result = stencil(*fields, run.s, run.m, run.count)
     except hc.Error as refusal:
         error = refusal
-    if backend == "emulator":
-        if fault := emulator.load().reset():
-            raise RuntimeError(fault)
+    if backend == "emulator" and (fault := driver.reset()):
+        raise RuntimeError(fault)
+    if driver:
         arrays = {name: array.numpy() for name, array in arrays.items()}
     return with_result(arrays, result), error
 

@@ -5,6 +5,7 @@ import gpu
 from cases import STEPS, example
 
 import halocline as hc
+from halocline import _memory
 
 from . import Program
 
@@ -53,6 +54,13 @@ def wrap(case, array):
     return hc.Field(array, case.workload.halo, axes=axes, boundary=rules)
 
 
+def upload(array):
+    """A copy in Halocline's own memory: another's is asked for its stream each call."""
+    copy = _memory.allocate(0, array.dtype, array.shape, array.strides, 0)
+    _memory.copy(copy, array)
+    return copy
+
+
 class Workload:
     def __init__(self, function, *numbers):
         self.function, self.numbers = function, numbers
@@ -65,15 +73,17 @@ class Workload:
     def __call__(self, case, variant, **arrays):
         math, *on_gpu = variant.split()
         if on_gpu:
-            arrays = gpu.upload(arrays)
+            arrays = {name: upload(array) for name, array in arrays.items()}
         stencil, arguments = self.bind(case, arrays, math)
 
         def run():
             stencil(*arguments)
 
+        outputs = [arrays[name] for name in case.workload.outputs]
         if on_gpu:
-            return gpu.program(run, case, arrays)
-        return Program(run, lambda: [arrays[name] for name in case.workload.outputs])
+            wait = gpu.driver().cuCtxSynchronize
+            return Program(run, lambda: list(map(_memory.to_host, outputs)), wait)
+        return Program(run, lambda: outputs)
 
 
 fill = row_fill = Workload(fill_all)
