@@ -62,7 +62,14 @@ def _try_plugin() -> None:
     """Loads the plug-in alone, while no other rank waits inside it for this one."""
     from mpi4py import MPI
 
-    _native.Decomposition(MPI.COMM_SELF.py2f(), [0, 0], [1, 1])
+    try:
+        _native.Decomposition(MPI.COMM_SELF.py2f(), [0, 0], [1, 1])
+    except ArgumentError as error:
+        # mpi4py keeps its MPI where the runtime cannot ask for the version.
+        used = " ".join(MPI.Get_library_version().splitlines()[0].split()[:3])
+        raise ArgumentError(
+            f"the MPI plug-in does not work with mpi4py's {used.rstrip(',')}: {error}"
+        ) from None
 
 
 def messages(block: NDArray[Any]) -> Iterator[NDArray[Any]]:

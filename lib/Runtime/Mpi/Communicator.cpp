@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 #include <mutex>
 #include <random>
+#include <string_view>
 
 using namespace halocline;
 using namespace halocline::mpi;
@@ -22,6 +23,42 @@ static std::string findPlugin() {
   return path.substr(0, path.rfind('/') + 1) + "libhalocline_mpi.so";
 }
 
+/// The first line of what the MPI within `library` says of itself, if it has
+/// one. This function alone has the same ABI in every MPI and works at any
+/// time.
+static std::string describeMpi(void *library) {
+  auto *getVersion = reinterpret_cast<int (*)(char *, int *)>(
+      dlsym(library, "MPI_Get_library_version"));
+  // Each MPI has its own bound on the text. MPICH's is the largest, at 8 KiB.
+  std::string text(1 << 16, '\0');
+  int length = 0;
+  if (!getVersion || getVersion(text.data(), &length) != 0)
+    return "";
+  text.resize(text.find_first_of(std::string_view(",\n\0", 3)));
+  std::replace(text.begin(), text.end(), '\t', ' ');
+  return text;
+}
+
+/// Equal for MPIs whose handles and constants are the same.
+static std::string familyOf(const std::string &description) {
+  for (const char *name : {"MPICH", "MVAPICH", "Intel(R) MPI"})
+    if (description.find(name) != std::string::npos)
+      return "MPICH";
+  return description.substr(0, description.find_first_of("0123456789"));
+}
+
+/// The plug-in's calls go to the program's MPI, which would end the process on
+/// meeting another's handles.
+static void checkSameMpi(void *plugin) {
+  std::string ours = describeMpi(plugin), hosts = describeMpi(RTLD_DEFAULT);
+  if (!ours.empty() && !hosts.empty() && familyOf(ours) != familyOf(hosts))
+    fail(Fault::Argument,
+         {"the MPI plug-in ", findPlugin(), " was built for '", ours,
+          "', but this program uses '", hosts,
+          "'; build it with that MPI's compiler, by 'python -m "
+          "halocline.build_mpi --mpicc PATH'"});
+}
+
 static const hc_mpi &loadPlugin() {
   static const hc_mpi *const plugin = [] {
     void *library = dlopen(findPlugin().c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -31,6 +68,7 @@ static const hc_mpi &loadPlugin() {
            {"the MPI plug-in cannot be loaded: ", dlerror(),
             "; build it with 'python -m halocline.build_mpi', or name it in "
             "HALOCLINE_MPI_PLUGIN"});
+    checkSameMpi(library);
     return static_cast<const hc_mpi *>(table);
   }();
   return *plugin;
