@@ -1,16 +1,11 @@
 """How fields, grids and reports look in a notebook."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from ._field import Field
-    from ._grid import Grid
+from ._protocols import FieldLike, GridLike
 
 _LOCATIONS = {"c": "centres", "f": "faces", "-": ""}
 
@@ -33,7 +28,7 @@ def _table(
     return f"<table><caption>{html.escape(caption)}</caption>{body}</table>"
 
 
-def _summary(field: Field) -> str:
+def _summary(field: FieldLike) -> str:
     values = field.numpy()
     finite = values[np.isfinite(values)].astype(np.float64)
     parts = []
@@ -44,7 +39,7 @@ def _summary(field: Field) -> str:
     return ", ".join(parts) or "empty"
 
 
-def field_html(field: Field) -> str:
+def field_html(field: FieldLike) -> str:
     name = field.attrs.get("long_name", "Field")
     units = f" in {field.attrs['units']}" if "units" in field.attrs else ""
     rows = [
@@ -58,7 +53,7 @@ def field_html(field: Field) -> str:
     return _table(caption, ("axis", "points", "at", "halo", "low", "high"), rows)
 
 
-def grid_html(grid: Grid) -> str:
+def grid_html(grid: GridLike) -> str:
     rows = []
     for axis, size, topology, halo, units in zip(
         grid.axes, grid.size, grid.topology, grid.halo, grid.units, strict=True

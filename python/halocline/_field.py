@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +15,9 @@ from ._errors import ArgumentError, CompileError
 from ._interop import as_array, remedy_for
 from ._memory import DeviceArray, copy, device_of, to_host
 from ._options import Sides, parse_at, parse_axes, parse_boundary, parse_halo
+from ._protocols import GridLike
 from ._trace import graph, values
 from ._types import AXES, DType, Form
-
-if TYPE_CHECKING:
-    from ._grid import Grid
 
 # The extension gives a bare array of n dimensions the number n.
 _form_numbers = {
@@ -79,7 +77,8 @@ class Field(values.Value):
                     f"of {pair[0]} and {pair[1]}; it must include them"
                 )
         self._source = array if isinstance(memory, DeviceArray) else memory
-        self._grid: Grid | None = None
+        # The Grid, whose module builds on this one.
+        self._grid: Any = None
         self._partition: _mpi.Partition | None = None
         # The interior points over all ranks, where they share the field.
         self._global_shape: tuple[int, ...] = ()
@@ -136,8 +135,8 @@ class Field(values.Value):
         return "cuda" if isinstance(self._memory, DeviceArray) else "cpu"
 
     @property
-    def grid(self) -> Grid | None:
-        """The grid that allocated the field, if one did."""
+    def grid(self) -> Any:
+        """The `Grid` that allocated the field, or None."""
         return self._grid
 
     @property
@@ -255,7 +254,8 @@ class Field(values.Value):
             self.shape[dimension],
         )
         if self._grid is not None:
-            return self._grid.coordinates(axis, "f" if at == "f" else "c")[:size]
+            grid: GridLike = self._grid
+            return grid.coordinates(axis, "f" if at == "f" else "c")[:size]
         return np.arange(size) + (0.5 if at == "c" else 0.0)
 
     def numpy(self) -> NDArray[Any]:
@@ -342,10 +342,10 @@ class Field(values.Value):
 
 
 def _restore(
-    grid: Grid | None, array: NDArray[Any], halo: Any, options: dict[str, Any]
+    grid: Any, array: NDArray[Any], halo: Any, options: dict[str, Any]
 ) -> Field:
     if grid is None:
         return Field(array, halo, **options)
-    field = grid.field(dtype=array.dtype, **options)
+    field: Field = grid.field(dtype=array.dtype, **options)
     copy(field._memory, array)
     return field

@@ -1,21 +1,18 @@
 """Reads what `Field.set` takes: numbers, arrays, fields and functions of position."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+import sys
+from typing import Any
 
 import numpy as np
 
-from . import _xarray
+from . import _classic, _missing, _units, _xarray
 from ._errors import ArgumentError
 from ._interop import as_array
 from ._memory import Array, DeviceArray, to_host
-
-if TYPE_CHECKING:
-    from ._field import Field
+from ._protocols import FieldLike
 
 
-def _evaluate(field: Field, function: Any) -> Any:
+def _evaluate(field: FieldLike, function: Any) -> Any:
     points = (field._coordinates(i)[part] for i, part in enumerate(field.share))
     try:
         return function(*np.meshgrid(*points, indexing="ij", sparse=True))
@@ -26,7 +23,7 @@ def _evaluate(field: Field, function: Any) -> Any:
         ) from error
 
 
-def _as_array(field: Field, source: Any, allow_gaps: bool) -> Array:
+def _as_array(field: FieldLike, source: Any, allow_gaps: bool) -> Array:
     if hasattr(source, "__cuda_array_interface__") or (
         hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray)
     ):
@@ -56,7 +53,7 @@ def _as_array(field: Field, source: Any, allow_gaps: bool) -> Array:
     return np.asarray(array.astype(np.float64).filled(np.nan))
 
 
-def _fit(field: Field, array: Array, shape: tuple[int, ...]) -> Array:
+def _fit(field: FieldLike, array: Array, shape: tuple[int, ...]) -> Array:
     if isinstance(array, DeviceArray):
         if (array.shape, array.dtype) == (shape, field.dtype):
             return array
@@ -76,7 +73,7 @@ def _fit(field: Field, array: Array, shape: tuple[int, ...]) -> Array:
         ) from None
 
 
-def _interior_of(other: Field, field: Field) -> Any:
+def _interior_of(other: FieldLike, field: FieldLike) -> Any:
     if other.axes != field.axes:
         raise ArgumentError(
             f"cannot set a field along {field.axes!r} from one along "
@@ -90,7 +87,12 @@ def _interior_of(other: Field, field: Field) -> Any:
     return other.interior
 
 
-def read(field: Field, source: Any, allow_gaps: bool) -> Array:
+def _is_variable(source: object) -> bool:
+    netcdf = sys.modules.get("netCDF4")
+    return netcdf is not None and isinstance(source, netcdf.Variable)
+
+
+def read(field: FieldLike, source: Any, allow_gaps: bool) -> Array:
     """The values for `field.interior`. Missing ones are refused, or else are NaN."""
     # The source spans either this rank's share or the whole field.
     if is_share := callable(source):
@@ -98,6 +100,10 @@ def read(field: Field, source: Any, allow_gaps: bool) -> Array:
     if _xarray.is_labelled(source):
         align = _xarray.aligned if allow_gaps else _xarray.complete
         source, is_share = align(field, source), False
+    elif _is_variable(source):
+        _units.check(getattr(source, "units", None), field.attrs.get("units"))
+        _classic.warn_if_cut(source.group().filepath())
+        source = _missing.of_variable(source)
     elif hasattr(source, "_operand"):
         source, is_share = _interior_of(source, field), source._partition is not None
     shape = field.interior.shape if is_share else field.shape

@@ -20,12 +20,19 @@ from numpy.typing import NDArray
 
 import halocline as hc
 
+from .. import _units
 from .._mpi import together
-from ._ranks import Part, comm_of, write_parts
-from ._state import named_fields
+from . import _files, _geometry
+from ._ranks import Part, check_alike, from_each, write_parts
+from ._state import comm_of_state, named_fields
 
+# Readers pass over members of the JSON that they do not know, so one more needs no
+# new version.
 _VERSION = 1
-_LONGEST_HEADER = 1 << 24
+_LONGEST_HEADER = 1 << 30
+
+# What `run` keeps in a checkpoint for itself.
+Notes = dict[str, Any]
 
 
 class Clock(NamedTuple):
@@ -59,29 +66,25 @@ def _little_endian(field: hc.Field) -> np.dtype[Any]:
     return field.dtype.newbyteorder("<")
 
 
-def _write_part(file: BinaryIO, start: int, field: hc.Field, part: Part) -> int:
-    """Writes the part in the longest runs that it has, and returns its checksum."""
-    values = np.asfortranarray(part.values, _little_endian(field))
-    values = values.reshape(part.values.shape, order="F")
-    partial = (i for i, size in enumerate(field.shape) if values.shape[i] < size)
-    inner = next(partial, values.ndim) + 1
-    strides = [math.prod(field.shape[:i]) * values.itemsize for i in range(values.ndim)]
-    start += sum(w.start * step for w, step in zip(part.where, strides, strict=True))
-    for outer in np.ndindex(values.shape[inner:]):
-        file.seek(start + sum(map(int.__mul__, outer, strides[inner:])))
-        file.write(values[(..., *outer)].tobytes("F"))
-    return _checksum(values)
-
-
-def _write(
-    file: BinaryIO, fields: dict[str, hc.Field], clock: Clock, parts: Iterator[Part]
-) -> None:
+def _header(fields: dict[str, hc.Field], clock: Clock, notes: Notes) -> bytes:
+    geometries, numbers = _geometry.describe(fields)
     layouts = {name: _layout(field) for name, field in fields.items()}
-    header = json.dumps(clock._asdict() | {"fields": layouts}).encode() + b"\n"
-    file.write(b"halocline checkpoint %d\n" % _VERSION + header + _header_check(header))
+    for name, field in fields.items():
+        if name in numbers:
+            layouts[name]["geometry"] = numbers[name]
+        if "units" in field.attrs:
+            layouts[name]["units"] = str(field.attrs["units"])
+    rest = {"fields": layouts, "geometries": geometries, "run": notes}
+    return json.dumps(clock._asdict() | rest).encode() + b"\n"
+
+
+def _write(file: BinaryIO, fields: dict[str, hc.Field], parts: Iterator[Part]) -> None:
     for name, own in itertools.groupby(parts, lambda part: part.name):
-        field, start = fields[name], file.tell()
-        total = sum(_write_part(file, start, field, part) for part in own)
+        field, start, total = fields[name], file.tell(), 0
+        for part in own:
+            values = np.asarray(part.values, _little_endian(field))
+            _files.write_block(file, start, field.shape, part.where, values)
+            total += _checksum(values)
         file.seek(start + math.prod(field.shape) * field.dtype.itemsize)
         file.write((total % 2**64).to_bytes(8, "little"))
 
@@ -90,28 +93,24 @@ def save_checkpoint(
     path: str | os.PathLike[str], state: Any, step: int = 0, time: float = 0.0
 ) -> None:
     """Saves the fields in `state`. `path` is always a whole checkpoint, old or new."""
-    fields, clock = named_fields(state), Clock(int(step), float(time))
-    write_parts(fields, lambda parts: _save(Path(path).resolve(), fields, clock, parts))
+    save(path, state, step, time, {})
 
 
-def _save(
-    target: Path, fields: dict[str, hc.Field], clock: Clock, parts: Iterator[Part]
+def save(
+    path: str | os.PathLike[str], state: Any, step: int, time: float, notes: Notes
 ) -> None:
-    # One name for every attempt, so that killed runs leave no pile of files.
-    partial = target.with_name(target.name + ".partial")
-    try:
-        with open(partial, "wb") as file:
-            _write(file, fields, clock, parts)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, target)
-    finally:
-        partial.unlink(missing_ok=True)
-    folder = os.open(target.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    with together(comm := comm_of_state(state)):
+        fields, clock = named_fields(state), Clock(int(step), float(time))
+    check_alike(comm, fields=[(name, _layout(f)) for name, f in fields.items()])
+
+    def write(parts: Iterator[Part]) -> None:
+        header = _header(fields, clock, notes)
+        with _files.replacing(Path(path).resolve()) as file:
+            file.write(b"halocline checkpoint %d\n" % _VERSION)
+            file.write(header + _header_check(header))
+            _write(file, fields, parts)
+
+    write_parts(fields, write)
 
 
 def _read_header(file: BinaryIO) -> dict[str, Any]:
@@ -143,6 +142,27 @@ def _check_layouts(path: str, saved: Any, fields: dict[str, hc.Field]) -> None:
                 )
 
 
+def _check_meanings(path: str, header: Any, fields: dict[str, hc.Field]) -> None:
+    """Compares units and geometries, where both the file and the state have them."""
+    geometries, numbers = _geometry.describe(fields)
+    for name, field in fields.items():
+        saved = header["fields"][name]
+        before, now = saved.get("units"), field.attrs.get("units")
+        if _units.compare(before, now) is _units.Match.OTHER:
+            raise CheckpointError(
+                f"{name!r} is in {before} in {path}, but in {now} in the state"
+            )
+        if "geometry" in saved and name in numbers:
+            old, new = (
+                header["geometries"][saved["geometry"]],
+                geometries[numbers[name]],
+            )
+            if found := _geometry.difference(old, new, field):
+                raise CheckpointError(
+                    f"{path} holds {name!r} on another grid or domain: {found}"
+                )
+
+
 def _map_values(file: BinaryIO, name: str, field: hc.Field) -> tuple[NDArray[Any], int]:
     """The field at the file's position, not held in memory, and its checksum."""
     start, size = file.tell(), math.prod(field.shape) * field.dtype.itemsize
@@ -163,22 +183,48 @@ def _sum_of_shares(field: hc.Field, values: NDArray[Any]) -> int:
     return sum(sums[rank] for rank in partition.holders(field.axes)) % 2**64
 
 
+def _check_aliases(path: str, saved: Any, fields: dict[str, hc.Field]) -> None:
+    first: dict[hc.Field, str] = {}
+    for name, field in fields.items():
+        other = first.setdefault(field, name)
+        if saved[other][1] != saved[name][1]:
+            raise CheckpointError(
+                f"{other!r} and {name!r} differ in {path}, but are one field in the "
+                "state; give each a field of its own"
+            )
+
+
 def load_checkpoint(path: str | os.PathLike[str], state: Any) -> Clock:
     """Restores the fields in `state`, and fills their halos by their rules."""
-    fields = named_fields(state)
-    with together(comm_of(fields.values())), open(path, "rb") as file:
-        header = _read_header(file)
+    return load(path, state)[0]
+
+
+def load(path: str | os.PathLike[str], state: Any) -> tuple[Clock, Notes]:
+    with together(comm := comm_of_state(state)), open(path, "rb") as file:
+        fields, header = named_fields(state), _read_header(file)
         _check_layouts(file.name, header["fields"], fields)
+        _check_meanings(file.name, header, fields)
         saved = {
             name: _map_values(file, name, fields[name]) for name in header["fields"]
         }
+        _check_aliases(file.name, saved, fields)
+    clock = Clock(header["step"], header["time"])
+    contents = repr(clock), [(name, total) for name, (_, total) in saved.items()]
+    if any(other != contents for other in from_each(comm, contents)):
+        raise CheckpointError(
+            f"the ranks see different files at {path}; keep the checkpoint in a "
+            "folder that all of them share"
+        )
     for name, (values, checksum) in saved.items():
-        if _sum_of_shares(fields[name], values) != checksum:
-            raise CheckpointError(f"{path} is damaged: {name!r} fails its checksum")
+        # Each rank reads the whole of a field that is not split.
+        with together(comm):
+            if _sum_of_shares(fields[name], values) != checksum:
+                raise CheckpointError(f"{path} is damaged: {name!r} fails its checksum")
     for name, (values, _) in saved.items():
         fields[name].set(values)
-    hc.fill_halo(*fields.values())
+    for device in sorted({field.device for field in fields.values()}):
+        hc.fill_halo(*(field for field in fields.values() if field.device == device))
     # Walls on faces and folds write interior points, which must stay as they were.
     for name, (values, _) in saved.items():
         fields[name].set(values)
-    return Clock(header["step"], header["time"])
+    return clock, header.get("run", {})

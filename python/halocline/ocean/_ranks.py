@@ -36,6 +36,23 @@ def is_first(comm: Any) -> bool:
     return comm is None or comm.rank == 0
 
 
+def from_each(comm: Any, value: Any) -> list[Any]:
+    """Collective. Every rank's `value`, in their order."""
+    return [value] if comm is None else list(comm.allgather(value))
+
+
+def check_alike(comm: Any, **values: object) -> None:
+    """Collective. Refuses values that differ between ranks, and would part them."""
+    first, *others = from_each(comm, values)
+    for rank, theirs in enumerate(others, start=1):
+        for name, value in first.items():
+            if theirs[name] != value:
+                raise hc.ArgumentError(
+                    f"all ranks must agree on {name}, but rank 0 has {value!r} and "
+                    f"rank {rank} has {theirs[name]!r}"
+                )
+
+
 def _parts(
     fields: Mapping[str, hc.Field], missing: Mapping[str, NDArray[np.bool]], comm: Any
 ) -> Iterator[Part]:

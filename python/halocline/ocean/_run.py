@@ -3,22 +3,26 @@
 import contextlib
 import math
 import os
-import sys
-from collections.abc import Callable, Iterator
-from time import monotonic
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import halocline as hc
 
-from .. import _xarray
+from .._mpi import together
 from .._options import check_seconds, is_count
-from ._checkpoint import Clock, load_checkpoint, save_checkpoint
-from ._domain import Value
+from .._warn import warn
+from . import _checkpoint
+from ._checkpoint import CheckpointError, Clock, Notes
 from ._output import Output
-from ._ranks import comm_of, is_first
-from ._state import named_fields
+from ._progress import duration, progress_bar
+from ._ranks import check_alike, from_each, is_first
+from ._state import comm_of_state, named_fields
+from ._watch import Watch
 
-_UNITS = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
+# A GPU is asked for blow-ups after this many steps, so that its queue stays full.
+_STEPS_BETWEEN_WAITS = 16
 
 
 class BlowUpError(hc.Error):
@@ -30,93 +34,204 @@ class BlowUpError(hc.Error):
     step: int
 
 
-def _duration(seconds: float) -> str:
-    for name, length in _UNITS:
-        if seconds >= 2 * length:
-            return f"{seconds / length:.1f} {name}"
-    return f"{seconds:.3g} s"
+@dataclass
+class _Run:
+    """Attends to a state between its steps."""
 
+    state: Any
+    dt: float
+    steps: int
+    output: Output | None
+    output_every: int | None
+    checkpoint: str | os.PathLike[str] | None
+    checkpoint_every: int | None
+    check_every: int
 
-@hc.stencil
-def _peaks(fields: list[Value]) -> list[Value]:
-    return [hc.max(abs(field)) for field in fields]
+    def __post_init__(self) -> None:
+        self.comm = comm_of_state(self.state)
+        # An output of the user's own making is asked for its public members alone.
+        is_ours = getattr(type(self.output), "resume", None) is Output.resume
+        self._file = self.output if is_ours else None
+        with together(self.comm):
+            self._check_arguments()
+        check_alike(
+            self.comm,
+            dt=self.dt,
+            steps=self.steps,
+            output=self.output is not None,
+            output_every=self.output_every,
+            checkpoint=self.checkpoint is not None,
+            checkpoint_every=self.checkpoint_every,
+            check_every=self.check_every,
+        )
+        self.dt = float(self.dt)
+        self._watch = Watch(self.comm)
+        on_host = all(f.device == "cpu" for f in named_fields(self.state).values())
+        self._is_on_host = all(from_each(self.comm, on_host))
+        # The time that step 0 would have had with this dt, which keeps a restart's
+        # times to the last bit.
+        self._origin = 0.0
+        # The last step up to which the state is known to have been finite.
+        self._cleared = 0
 
+    def _check_arguments(self) -> None:
+        for name in ("output_every", "checkpoint_every", "check_every"):
+            count = getattr(self, name)
+            if count is not None and not (is_count(count) and count):
+                raise hc.ArgumentError(f"{name} is an integer from 1 up, not {count!r}")
+        if not is_count(self.steps):
+            raise hc.ArgumentError(f"steps is an integer from 0 up, not {self.steps!r}")
+        if isinstance(self.output, str | os.PathLike):
+            raise hc.ArgumentError(
+                "output takes ocean.Output(path, fields), not a path"
+            )
+        check_seconds("dt", self.dt)
+        if not 0 < self.dt < math.inf:
+            raise hc.ArgumentError(
+                f"dt is a positive number of seconds, not {self.dt!r}"
+            )
+        named_fields(self.state)
+        if self._file is not None:
+            if self.checkpoint and Path(self.checkpoint).resolve() == self._file._path:
+                raise hc.ArgumentError(
+                    f"the output and the checkpoint are both {self.checkpoint}; give "
+                    "each a file of its own"
+                )
+            self._file._selection.follow(self.state)
 
-def _check_finite(fields: dict[str, hc.Field], clock: Clock) -> None:
-    floats = {
-        name: field
-        for name, field in fields.items()
-        if field.dtype.kind == "f" and 0 not in field.shape
-    }
-    peaks = _peaks(list(floats.values())) if floats else []
-    names = [
-        n for n, peak in zip(floats, peaks, strict=True) if not math.isfinite(peak)
-    ]
-    if names:
-        remedy = "try a shorter dt" if clock.step else "check the initial state"
+    def clock(self, step: int) -> Clock:
+        return Clock(step, self._origin + step * self.dt)
+
+    def _is_due(self, step: int, every: int | None) -> bool:
+        return step in (0, self.steps) or bool(every and step % every == 0)
+
+    def begin(self) -> Clock:
+        """Continues from the checkpoint if there is one, and else starts afresh."""
+        if not self._finds_checkpoint():
+            # A run that was stopped before its first checkpoint has left this record.
+            if self._file is not None and self._file.times == (0,):
+                self._file._times.clear()
+            return self.attend(0)
+        assert self.checkpoint is not None
+        start, notes = _checkpoint.load(self.checkpoint, self.state)
+        if start.step > self.steps:
+            raise hc.ArgumentError(
+                f"{self.checkpoint} is at step {start.step}, past the {self.steps} "
+                "steps asked for, which count from the start of the first run"
+            )
+        self._cleared = start.step
+        self._origin = start.time - start.step * self.dt
+        if notes.get("dt") == self.dt:
+            self._origin = notes["origin"]
+        if self._file is not None:
+            self._resume_output(self._file, start, notes)
+        elif self.output is not None:
+            self.output.resume(start.time)
+            if not self.output.times:
+                self.output.write(start.time)
+        return start
+
+    def _finds_checkpoint(self) -> bool:
+        with together(self.comm):
+            found = self.checkpoint is not None and _exists(self.checkpoint)
+        everywhere = from_each(self.comm, found)
+        if any(everywhere) and not all(everywhere):
+            raise CheckpointError(
+                f"rank {everywhere.index(True)} sees the checkpoint {self.checkpoint}, "
+                f"but rank {everywhere.index(False)} does not; keep it in a folder "
+                "that all of them share"
+            )
+        return found
+
+    def _resume_output(self, output: Output, start: Clock, notes: Notes) -> None:
+        """Cuts the file back to the checkpoint, and restores its record if need be."""
+        written = notes.get("records", [])
+        if "records" not in notes and start.step:
+            # The last one that was due, less half a step for rounding.
+            every = self.output_every or start.step + 1
+            written = [start.time - (start.step % every + 0.5) * self.dt]
+        outside = output._selection.outside(self.state)
+        due = start.time in written or self._is_due(start.step, self.output_every)
+        restorable = [start.time] if due and not outside else []
+        needed = [time for time in written if time not in restorable]
+        output._continue(start.time, max(needed, default=-math.inf))
+        if output.times and list(output.times[-1:]) == written[-1:]:
+            checksum = output._seal()
+            if from_each(self.comm, checksum != notes.get("checksum", checksum))[0]:
+                self._warn(
+                    f"{output._path} holds other values at {written[-1]:g} s than "
+                    "this run wrote; its records so far may be another run's"
+                )
+        if output.times and (not restorable or output.times[-1] == start.time):
+            return
+        if outside:
+            self._warn(
+                f"the first record of {output._path} has "
+                f"{', '.join(map(repr, outside))} as the script set them up, "
+                "since a checkpoint holds only the state"
+            )
+        self._watch.look(named_fields(self.state), start.step)
+        self.raise_any_blow_up()
+        output.write(start.time)
+
+    def _warn(self, message: str) -> None:
+        with together(self.comm):
+            if is_first(self.comm):
+                warn(message)
+
+    def attend(self, step: int) -> Clock:
+        """Checks, writes and saves the state after `step` steps, as each is due."""
+        clock, output = self.clock(step), self.output
+        writes = output is not None and self._is_due(step, self.output_every)
+        saves = self.checkpoint is not None and self._is_due(
+            step, self.checkpoint_every
+        )
+        if writes or saves or self._is_due(step, self.check_every):
+            with together(self.comm):
+                self._watch.look(named_fields(self.state), step)
+            is_late = step >= min(self._cleared + _STEPS_BETWEEN_WAITS, self.steps)
+            if writes or saves or is_late or self._is_on_host:
+                self.raise_any_blow_up()
+                self._cleared = step
+        # Output goes first, so that no checkpoint is ahead of it.
+        if output is not None and writes:
+            output.write(clock.time)
+        if self.checkpoint is not None and saves:
+            notes: Notes = {"dt": self.dt, "origin": self._origin, "records": []}
+            if self._file is not None:
+                notes["checksum"] = self._file._seal()
+                notes["records"] = self._file.times[-2:]
+            _checkpoint.save(self.checkpoint, self.state, *clock, notes)
+        return clock
+
+    def raise_any_blow_up(self) -> None:
+        if error := self.blow_up():
+            raise error
+
+    def blow_up(self) -> BlowUpError | None:
+        if not (fault := self._watch.first_fault()):
+            return None
+        step, names = fault
+        remedy = "try a shorter dt" if step else "check the initial state"
         error = BlowUpError(
             f"{', '.join(map(repr, names))} {'are' if names[1:] else 'is'} not finite "
-            f"at step {clock.step} (model time {_duration(clock.time)}); {remedy}"
+            f"at step {step} (model time {duration(self.clock(step).time)}); {remedy}"
         )
-        error.fields, error.step = tuple(names), clock.step
-        raise error
+        error.fields, error.step = names, step
+        return error
 
 
-@contextlib.contextmanager
-def _progress(
-    shown: bool, start: Clock, steps: int
-) -> Iterator[Callable[[Clock], None]]:
-    """Gives a function to call after each step."""
-    if not shown:
-        yield lambda clock: None
-        return
-    # A log file keeps every redrawing, so it gets few.
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    bar = _xarray.require("tqdm").tqdm(
-        total=steps,
-        initial=start.step,
-        unit="step",
-        mininterval=0.2 if watched else 10,
-        dynamic_ncols=True,
-    )
-    # The first step compiles, so the speed is measured from its end.
-    first: list[tuple[float, float]] = []
-
-    def advance(clock: Clock) -> None:
-        text, now = _duration(clock.time), monotonic()
-        if not first:
-            first.append((clock.time, now))
-        elif now > first[0][1]:
-            speed = (clock.time - first[0][0]) / (now - first[0][1])
-            text += f", {_duration(speed)} a second"
-        bar.set_postfix_str(text, refresh=False)
-        bar.update()
-
-    with bar:
-        yield advance
-
-
-def _resume(
-    checkpoint: str | os.PathLike[str] | None,
-    state: Any,
-    output: Output | None,
-    steps: int,
-) -> Clock | None:
-    if checkpoint is None or not os.path.exists(checkpoint):
-        return None
-    clock = load_checkpoint(checkpoint, state)
-    if clock.step > steps:
-        raise hc.ArgumentError(
-            f"{checkpoint} is at step {clock.step}, past the {steps} steps asked for, "
-            "which count from the start of the first run"
-        )
-    if output is not None:
-        output.resume(clock.time)
-    return clock
+def _exists(path: str | os.PathLike[str]) -> bool:
+    """Raises if it cannot tell, since starting afresh would replace the output."""
+    try:
+        os.stat(path)
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def run(
-    step: Callable[[int], object],
+    step: Callable[[Any], object],
     state: Any,
     *,
     dt: float,
@@ -127,11 +242,13 @@ def run(
     checkpoint_every: int | None = None,
     check_every: int = 1,
     progress: bool = True,
+    with_clock: bool = False,
 ) -> Clock:
     """Calls `step(n)` for n from 0 until `steps` steps are done.
 
     Args:
         state: A dict or a dataclass of every field that one step hands to the next.
+            A step may put other fields in it.
         dt: The seconds of model time in a step.
         output: Gets the first state, the last, and one each `output_every` steps.
         checkpoint: A path, saved to at the start, at the end and each
@@ -139,51 +256,36 @@ def run(
         check_every: The steps between searches for NaN and infinity, which raise
             `BlowUpError`. The state is also searched before it is written anywhere.
         progress: Whether to show a bar on standard error.
+        with_clock: Whether `step` gets the `Clock` at its start, in place of n. Its
+            time is right even after a restart with another `dt`.
     """
-    intervals = dict(
-        output_every=output_every,
-        checkpoint_every=checkpoint_every,
-        check_every=check_every,
+    this = _Run(
+        state,
+        dt,
+        steps,
+        output,
+        output_every,
+        checkpoint,
+        checkpoint_every,
+        check_every,
     )
-    for name, count in intervals.items():
-        if count is not None and not (is_count(count) and count):
-            raise hc.ArgumentError(f"{name} is an integer from 1 up, not {count!r}")
-    if not is_count(steps):
-        raise hc.ArgumentError(f"steps is an integer from 0 up, not {steps!r}")
-    if isinstance(output, str | os.PathLike):
-        raise hc.ArgumentError("output takes ocean.Output(path, fields), not a path")
-    check_seconds("dt", dt)
-    if not 0 < dt < math.inf:
-        raise hc.ArgumentError(f"dt is a positive number of seconds, not {dt!r}")
-    fields = named_fields(state)
-    resumed = _resume(checkpoint, state, output, steps)
-    clock = start = resumed or Clock(0, 0.0)
-    # This is exactly 0 unless dt has changed, so a restart keeps the bits of time too.
-    offset = start.time - start.step * float(dt)
-
-    def due(every: int | None) -> bool:
-        return clock.step in (0, steps) or bool(every and clock.step % every == 0)
-
-    def attend() -> None:
-        writes = output is not None and due(output_every)
-        saves = checkpoint is not None and due(checkpoint_every)
-        if writes or saves or due(check_every):
-            _check_finite(fields, clock)
-        # Output goes first, so that no checkpoint is ahead of it.
-        if output is not None and writes:
-            output.write(clock.time)
-        if checkpoint is not None and saves:
-            save_checkpoint(checkpoint, state, *clock)
-
-    if resumed is None:
-        attend()
-    elif output is not None and not output.times:
-        output.write(clock.time)
-    shown = progress and is_first(comm_of(fields.values()))
-    with _progress(shown, start, steps) as advance:
-        for n in range(start.step, steps):
-            step(n)
-            clock = Clock(n + 1, offset + (n + 1) * float(dt))
-            attend()
+    clock = this.begin()
+    with contextlib.ExitStack() as stack:
+        with together(this.comm):
+            shown = progress and is_first(this.comm)
+            advance = stack.enter_context(progress_bar(shown, clock, steps))
+        for n in range(clock.step, steps):
+            try:
+                step(clock if with_clock else n)
+            except Exception as error:
+                # A step can fail on a blow-up that the GPU has yet to report. There
+                # is no asking other ranks, or a device that has itself failed.
+                earlier = None
+                with contextlib.suppress(hc.Error):
+                    earlier = this.blow_up() if this.comm is None else None
+                if earlier:
+                    raise earlier from error
+                raise
+            clock = this.attend(n + 1)
             advance(clock)
     return clock

@@ -23,7 +23,8 @@ def run_on_ranks(name, ranks, prefix, **environment):
 
 
 @pytest.mark.parametrize(
-    ("name", "ranks"), [("halos", 6), ("models", 6), ("calls", 3), ("programs", 3)]
+    ("name", "ranks"),
+    [("halos", 6), ("models", 6), ("calls", 3), ("programs", 3), ("runs", 2)],
 )
 def test_on_ranks(name, ranks, tmp_path):
     run_on_ranks(name, ranks, counting(tmp_path), HALOCLINE_TEST_FOLDER=str(tmp_path))

@@ -1,0 +1,314 @@
+"""Lays a DataArray on a field's points, by its dimensions' names and coordinates."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _units
+from ._errors import ArgumentError
+from ._protocols import FieldLike, GridLike
+from ._warn import warn
+
+# The names that models and data sets give to dimensions, without regard to case.
+_ANGLES = {
+    "x": r"([ni]|nav_|geo)?lon(gitude)?([hq]|_.*)?",
+    "y": r"([nj]|nav_|geo)?lat(itude)?([hq]|_.*)?",
+}
+_NAMES = {
+    "x": r"x([cfghqtu]|_.*)?|" + _ANGLES["x"],
+    "y": r"y([cfghqtuv]|_.*)?|" + _ANGLES["y"],
+    "z": r"z([cfiltw]|_.*)?|depth.*|lev(el)?|height",
+}
+_DEGREES = {"degrees_east": "x", "degrees_north": "y"}
+# Vertical names that mean a height. Files use the others for depths too.
+_HEIGHTS = r"z([cf]|_face)?|height"
+_STANDARD_NAMES = {
+    "longitude": "x",
+    "latitude": "y",
+    "projection_x_coordinate": "x",
+    "projection_y_coordinate": "y",
+    "depth": "z",
+}
+# How far a coordinate may lie from its point, in widths of the narrowest cell.
+_SLACK, _MOST_ROUNDING = 0.02, 0.2
+
+
+def _axis_of(coordinate: Any) -> str | None:
+    attrs = coordinate.attrs
+    declared = str(attrs.get("axis", attrs.get("cartesian_axis", ""))).lower()
+    if declared in _NAMES:
+        return declared
+    if "positive" in attrs:
+        return "z"
+    if axis := _DEGREES.get(_units.spelling(attrs.get("units"))):
+        return axis
+    name = str(coordinate.name)
+    named = (a for a, form in _NAMES.items() if re.fullmatch(form, name, re.I))
+    return next(named, _STANDARD_NAMES.get(str(attrs.get("standard_name"))))
+
+
+def _is_angle(units: object) -> bool:
+    return _units.spelling(units).lower().startswith(("deg", "rad"))
+
+
+def _is_geographic(coordinate: Any) -> bool:
+    if units := _units.spelling(coordinate.attrs.get("units")):
+        return _is_angle(units)
+    return any(re.fullmatch(f, str(coordinate.name), re.I) for f in _ANGLES.values())
+
+
+def _is_depth(coordinate: Any) -> bool:
+    return (
+        "depth" in f"{coordinate.name} {coordinate.attrs.get('standard_name')}".lower()
+    )
+
+
+def _readings(coordinate: Any, axis: str, top: float, scale: float = 1) -> list[Any]:
+    """What a coordinate's numbers may mean as positions, the likeliest first."""
+    values = coordinate.values.astype(np.float64) * scale
+    if axis != "z":
+        return [values]
+    positive = str(coordinate.attrs.get("positive", "")).strip().lower()
+    if not positive and _is_depth(coordinate):
+        return [top - np.abs(values)]
+    return {"up": [values], "down": [top - values]}.get(
+        positive, [values, top - values]
+    )
+
+
+def _rounding(values: NDArray[Any], cell: float) -> float:
+    """How far storing the values as float32 may have moved them."""
+    values = values[np.isfinite(values)]
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32)
+    if values.dtype.kind != "f" or not np.array_equal(narrow, values):
+        return 0
+    step = float(np.spacing(np.abs(narrow).max(initial=0)))
+    # Doubles may have been float32 once, or may be round numbers.
+    if values.dtype.itemsize > 4:
+        return min(step / 2, _MOST_ROUNDING * cell)
+    return max(step / 2, min(3 * step, _MOST_ROUNDING * cell))
+
+
+class _Ruler:
+    """One axis of a field that has a grid, against which coordinates are read."""
+
+    def __init__(self, field: FieldLike, grid: GridLike, axis: str) -> None:
+        self.name = axis
+        self.points = field._coordinates(field.axes.index(axis))
+        self.faces = grid.coordinates(axis, "f")
+        self.units = grid.units[grid.axes.index(axis)]
+        self.where = _where(field, axis)
+
+    def scale(self, coordinate: Any) -> float | None:
+        """The factor to the grid's units, or None if they measure something else."""
+        units = coordinate.attrs.get("units")
+        if _is_angle(units) and _is_angle(self.units):
+            return _units.scale(units, self.units) or 1
+        if _units.spelling(units):
+            return _units.scale(units, self.units)
+        return None if _is_geographic(coordinate) and not _is_angle(self.units) else 1
+
+    def read(self, coordinate: Any) -> tuple[list[NDArray[np.float64]], float]:
+        """The positions that it may mean, and how closely they must fit."""
+        scale, cell = self.scale(coordinate) or 1, np.diff(self.faces).min()
+        tolerance = _SLACK * cell + scale * _rounding(coordinate.values, cell / scale)
+        readings = _readings(coordinate, self.name, self.faces[-1], scale)
+        if _units.spelling(self.units) == "degrees_east":
+            # The first and the last of a closed circle are told apart as they stand.
+            if not np.ptp(readings[0]) >= 360 - tolerance:
+                west = self.faces[0] - tolerance
+                readings = [west + (readings[0] - west) % 360]
+        return readings, tolerance
+
+    def misfit(self, coordinate: Any) -> ArgumentError:
+        first, last = coordinate.values.flat[[0, -1]]
+        upward = f", upward to the surface at {self.faces[-1]:g}"
+        return ArgumentError(
+            f"the coordinate {coordinate.name!r} ({first:.8g} to {last:.8g}) does not "
+            f"lie on the field's {self.where} along {self.name} ({self.points[0]:.8g} "
+            f"to {self.points[-1]:.8g} {self.units}{upward * (self.name == 'z')}); "
+            "interpolate with .interp, or drop it with .drop_vars to go by index"
+        )
+
+    def order(self, line: Any) -> NDArray[np.intp]:
+        """The indices that put a coordinate in the order of the points."""
+        readings, tolerance = self.read(line)
+        orders = [
+            np.argsort(values)
+            for values in readings
+            if np.allclose(np.sort(values), self.points, rtol=0, atol=tolerance)
+        ]
+        if not orders:
+            raise self.misfit(line)
+        if (orders[0] != orders[-1]).any() and not re.fullmatch(
+            _HEIGHTS, str(line.name), re.I
+        ):
+            first, last = line.values[[0, -1]]
+            raise ArgumentError(
+                f"the coordinate {line.name!r} ({first:g} to {last:g}) fits the grid "
+                "both as heights and as depths; set its attribute 'positive' to 'up' "
+                "or 'down'"
+            )
+        if self.scale(line) is None:
+            units = line.attrs.get("units", "degrees")
+            warn(
+                f"the coordinate {line.name!r} is in {units}, but the grid's "
+                f"{self.name} is in {self.units}; their numbers agree, and are taken "
+                "to mean the same"
+            )
+        return orders[0]
+
+    def check(self, coordinate: Any, dimension: Any) -> None:
+        """Refuses a further coordinate, already in order, that is off the points."""
+        readings, tolerance = self.read(coordinate)
+        shape = [-1 if name == dimension else 1 for name in coordinate.dims]
+        for values in readings:
+            errors = values - self.points.reshape(shape)
+            if _units.spelling(self.units) == "degrees_east":
+                errors = (errors + 180) % 360 - 180
+            if not (np.abs(errors) > tolerance).any():
+                return
+        raise self.misfit(coordinate)
+
+    def check_single(self, coordinate: Any) -> None:
+        """Warns of data from one place that lies outside the grid."""
+        readings, tolerance = self.read(coordinate)
+        low, high = self.faces[0] - tolerance, self.faces[-1] + tolerance
+        if all(((values < low) | (values > high)).any() for values in readings):
+            warn(
+                f"the data are from {coordinate.name} = {coordinate.values.flat[0]:g}, "
+                f"outside the grid's {self.name} ({self.faces[0]:g} to "
+                f"{self.faces[-1]:g} {self.units}), and are used all along it; drop "
+                "that coordinate with .drop_vars if this is meant"
+            )
+
+
+def _where(field: FieldLike, axis: str) -> str:
+    return "faces" if field.at[field.axes.index(axis)] == "f" else "centres"
+
+
+def _dimensions(field: FieldLike, array: Any) -> dict[str, Any]:
+    """The array's dimension for each axis of the field that it has."""
+    found: dict[str, Any] = {}
+    for dimension, size in array.sizes.items():
+        axis = _axis_of(array[dimension])
+        if axis is not None and axis in field.axes and axis not in found:
+            found[axis] = dimension
+        elif size != 1:
+            raise ArgumentError(
+                f"the dimension {dimension!r} of {size} points is not one of the "
+                f"field's axes {field.axes!r}; pick one index with .isel, or name its "
+                "axis with .rename"
+            )
+    for axis, dimension in found.items():
+        if array.sizes[dimension] != (points := field.shape[field.axes.index(axis)]):
+            raise ArgumentError(
+                f"the dimension {dimension!r} has {array.sizes[dimension]} points, but "
+                f"the field has {points} {_where(field, axis)} along {axis}; "
+                "interpolate with .interp"
+            )
+    return found
+
+
+def _is_numbering(coordinate: Any) -> bool:
+    """Whether it counts points from 0 or 1, as model output numbers its levels."""
+    values = np.sort(coordinate.values, axis=None)
+    return bool(
+        not {"units", "positive"} & set(coordinate.attrs)
+        and not (_is_depth(coordinate) or _is_geographic(coordinate))
+        and (coordinate.dtype.kind in "iu" or "lev" in str(coordinate.name).lower())
+        and values.size
+        and np.array_equal(values, np.arange(values.size) + (values[0] == 1))
+    )
+
+
+def _further(array: Any, axis: str, dimension: Any) -> list[Any]:
+    """The coordinates that tell of an axis, other than its dimension's own."""
+    return [
+        coordinate
+        for name, coordinate in array.coords.items()
+        if name != dimension
+        and coordinate.dtype.kind in "iuf"
+        and _axis_of(coordinate) == axis
+        # A depth that does not vary along z is that of the sea floor.
+        and (axis != "z" or dimension in coordinate.dims or coordinate.size == 1)
+        and not _is_numbering(coordinate)
+    ]
+
+
+def _along(coordinate: Any, dimension: Any) -> Any:
+    """One value for each index of `dimension`, where there are any."""
+    others = [name for name in coordinate.dims if name != dimension]
+    return coordinate.max(others, keep_attrs=True) if others else coordinate
+
+
+def _is_comparable(coordinate: Any, ruler: _Ruler | None) -> bool:
+    if ruler is None:
+        return not _is_geographic(coordinate)
+    units = coordinate.attrs.get("units")
+    if _units.spelling(units) and _is_angle(units) != _is_angle(ruler.units):
+        return False
+    return ruler.scale(coordinate) is not None
+
+
+def _order(array: Any, axis: str, dimension: Any, ruler: _Ruler | None) -> Any:
+    """The indices that put `dimension` in the order of the field's points."""
+    spanning = [c for c in _further(array, axis, dimension) if dimension in c.dims]
+    usable = [c for c in spanning if _is_comparable(c, ruler)]
+    if dimension in array.coords:
+        line = array[dimension]
+    elif usable or (spanning and axis == "z"):
+        line = _along(min(usable or spanning, key=np.ndim), dimension)
+    else:
+        if (
+            array.sizes[dimension] > 1
+            and axis == "z"
+            and dimension not in ("z", "z_face")
+        ):
+            raise ArgumentError(
+                f"the dimension {dimension!r} has no coordinate to say which way is "
+                "up; give it one, or order it from the bottom up and rename it 'z'"
+            )
+        for coordinate in spanning:
+            steps = np.diff(_along(coordinate, dimension).values.astype(np.float64))
+            if len(steps) and (steps < 0).all():
+                warn(
+                    f"the dimension {dimension!r} is taken by index, though "
+                    f"{coordinate.name!r} falls along it; use .sortby if it should rise"
+                )
+        return np.arange(array.sizes[dimension])
+    if line.dtype.kind not in "iuf":
+        raise ArgumentError(
+            f"the coordinate {dimension!r} holds {line.dtype}, not positions"
+        )
+    return ruler.order(line) if ruler else np.argsort(_readings(line, axis, 0)[0])
+
+
+def placed(field: FieldLike, array: Any) -> NDArray[Any]:
+    """The values in the field's order, with one point along an axis that they lack."""
+    found, grid = _dimensions(field, array), field.grid
+    rulers = {
+        axis: _Ruler(field, grid, axis)
+        for axis in field.axes
+        if grid is not None and grid.size[grid.axes.index(axis)]
+    }
+    orders = {d: _order(array, axis, d, rulers.get(axis)) for axis, d in found.items()}
+    array = array.squeeze([name for name in array.dims if name not in orders])
+    array = array.compute().isel(orders)
+    for axis, ruler in rulers.items():
+        for coordinate in _further(array, axis, found.get(axis)):
+            if not _is_comparable(coordinate, ruler) or not coordinate.size:
+                continue
+            if axis in found and found[axis] in coordinate.dims:
+                ruler.check(coordinate, found[axis])
+            elif axis in found and coordinate.size > 1 < len(ruler.points):
+                raise ruler.misfit(coordinate)
+            else:
+                ruler.check_single(coordinate)
+    values = array.transpose(*(found[a] for a in field.axes if a in found)).values
+    return np.asarray(
+        values[tuple(slice(None) if a in found else None for a in field.axes)]
+    )

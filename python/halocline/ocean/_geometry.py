@@ -1,0 +1,97 @@
+"""Describes where a field's points lie, so that a checkpoint knows its own grid."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import halocline as hc
+
+from .. import _units
+
+# Two machines may round the same formula differently, in a few last bits.
+_ROUNDING = 1e-12
+_SHARE_OF_A_CELL = 1e-6
+_PRIME = 10007
+
+
+def _describe_axis(grid: hc.Grid, axis: str) -> dict[str, Any]:
+    index, faces = grid.axes.index(axis), grid.coordinates(axis, "f")
+    is_even = np.array_equal(faces, np.linspace(faces[0], faces[-1], len(faces)))
+    return {
+        "topology": grid.topology[index],
+        "units": grid.units[index],
+        "faces": (faces[[0, -1]] if is_even else faces).tolist(),
+    }
+
+
+def _describe_floor(depth: NDArray[np.float64]) -> dict[str, Any]:
+    # Uneven weights tell a floor from its mirrored and shifted copies.
+    weights = 1 + (np.arange(depth.size) % _PRIME + 1) ** 3 % _PRIME / _PRIME
+    return {
+        "wet": int(np.count_nonzero(depth)),
+        "deepest": float(depth.max()),
+        "weighted": float((weights * depth.ravel()).sum()),
+    }
+
+
+def describe(fields: dict[str, hc.Field]) -> tuple[list[Any], dict[str, int]]:
+    """The geometries of the fields that have a grid, and which is each field's."""
+    geometries: list[Any] = []
+    numbers, known = {}, {}
+    for name, field in fields.items():
+        if (grid := field.grid) is None:
+            continue
+        key = id(grid), id(field._floor)
+        if key not in known:
+            geometry = {axis: _describe_axis(grid, axis) for axis in grid.axes}
+            if field._floor is not None:
+                geometry["floor"] = _describe_floor(field._floor)
+            if geometry not in geometries:
+                geometries.append(geometry)
+            known[key] = geometries.index(geometry)
+        numbers[name] = known[key]
+    return geometries, numbers
+
+
+def _axis_difference(saved: Any, grid: hc.Grid, axis: str) -> str | None:
+    own, faces = _describe_axis(grid, axis), grid.coordinates(axis, "f")
+    if saved["topology"] != own["topology"]:
+        return f"{axis} was {saved['topology']}, and is {own['topology']}"
+    if _units.scale(saved["units"], own["units"]) != 1:
+        return f"{axis} was in {saved['units']}, and is in {own['units']}"
+    before = np.array(saved["faces"])
+    if len(before) == 2:
+        before = np.linspace(before[0], before[1], len(faces))
+    if len(before) != len(faces):
+        return f"{axis} had {len(before) - 1} cells, and has {len(faces) - 1}"
+    narrowest = np.diff(faces).min(initial=np.inf)
+    slack = _SHARE_OF_A_CELL * narrowest + _ROUNDING * np.abs(faces).max()
+    if (errors := np.abs(before - faces)).max() > slack:
+        face = errors.argmax()
+        return (
+            f"face {face} along {axis} was at {before[face]:.12g}, and is at "
+            f"{faces[face]:.12g}"
+        )
+    return None
+
+
+def _floor_difference(saved: Any, own: Any) -> str | None:
+    if np.allclose([saved[k] for k in own], [*own.values()], rtol=_ROUNDING, atol=0):
+        return None
+    before, now = (
+        f"{floor['wet']} wet columns down to {floor['deepest']:g} m"
+        for floor in (saved, own)
+    )
+    return f"the depth of the sea floor differs: it had {before}, and has {now}"
+
+
+def difference(saved: Any, own: Any, field: hc.Field) -> str | None:
+    """How the `saved` geometry differs from the field's `own`, if it does."""
+    assert field.grid is not None
+    for axis in field.axes:
+        if found := _axis_difference(saved[axis], field.grid, axis):
+            return found
+    if "floor" in saved and "floor" in own:
+        return _floor_difference(saved["floor"], own["floor"])
+    return None
