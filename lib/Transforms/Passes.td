@@ -78,8 +78,9 @@ def HostFillsPass : Pass<"stencil-host-fills", "::mlir::ModuleOp"> {
     followed by its extents.
 
     It leaves plans with `stencil.split` and fields with a fold. A kernel that
-    accumulates hosts nothing. One that has three axes, sweeps or many reads
-    hosts no field that it reads, and nor does one that reads at a fixed index.
+    accumulates hosts nothing. A kernel hosts no field that it reads if it has
+    three axes or sweeps, reads the field at a fixed index, or reads so much
+    that it could run out of registers.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }

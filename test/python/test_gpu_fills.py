@@ -198,3 +198,22 @@ def test_a_step_of_shallow_water_has_no_launch_for_its_fill():
     fields = workloads.shallow_water_fields(workloads.shallow_water_start(8, 8))
     lowered = workloads.shallow_water.lower(*fields, 90.0, 2)
     assert report_figures(lowered, "sm_90")["launches per loop pass"] == 2
+
+
+@pytest.mark.parametrize(("count", "hosted"), [(3, True), (8, False)])
+def test_a_kernel_hosts_only_what_its_registers_hold(count, hosted):
+    @hc.stencil
+    def products(out, fields):
+        hc.fill_halo(*fields)
+        out[...] = sum(a[1, 0] * a[-1, 1] for a in fields)
+
+    def walled():
+        def wall(along):
+            return hc.Value(hc.Field(np.zeros(8), axes=along))
+
+        walls = {"x": (wall("y"), wall("y")), "y": (wall("x"), wall("x"))}
+        return hc.Field(np.zeros((14, 14), order="F"), 3, at="ff", boundary=walls)
+
+    arguments = walled(), [walled() for _ in range(count)]
+    assert launches(products, *arguments) == (1 if hosted else 2)
+    assert ptxas.check(products.lower(*arguments).ptx("sm_90"), "sm_90")

@@ -3,6 +3,7 @@
 #include "Conversion/Fills/LowerFill.h"
 
 #include "Conversion/Fills/RuleArithmetic.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -22,6 +23,12 @@ enum Column : int64_t {
 };
 
 namespace {
+/// Where one cell lies in its message and in its field.
+struct Move {
+  Term cell;
+  Term offset;
+};
+
 class TransferLowering {
 public:
   explicit TransferLowering(KernelOp kernel)
@@ -32,10 +39,10 @@ public:
 private:
   Term term(Value value) { return {builder, value}; }
   Term number(int64_t constant) { return term(function.constant(constant)); }
-  void readPiece(Term row);
-  /// Runs `body` with a function that moves one cell of the piece's field.
-  void withField(
-      function_ref<void(function_ref<void(Term cell, Term offset)>)> body);
+  void readPiece(Term row, int64_t first = 0, int64_t end = kColumns);
+  /// Runs `body` with a function that moves cells of the piece's field. That
+  /// makes all its loads before its first store.
+  void withField(function_ref<void(function_ref<void(ArrayRef<Move>)>)> body);
 
   KernelOp kernel;
   KernelFunction function;
@@ -44,16 +51,16 @@ private:
 };
 } // namespace
 
-void TransferLowering::readPiece(Term row) {
+void TransferLowering::readPiece(Term row, int64_t first, int64_t end) {
   Value table = kernel.getBody()->getArgument(1);
-  for (int64_t column = 0; column < kColumns; ++column)
+  for (int64_t column = first; column < end; ++column)
     piece[column] = term(arith::IndexCastOp::create(
         builder, builder.getIndexType(),
         function.load(builder, table, row * kColumns + column)));
 }
 
 void TransferLowering::withField(
-    function_ref<void(function_ref<void(Term, Term)>)> body) {
+    function_ref<void(function_ref<void(ArrayRef<Move>)>)> body) {
   Value bytes = function.address(kernel.getBody()->getArgument(0));
   for (TransferOp op : kernel.getOps<TransferOp>()) {
     auto field = cast<BlockArgument>(Value(op.getField()));
@@ -61,17 +68,24 @@ void TransferLowering::withField(
       Value message =
           memref::ViewOp::create(builder, function.address(field).getType(),
                                  bytes, piece[kMessageOffset], ValueRange());
-      body([&](Term cell, Term offset) {
+      auto load = [&](const Move &move) -> Value {
         if (op.getUnpack())
-          return function.store(builder, loadElement(builder, message, cell),
-                                field, offset);
-        Value value = function.load(builder, field, offset);
-        if (Value sign = op.getSign()) {
-          RuleArithmetic rules(field, function, builder, 1);
-          value = (piece[kIsFolded] == number(0))
-                      .choose(value, rules.toStored(rules.fold(value, sign)));
+          return loadElement(builder, message, move.cell);
+        Value value = function.load(builder, field, move.offset);
+        if (!op.getSign())
+          return value;
+        RuleArithmetic rules(field, function, builder, 1);
+        return (piece[kIsFolded] == number(0))
+            .choose(value, rules.toStored(rules.fold(value, op.getSign())));
+      };
+      body([&](ArrayRef<Move> moves) {
+        SmallVector<Value> values = llvm::map_to_vector(moves, load);
+        for (auto [move, value] : llvm::zip_equal(moves, values)) {
+          if (op.getUnpack())
+            function.store(builder, value, field, move.offset);
+          else
+            storeElement(builder, value, message, move.cell);
         }
-        storeElement(builder, value, message, cell);
       });
     });
   }
@@ -92,7 +106,7 @@ void TransferLowering::lowerForCpu() {
               Term offset = piece[kFieldOffset] + k * piece[kStrides + 2] +
                             j * piece[kStrides + 1];
               zero.countTo(piece[kCounts], one, [&](Term i) {
-                move(cell + i, offset + i * piece[kStrides]);
+                move(Move{cell + i, offset + i * piece[kStrides]});
               });
             });
           });
@@ -100,23 +114,51 @@ void TransferLowering::lowerForCpu() {
       });
 }
 
+/// A row of blocks serves each piece. As in a fill, a thread takes a batch of
+/// cells from levels that lie evenly apart, or one cell of a level left over.
 void TransferLowering::lowerForGpu() {
-  constexpr int64_t kThreads = 256;
+  constexpr int64_t kThreads = 128, kBatch = 4;
   Geometry geometry;
-  geometry.tile = geometry.block = {kThreads, 1, 1};
+  geometry.block = {kThreads, 1, 1};
+  geometry.tile = {kThreads * kBatch, 1, 1};
   function.setGeometry(geometry);
   GpuNest nest = function.openGpuNest(builder);
-  readPiece(term(function.boxLow(1)) + term(nest.block[1]));
-  Term cell = term(function.boxLow(0)) + term(nest.block[0]) * kThreads +
-              term(nest.thread[0]);
-  (cell < piece[kCounts] * piece[kCounts + 1] * piece[kCounts + 2]).then([&] {
-    Term row = cell / piece[kCounts], level = row / piece[kCounts + 1];
-    Term offset = piece[kFieldOffset] +
-                  (cell - row * piece[kCounts]) * piece[kStrides] +
-                  (row - level * piece[kCounts + 1]) * piece[kStrides + 1] +
-                  level * piece[kStrides + 2];
-    withField([&](auto move) { move(cell, offset); });
-  });
+  Term row = term(function.boxLow(1)) + term(nest.block[1]);
+  Term thread = term(nest.block[0]) * kThreads + term(nest.thread[0]);
+  Term threads =
+      term(gpu::GridDimOp::create(builder, gpu::Dimension::x)) * kThreads;
+
+  // The threads that a small piece leaves idle read only its size.
+  readPiece(row, kCounts);
+  Term area = piece[kCounts] * piece[kCounts + 1];
+  Term batches = piece[kCounts + 2] / kBatch;
+  Term inBatches = batches * (kBatch - 1);
+  thread.countTo(
+      area * (piece[kCounts + 2] - inBatches), threads, [&](Term item) {
+        readPiece(row, 0, kCounts);
+        // LLVM divides in 32 bits wherever both numbers fit.
+        Term line = item / piece[kCounts], level = line / piece[kCounts + 1];
+        Term offset =
+            piece[kFieldOffset] +
+            (item - line * piece[kCounts]) * piece[kStrides] +
+            (line - level * piece[kCounts + 1]) * piece[kStrides + 1] +
+            level * piece[kStrides + 2];
+        auto above = [&](Move move, Term levels) {
+          return Move{move.cell + levels * area,
+                      move.offset + levels * piece[kStrides + 2]};
+        };
+        withField([&](auto move) {
+          (level < batches).then([&] {
+            SmallVector<Move> moves = {{item, offset}};
+            while (moves.size() < kBatch)
+              moves.push_back(above(moves.back(), batches));
+            move(moves);
+          });
+          (level >= batches).then([&] {
+            move(above({item, offset}, inBatches));
+          });
+        });
+      });
 }
 
 bool halocline::isTransferKernel(KernelOp kernel) {

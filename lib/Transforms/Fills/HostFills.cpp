@@ -11,6 +11,8 @@
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 
+#include <set>
+
 namespace halocline {
 #define GEN_PASS_DEF_HOSTFILLSPASS
 #include "Transforms/Passes.h.inc"
@@ -22,9 +24,8 @@ using namespace halocline::stencil;
 
 /// Of a kernel's 512 parameters, this leaves room for those that lowering adds.
 static constexpr size_t kParameterBudget = 300;
-/// A read through the rules takes instructions and registers at every point, so
-/// a kernel with more reads than this makes none.
-static constexpr int64_t kMostReads = 48;
+/// Bounds `weighReads`, so that a host keeps all that it needs in registers.
+static constexpr int64_t kMostWeight = 72;
 /// How many launches a fill looks at, each way.
 static constexpr int kWindow = 8;
 /// Stands for an extent that is known only at run time, in estimates.
@@ -56,6 +57,11 @@ public:
 private:
   KernelOp kernelOf(LaunchOp launch) const {
     return kernels.lookup<KernelOp>(launch.getKernel());
+  }
+  SmallVector<Guest> guestsOf(LaunchOp launch) const {
+    return llvm::map_to_vector(
+        kernelOf(launch).getOps<FillHaloOp>(),
+        [&](FillHaloOp op) { return Guest{op, launch}; });
   }
   bool canHost(LaunchOp launch, Guest guest) const;
   bool canReadThrough(LaunchOp launch, Guest guest) const;
@@ -145,15 +151,58 @@ bool FillMover::canHost(LaunchOp launch, Guest guest) const {
              kParameterBudget;
 }
 
+/// What a read through the rules of `fill` holds in registers, beside a plain
+/// read's 1: an index of its own, and each wall's test and data.
+static int64_t weigh(FillHaloOp fill) {
+  int64_t weight =
+      2 + llvm::count_if(fill.getData().getTypes(), llvm::IsaPred<FieldType>);
+  for (const Dimension &dimension : fill.getField().getType().getDimensions())
+    for (int side : kSides)
+      weight += mirrors(dimension, side) ? 1 : 0;
+  return weight;
+}
+
+/// The sum of the weights of the elements that one point of `kernel` reads, if
+/// it hosts all the fills of `guests` beside those that it has.
+static int64_t weighReads(LaunchOp launch, KernelOp kernel,
+                          ArrayRef<Guest> guests) {
+  llvm::DenseMap<Value, int64_t> weights;
+  for (FillHaloOp fill : kernel.getOps<FillHaloOp>())
+    weights[launch.getArguments()[numberOf(fill.getField())]] = weigh(fill);
+  for (Guest guest : guests)
+    weights[guest.field()] = weigh(guest.op);
+
+  // Each filled field also has extents of its own.
+  int64_t total = 2 * static_cast<int64_t>(weights.size());
+  std::set<std::tuple<int, int64_t, int64_t>> seen;
+  SmallVector<int, 3> axes = *parseAxes(kernel.getOrder());
+  std::array<int, 3> order = withAllAxes(axes);
+  kernel.walk([&](ReadOp read) {
+    Offset low = read.getOffset(), high = low;
+    if (auto stage = read->getParentOfType<StageOp>())
+      for (int axis : axes) {
+        low[axis] += stage.getLow()[axis];
+        high[axis] += stage.getHigh()[axis];
+      }
+    int field = numberOf(read.getField());
+    int64_t weight = weights.lookup_or(launch.getArguments()[field], 1);
+    for (int64_t i = low[order[0]]; i <= high[order[0]] && total <= kMostWeight;
+         ++i)
+      for (int64_t j = low[order[1]];
+           j <= high[order[1]] && total <= kMostWeight; ++j)
+        total += seen.emplace(field, i, j).second ? weight : 0;
+  });
+  return total;
+}
+
 /// With three axes, a kernel has so many points that following the rules at
 /// each would take longer than a launch.
 bool FillMover::canReadThrough(LaunchOp launch, Guest guest) const {
   KernelOp kernel = kernelOf(launch);
-  int64_t reads = 0;
-  kernel.walk([&](ReadOp) { ++reads; });
   if (kernel.getOrder().size() == kAxes.size() || kernel.getSequential() ||
-      reads > kMostReads ||
-      llvm::count(launch.getArguments(), guest.field()) > 1)
+      !kernel.getOps<ColumnOp>().empty() ||
+      llvm::count(launch.getArguments(), guest.field()) > 1 ||
+      weighReads(launch, kernel, guestsOf(guest.from)) > kMostWeight)
     return false;
   size_t position = llvm::find(launch.getArguments(), guest.field()) -
                     launch.getArguments().begin();
@@ -318,10 +367,9 @@ void FillMover::dissolve(LaunchOp launch) {
       kernel.getBody()->getArgumentTypes() != launch.getArguments().getTypes())
     return;
   SmallVector<std::pair<Guest, LaunchOp>> moves;
-  for (FillHaloOp op : kernel.getOps<FillHaloOp>()) {
-    if (llvm::any_of(op.getField().getType().getDimensions(), hasFold))
+  for (Guest guest : guestsOf(launch)) {
+    if (llvm::any_of(guest.op.getField().getType().getDimensions(), hasFold))
       return;
-    Guest guest{op, launch};
     LaunchOp host = findHost(guest, /*later=*/true);
     // An earlier kernel cannot read the field, so it costs its points nothing.
     if (!host || llvm::is_contained(host.getArguments(), guest.field()))

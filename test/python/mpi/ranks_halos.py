@@ -103,3 +103,19 @@ def test_five_fields_share_one_message_a_neighbour(split, neighbours):
     counts = counted("messages_to", WORLD.size) - before
     assert sorted(counts) == [0] * (WORLD.size - neighbours) + [1] * neighbours
     assert counts[WORLD.rank] == 0
+
+
+def test_packing_a_cell_takes_at_most_60_instructions(emulated):
+    topology = ("periodic", "periodic", "periodic")
+    size, halo = (96, 64, 16), (3, 3, 0)
+    grid = emulated.grid(size, halo=halo, topology=topology, comm=WORLD, split=(3, 2))
+    fields = [grid.field() for _ in range(5)]
+    compile_once(WORLD, fill_all, fields, target=emulated.target)
+    with emulated.driver.counting() as counts:
+        fill_all(fields)
+        emulated.driver.cuCtxSynchronize()
+    cells = 5 * 16 * (38**2 - 32**2)
+    # Each cell is packed and unpacked.
+    assert counts.instructions("st.global") == 2 * cells
+    assert counts.instructions("div.u64") + counts.instructions("div.s64") == 0
+    assert counts.instructions() <= 60 * 2 * cells
