@@ -88,8 +88,9 @@ def random_plane(rng):
 def test_a_host_reads_what_the_fill_leaves(backend, seed):
     rng = np.random.default_rng(seed)
     layout = random_plane(rng)
-    # The outermost layers, and the interior, along each axis.
-    shifts = list(itertools.product(*({-low, 0, high} for low, high in layout.halo)))
+    # The furthest shifts reach every edge and corner, and fit a host's registers.
+    corners = itertools.product(*((-low, high) for low, high in layout.halo))
+    shifts = sorted({*corners, (0,) * len(layout.axes)})
 
     @hc.stencil
     def shifted(outs, a):
