@@ -31,7 +31,7 @@ def run(tmp_path, monkeypatch):
     """A run whose tests are the files in `tmp_path`, and whose GPU is the emulator."""
     monkeypatch.setattr(stages, "ROOT", tmp_path)
     monkeypatch.setattr(correctness, "TESTS", tmp_path)
-    monkeypatch.setattr(correctness, "toolkit_program", lambda _: None)
+    monkeypatch.setattr(correctness, "which", lambda _: None)
     monkeypatch.setenv("PYTHONPATH", f"{BENCH}:{Path(__file__).parent}")
     monkeypatch.setenv("HALOCLINE_CUDA_DRIVER", str(emulator.LIBRARY))
     machine = host.Machine(False, "A card", "a driver", 2**36, 1, "Some software")
@@ -104,7 +104,7 @@ def test_a_sanitizers_finding_is_traced_to_its_test(run, monkeypatch):
         'rm -f finding; "$@"; ! cat finding || exit 99'
     )
     mock.chmod(0o755)
-    monkeypatch.setattr(correctness, "toolkit_program", lambda _: str(mock))
+    monkeypatch.setattr(correctness, "which", lambda _: str(mock))
     source = """
 def test_bad(device): open("finding", "w").write("Invalid write")
 def test_good(device): assert device

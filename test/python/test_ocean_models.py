@@ -209,7 +209,7 @@ def test_the_front_makes_eddies():
     assert ocean.cfl(model.domain, model.dt, state.u, state.v, state.w) < 0.3
 
 
-@pytest.mark.parametrize(
+each_model = pytest.mark.parametrize(
     "module, build",
     [
         (channel, lambda device: rough_channel(device=device)),
@@ -218,7 +218,10 @@ def test_the_front_makes_eddies():
     ],
     ids=["channel", "gyre", "shallow_water"],
 )
-def test_ptx_gives_the_cpus_bits_and_does_not_spill(cuda, module, build):
+
+
+@each_model
+def test_ptx_gives_the_cpus_bits(cuda, module, build):
     runs = [build("cpu"), build(cuda.device)]
     for model, state in runs:
         advance(module, model, state, 2)
@@ -227,7 +230,13 @@ def test_ptx_gives_the_cpus_bits_and_does_not_spill(cuda, module, build):
         if name != "previous":
             assert np.isfinite(field.numpy()).all() and field.numpy().any()
             assert_same_bits(on_device[name].numpy(), field.numpy())
-    assert ptxas.check(module.step.lower(*runs[1], False).ptx("sm_90"), "sm_90")
+
+
+@each_model
+def test_no_kernel_of_a_model_spills(cuda, module, build):
+    assert ptxas.check(
+        module.step.lower(*build(cuda.device), False).ptx("sm_90"), "sm_90"
+    )
 
 
 def test_float32_follows_float64():

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import signal
 import subprocess
 import time
@@ -53,10 +52,6 @@ class Outcome:
     def verdict(self) -> str:
         words = "FAILED" if self.failed else "no failure"
         return f"{words}, but the time ran out" if self.unfinished else words
-
-
-def toolkit_program(name: str) -> str | None:
-    return shutil.which(name) or shutil.which(name, path="/usr/local/cuda/bin")
 
 
 def supervise(

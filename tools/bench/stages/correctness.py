@@ -14,12 +14,13 @@ from collections import Counter, deque
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from shutil import which
 from typing import Any
 
 from extension import ROOT
 from report import table
 
-from . import Outcome, Run, supervise, toolkit_program
+from . import Outcome, Run, supervise
 
 TESTS = ROOT / "test" / "python"
 LEFT_OUT = re.compile("a_million_calls")
@@ -71,7 +72,7 @@ def sanitizer(tool: str) -> list[str]:
     # The runtime asks the driver questions that may fail, such as whose a pointer is.
     options = "--report-api-errors no --error-exitcode 99 --print-limit 5"
     options += " --target-processes application-only --launch-timeout 120"
-    return [toolkit_program("compute-sanitizer"), "--tool", tool, *options.split()]
+    return [which("compute-sanitizer"), "--tool", tool, *options.split()]
 
 
 def run_pytest(
@@ -118,7 +119,7 @@ def collect(run: Run) -> tuple[list[str], list[Result]]:
 def why_no_sanitizer(run: Run) -> str | None:
     if run.machine.emulated:
         return "compute-sanitizer needs a GPU; the emulator has such checks of its own"
-    if not toolkit_program("compute-sanitizer"):
+    if not which("compute-sanitizer"):
         return "compute-sanitizer is not installed"
     probe = [sys.executable, "-c", "import gpu; gpu.driver().upload([1.0])"]
     end = min(run.deadline, time.monotonic() + 30)

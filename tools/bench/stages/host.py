@@ -73,6 +73,7 @@ def prepare(emulated: bool) -> None:
         os.environ["HALOCLINE_REFERENCE_DIR"] = os.path.abspath(folder)
     os.environ.update(
         HALOCLINE_CUDA_DRIVER=str(emulator.LIBRARY) if emulated else "libcuda.so.1",
+        PATH=f"{os.environ['PATH']}:/usr/local/cuda/bin",
         HALOCLINE_NUM_THREADS="2",
         OPENBLAS_NUM_THREADS="1",
         XLA_PYTHON_CLIENT_PREALLOCATE="false",

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from shutil import which
 
 import peers
 import report
@@ -13,7 +14,7 @@ from compare import Result, compare
 from report import OURS, STRICT, digits, table
 from worker import OUT_OF_TIME
 
-from . import Outcome, Run, supervise, toolkit_program
+from . import Outcome, Run, supervise
 
 Results = dict[Case, list[Result]]
 
@@ -91,7 +92,7 @@ def targets(run: Run, results: Results, bandwidth: float) -> str:
 
 def profile(run: Run) -> str:
     """Has Nsight Compute measure each kernel, and says how that went."""
-    if run.machine.emulated or not (ncu := toolkit_program("ncu")):
+    if run.machine.emulated or not (ncu := which("ncu")):
         return "No kernel was profiled: that takes a GPU and ncu."
     command = [ncu, "--metrics", ",".join(METRICS), "--csv", "--page", "raw"]
     command += ["--clock-control", "none", "--cache-control", "none"]
