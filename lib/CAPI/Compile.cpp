@@ -6,6 +6,7 @@
 #include "Module/Format.h"
 #include "llvm/ADT/StringSwitch.h"
 
+#include <cstddef>
 #include <cstdlib>
 #include <optional>
 
@@ -28,17 +29,30 @@ static Target findTarget(llvm::StringRef name) {
   return valueOr(Fault::Device, Target::forDevice(device));
 }
 
+static char *copyOf(const std::string &text) {
+  char *copy = new char[text.size() + 1];
+  std::memcpy(copy, text.c_str(), text.size() + 1);
+  return copy;
+}
+
 static std::string compileText(const char *text,
                                const hc_compile_options *given, Form form) {
   hc_compile_options options = {};
   if (given)
-    options = readStruct(given, "hc_compile_options");
+    options = readStruct(given, "hc_compile_options",
+                         offsetof(hc_compile_options, warnings));
+  std::string warnings;
   Source source{nonNull(text, "text"),
-                options.source_name ? options.source_name : "<text>"};
+                options.source_name ? options.source_name : "<text>",
+                /*maySchedule=*/false, &warnings};
   // The project's own tests compare fused programs with unfused ones.
   bool fuse = !std::getenv("HALOCLINE_TEST_NO_FUSION");
   Target target = findTarget(options.target ? options.target : "cpu");
-  return valueOr(Fault::Compile, compileCached(source, {target, fuse}, form));
+  std::string output =
+      valueOr(Fault::Compile, compileCached(source, {target, fuse}, form));
+  if (options.warnings)
+    *options.warnings = warnings.empty() ? nullptr : copyOf(warnings);
+  return output;
 }
 
 hc_status hc_compile(const char *text, const hc_compile_options *options,
@@ -63,10 +77,7 @@ hc_status hc_emit(const char *text, const hc_compile_options *options,
     if (!known)
       fail(Fault::Argument,
            {"unknown form '", form, "': expected ptx, llvm, asm or report"});
-    std::string emitted = compileText(text, options, *known);
-    char *copy = new char[emitted.size() + 1];
-    std::memcpy(copy, emitted.c_str(), emitted.size() + 1);
-    *output = copy;
+    *output = copyOf(compileText(text, options, *known));
   });
 }
 

@@ -226,6 +226,9 @@ typedef struct hc_compile_options {
   const char *target;
   /* The file name for messages about text that has no locations of its own. */
   const char *source_name;
+  /* Unless this is NULL, a compilation that succeeds stores its warnings there,
+   * one a line, or NULL if it has none. Pass them to hc_text_release. */
+  char **warnings;
 } hc_compile_options;
 
 /* Compiles the text of the stencil dialect, through the disk cache. `options`

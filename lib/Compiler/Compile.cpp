@@ -43,7 +43,7 @@ static Expected<std::string> translate(const Source &source,
                                        const Options &options, Form form) {
   // A pool of threads would not survive a fork of the host.
   MLIRContext context(MLIRContext::Threading::DISABLED);
-  ErrorCollector errors(context);
+  ErrorCollector errors(context, source.warnings);
   OwningOpRef<ModuleOp> program = parse(source, context);
   if (!program || failed(run(addScheduleStage, *program, options)) ||
       failed(run(addLoopStage, *program, options)))
@@ -101,8 +101,12 @@ Expected<std::string> halocline::compileCached(const Source &source,
                     llvm::itostr(static_cast<int>(form))});
   if (std::optional<std::string> kept = entry.read())
     return std::move(*kept);
-  Expected<std::string> output = compile(source, options, form);
-  if (output)
+  std::string warnings;
+  Expected<std::string> output = compile(
+      {source.text, source.name, source.maySchedule, &warnings}, options, form);
+  if (source.warnings)
+    *source.warnings += warnings;
+  if (output && warnings.empty())
     entry.write(*output);
   return output;
 }

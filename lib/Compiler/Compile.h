@@ -12,6 +12,8 @@ struct Source {
   llvm::StringRef name;
   /// Whether the text may hold plans and kernels, which are taken on trust.
   bool maySchedule = false;
+  /// Unless it is null, this gains a line for each warning about the text.
+  std::string *warnings = nullptr;
 };
 
 enum class Form {
@@ -32,7 +34,8 @@ enum class Form {
 llvm::Expected<std::string> compile(const Source &source,
                                     const Options &options, Form form);
 
-/// As `compile`, through the disk cache.
+/// As `compile`, through the disk cache, which keeps nothing that has
+/// warnings.
 llvm::Expected<std::string> compileCached(const Source &source,
                                           const Options &options, Form form);
 

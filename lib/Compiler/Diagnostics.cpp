@@ -20,8 +20,11 @@ std::string halocline::messagePrefix(Location location) {
   return place.empty() ? place : place + ": ";
 }
 
-ErrorCollector::ErrorCollector(MLIRContext &context)
-    : handler(&context, [this](Diagnostic &diagnostic) {
+ErrorCollector::ErrorCollector(MLIRContext &context, std::string *warnings)
+    : handler(&context, [this, warnings](Diagnostic &diagnostic) {
+        if (warnings && diagnostic.getSeverity() == DiagnosticSeverity::Warning)
+          *warnings += messagePrefix(diagnostic.getLocation()) +
+                       "warning: " + diagnostic.str() + "\n";
         if (diagnostic.getSeverity() != DiagnosticSeverity::Error ||
             ++count > kErrorsShown)
           return success();

@@ -16,7 +16,9 @@ std::string messagePrefix(mlir::Location location);
 /// While it lives, it gathers a context's errors, and nothing is printed.
 class ErrorCollector {
 public:
-  explicit ErrorCollector(mlir::MLIRContext &context);
+  /// Warnings are added to `warnings`, one a line, unless that is null.
+  explicit ErrorCollector(mlir::MLIRContext &context,
+                          std::string *warnings = nullptr);
 
   /// The errors so far, one a line, each followed by its notes.
   llvm::Error take();

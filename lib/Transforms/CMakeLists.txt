@@ -1,13 +1,16 @@
 halocline_mlir_library(HaloclineTransforms
   SOURCES
     Analysis/Bounds.cpp
+    Analysis/Origins.cpp
     Analysis/Reach.cpp
     Analysis/Shapes.cpp
     Analysis/Staleness.cpp
     Analysis/SymEmitter.cpp
     Analysis/Symbolic.cpp
+    Check/Attributes.cpp
     Check/CheckPass.cpp
     Check/Legality.cpp
+    Check/Order.cpp
     Check/Overreach.cpp
     Check/Refusals.cpp
     Check/Sizes.cpp

@@ -9,10 +9,12 @@ def CheckPass : Pass<"stencil-check", "::mlir::ModuleOp"> {
     the limits; that centre and face values are never mixed; that sizes fit and
     regions lie inside their fields; that no read reaches past a halo; and that
     no stale halo is read. What is certain to fail is an error. What depends on
-    run-time values becomes a `stencil.require`.
+    run-time values becomes a `stencil.require`. An attribute that is misspelt
+    or misplaced gets a warning, or an error if it could change a result.
 
     Uses of an argument marked `stencil.same_as` move to the argument that it
-    names. Halos are taken to be fresh when a function starts.
+    names. Halos are taken to be fresh when a function starts. The function
+    keeps the attribute `stencil.checked` until it is scheduled.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
@@ -25,7 +27,8 @@ def SchedulePass : Pass<"stencil-schedule", "::mlir::ModuleOp"> {
     becomes a plan of launches, and its kernels go in the module `@kernels`.
     Fills stay in the plan, next to those that they may share a launch with.
 
-    It relies on the checks that `stencil-check` has made or inserted.
+    It makes the checks itself on a function that `stencil-check` has not seen,
+    but refuses one whose `stencil.same_as` that pass has yet to resolve.
   }];
   let options = [
     Option<"target", "target", "std::string", "\"cpu\"", "`cpu` or `gpu`">,
@@ -44,7 +47,7 @@ def DropFillsPass : Pass<"stencil-drop-fills", "::mlir::ModuleOp"> {
     followed through swaps and round loops. A field's first fill always stays,
     and so does every fill with a fold, since a second fold can change a cell.
 
-    It relies on `stencil-check` to have resolved `stencil.same_as`.
+    It refuses a `stencil.same_as` that `stencil-check` has yet to resolve.
   }];
 }
 
@@ -92,7 +95,9 @@ def DistributePass : Pass<"stencil-distribute", "::mlir::ModuleOp"> {
     exchange follows each run of fills, and precedes any read of another rank's
     cells whose copies are out of date. The launch after an exchange is divided
     into an interior, which runs while messages travel, and a rim. Accumulators
-    are combined over the ranks.
+    are combined over the ranks. It runs between `stencil-schedule` and
+    `stencil-outline-fills`, and skips a plan that it has marked with
+    `stencil.distributed`.
 
     It refuses scans, one-axis reductions and takes along a split axis, a read
     that reaches further along one than the field's halo, and a store to an

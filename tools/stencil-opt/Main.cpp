@@ -97,9 +97,11 @@ static Error compileFile(StringRef input, StringRef output) {
   if (!text)
     return createStringError(trouble);
 
+  std::string warnings;
   Source source{text->getBuffer(), text->getBufferIdentifier(),
-                /*maySchedule=*/true};
+                /*maySchedule=*/true, &warnings};
   Expected<std::string> compiled = compile(source, {*target, fuseFlag}, form);
+  errs() << warnings;
   if (!compiled)
     return compiled.takeError();
   return writeFile(output, *compiled);

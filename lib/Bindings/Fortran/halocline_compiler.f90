@@ -1,5 +1,6 @@
 ! Compiling at run time, which needs libhalocline and not its runtime alone.
 module halocline_compiler
+  use, intrinsic :: iso_fortran_env, only: error_unit
   use halocline, only: hc_module
   use halocline_c
   implicit none
@@ -7,8 +8,9 @@ module halocline_compiler
   public :: hc_compile
 
   type, bind(c) :: compile_options
-    integer(c_size_t) :: struct_size = 24
+    integer(c_size_t) :: struct_size = 32
     type(c_ptr) :: target = c_null_ptr, source_name = c_null_ptr
+    type(c_ptr) :: warnings = c_null_ptr
   end type
 
   interface
@@ -19,11 +21,17 @@ module halocline_compiler
       type(compile_options), intent(in) :: options
       type(c_ptr), intent(inout) :: module
     end function
+
+    subroutine hc_text_release(text) bind(c)
+      import
+      type(c_ptr), value :: text
+    end subroutine
   end interface
 
 contains
 
-  ! The target is 'cpu', the default, 'cuda', or a processor's name.
+  ! The target is 'cpu', the default, 'cuda', or a processor's name. Warnings
+  ! go to the error unit.
   subroutine hc_compile(module, text, target, stat, errmsg)
     type(hc_module), intent(inout) :: module
     character(*), intent(in) :: text
@@ -32,7 +40,11 @@ contains
     character(*), intent(inout), optional :: errmsg
     character(:, kind=c_char), allocatable, target :: name
     type(compile_options) :: options
+    type(c_ptr), target :: warnings
+    character(kind=c_char), pointer :: letters(:)
 
+    warnings = c_null_ptr
+    options%warnings = c_loc(warnings)
     if (present(target)) then
       name = c_string(target)
       options%target = c_loc(name)
@@ -40,6 +52,11 @@ contains
     call module%release()
     call report(compile(text // c_null_char, options, module%handle), &
                 stat, errmsg)
+    if (c_associated(warnings)) then
+      call c_f_pointer(warnings, letters, [strlen(warnings)])
+      write (error_unit, '(*(a))', advance='no') letters
+      call hc_text_release(warnings)
+    end if
   end subroutine
 
 end module

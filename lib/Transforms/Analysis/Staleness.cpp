@@ -1,4 +1,4 @@
-// Which halo layers of a field are out of date when it is loaded.
+// When a halo layer of a field is out of date as it is loaded.
 
 #include "Transforms/Analysis/Staleness.h"
 
@@ -8,149 +8,195 @@ using namespace mlir;
 
 namespace halocline::stencil {
 
-Sym layerIndex(Sym extent, int side, int64_t layer) {
-  return side ? extent + (layer - 1) : extent->context->constant(-layer);
-}
+/// Where patches would need more cells tried, they count as writing none.
+static constexpr size_t kMostCells = 256;
 
-namespace {
-
-using State = DenseMap<Value, StaleLayers>;
-
-class Tracker {
-public:
-  Tracker(Facts &facts, bool repeats) : facts(facts), repeats(repeats) {}
-  void walk(Block &block, State &state);
-  DenseMap<Operation *, StaleLayers> loads;
-
-private:
-  void visit(StoreOp store, StaleLayers &stale);
-  void visit(scf::ForOp loop, State &state);
-
-  Facts &facts;
-  bool repeats;
-  /// Kept between visits, so that nested loops settle in linear time.
-  std::map<Operation *, State> heads;
-};
-
-} // namespace
-
-/// Returns whether `into` grew.
-static bool join(StaleLayers &into, const StaleLayers &other) {
-  auto before = into.layers;
-  for (int axis : kAxes)
-    for (int side : kSides)
-      into.layers[axis][side] |= other.layers[axis][side];
-  if (into.layers == before)
+bool Layer::isFilledIn(FieldType type) const {
+  const Dimension *dimension = type.find(axis);
+  if (!dimension || dimension->rule[side] == Rule::None)
     return false;
-  into.store = other.store;
-  return true;
+  return depth ? depth <= dimension->halo[side]
+               : dimension->at == Stagger::Face &&
+                     dimension->rule[side] == Rule::Value;
 }
 
-static bool join(State &into, const State &other) {
-  bool grew = false;
-  for (const auto &[field, stale] : other)
-    grew |= join(into[field], stale);
-  return grew;
+/// Positive if `range` holds `index`.
+static Sym holds(Range range, Sym index) {
+  return minimum(index + 1 - range.low, range.high - index);
 }
 
-void Tracker::visit(StoreOp store, StaleLayers &stale) {
+/// What happens wherever each axis has a point between its two ends is taken to
+/// happen on the smaller grids too, so that it is known before the call.
+static Sym onAnyGrid(Sym test) {
+  Sym onLarger = substitute(test, [](Sym atom) {
+    return atom->kind == SymNode::Extent ? atom + 3 : Sym();
+  });
+  return provesAtLeast(onLarger, 1) ? test->context->constant(1) : test;
+}
+
+Staleness::Staleness(Facts &facts) : facts(facts) {
+  facts.function.walk([&](StoreOp store) {
+    if (llvm::count_if(kAxes, [&](int axis) {
+          return !store.getBounds(axis).empty();
+        }) > 1)
+      patches.push_back(store);
+  });
+}
+
+/// Positive if the range of `store` along the layer's axis holds the layer.
+Sym Staleness::meets(StoreOp store, Layer layer) {
+  Sym end = facts.shapes.endsOf(store.getField())[layer.axis];
+  return holds(facts.bounds.boxOf(store)[layer.axis], layer.index(end));
+}
+
+/// Positive unless `store` writes the cell. Along the layer, a region that
+/// moves with a loop counts as all that it sweeps.
+Sym Staleness::misses(StoreOp store, Layer layer, const Cell &cell) {
+  Sym one = facts.context.constant(1);
+  if (!layer.depth || store.getBounds(layer.axis).empty())
+    return one;
+  Sym writes = meets(store, layer);
+  for (int axis : kAxes) {
+    if (axis == layer.axis || store.getBounds(axis).empty())
+      continue;
+    if (!cell[axis])
+      return one;
+    Range range = outside(facts.bounds.boxOf(store)[axis], nullptr);
+    writes = minimum(writes, holds(range, cell[axis]));
+  }
+  return onAnyGrid(one - writes);
+}
+
+Origin Staleness::after(StoreOp store, Layer layer, const Cell &cell,
+                        Origin before) {
   Box box = facts.bounds.boxOf(store);
   Ends ends = facts.shapes.endsOf(store.getField());
-  ArrayRef<Dimension> dimensions = store.getField().getType().getDimensions();
-  if (neverHolds(whenVisited(box, nullptr, facts.bounds)))
-    return;
-  bool interior = llvm::all_of(dimensions, [&](const Dimension &dimension) {
-    auto [low, high] = box[dimension.axis];
-    Sym end = ends[dimension.axis];
-    if (provesAtMost(high, 0) || provesAtMost(end, low))
-      return false;
-    return !(low->varies() || high->varies()) || provesAtLeast(low, 0) ||
-           (!high->varies() && provesAtMost(high, end));
-  });
-  if (interior)
-    stale.store = store;
+  Sym zero = facts.context.constant(0), one = facts.context.constant(1);
+  Sym outdates = one;
+  for (int axis : kAxes)
+    if (!store.getBounds(axis).empty())
+      outdates = provided(onAnyGrid(minimum(box[axis].high, ends[axis]) -
+                                    maximum(box[axis].low, zero)),
+                          outdates);
+  if (!layer.depth && !store.getBounds(layer.axis).empty())
+    outdates = provided(onAnyGrid(meets(store, layer)), outdates);
 
-  for (const Dimension &dimension : dimensions) {
-    auto [low, high] = box[dimension.axis];
-    Sym end = ends[dimension.axis];
-    for (int side : kSides) {
-      if (dimension.rule[side] == Rule::None)
-        continue;
-      auto &layers = stale.layers[dimension.axis][side];
-      for (int64_t layer = 1; layer <= dimension.halo[side]; ++layer) {
-        Sym index = layerIndex(end, side, layer);
-        // A bound near one side says nothing of the other in a large field.
-        bool missed = provesAtMost(high, index) ||
-                      provesAtMost(index + 1, low) ||
-                      (side ? high.asConstant() && !end.asConstant()
-                            : !low->varies() && !low.asConstant() &&
-                                  low->kind != SymNode::Min);
-        layers[layer] = missed && (interior || layers[layer]);
-      }
-      if (interior && dimension.at == Stagger::Face &&
-          dimension.rule[side] == Rule::Value &&
-          (side ? provesAtMost(end, high) : provesAtMost(low, 0)))
-        layers.set(0);
-    }
-  }
+  auto place = store->getLoc()->findInstanceOf<FileLineColLoc>();
+  Sym mark = one + (place ? place.getLine() : 0);
+  before.stale = either(provided(outdates, mark), before.stale);
+  if (provesAtLeast(before.stale, 1))
+    before.kept.clear();
+  Origin result = Origin::fresh(facts.context);
+  result.add(misses(store, layer, cell), before);
+  return result;
 }
 
-void Tracker::visit(scf::ForOp loop, State &state) {
-  Sym count = facts.bounds.of(loop.getUpperBound());
-  if (provesAtMost(count, 0))
-    return;
-  State &head = heads[loop];
-  State exact = state;
-  join(head, state);
-  do {
-    state = head;
-    walk(*loop.getBody(), state);
-  } while (repeats && !provesAtMost(count, 1) && join(head, state));
-
-  // Swaps can make what is stale after a loop depend on its count. Only what
-  // stays stale after each of the first few passes is certain.
-  constexpr int kPassesCompared = 4;
-  Block &body = *loop.getBody();
-  if (provesAtMost(count, 1) || body.getOps<SwapOp>().empty() ||
-      !body.getOps<scf::ForOp>().empty() || !repeats)
-    return;
-  for (int pass = 0; pass < kPassesCompared; ++pass) {
-    walk(body, exact);
-    for (auto &[field, stale] : state)
-      for (int axis : kAxes)
-        for (int side : kSides)
-          stale.layers[axis][side] &= exact[field].layers[axis][side];
-    if (provesAtMost(count, pass + 1))
-      break;
-  }
-}
-
-void Tracker::walk(Block &block, State &state) {
+Effect Staleness::walk(Block &block, Layer layer, const Cell &cell,
+                       History &history) {
+  Effect effect = {&facts.context, {}};
+  auto set = [&](Value field, Origin origin) {
+    effect.origins[field] = std::move(origin);
+  };
   for (Operation &op : block) {
     if (auto load = dyn_cast<LoadOp>(op)) {
-      if (auto found = state.find(load.getField()); found != state.end())
-        join(loads[load], found->second);
+      if (layer.isFilledIn(load.getField().getType()))
+        history.loads[load] = effect.of(load.getField());
     } else if (auto store = dyn_cast<StoreOp>(op)) {
-      visit(store, state[store.getField()]);
+      if (layer.isFilledIn(store.getField().getType()))
+        set(store.getField(),
+            after(store, layer, cell, effect.of(store.getField())));
     } else if (auto fill = dyn_cast<FillHaloOp>(op)) {
-      state.erase(fill.getField());
+      set(fill.getField(), Origin::fresh(facts.context));
     } else if (auto swap = dyn_cast<SwapOp>(op)) {
-      StaleLayers first = state.lookup(swap.getFirst());
-      StaleLayers second = state.lookup(swap.getSecond());
-      state[swap.getFirst()] = second;
-      state[swap.getSecond()] = first;
+      Origin first = effect.of(swap.getFirst());
+      set(swap.getFirst(), effect.of(swap.getSecond()));
+      set(swap.getSecond(), first);
     } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
-      visit(loop, state);
+      Effect pass = walk(*loop.getBody(), layer, cell, history);
+      Effect before = effect;
+      Sym counter = facts.bounds.of(loop.getInductionVar());
+      for (Value field : llvm::make_first_range(pass.origins))
+        set(field, afterPasses(field, pass, counter, counter->operands[0])
+                       .through([&](Value each) { return before.of(each); }));
+      history.loops[loop] = {std::move(before), std::move(pass)};
     }
   }
+  return effect;
 }
 
-DenseMap<Operation *, StaleLayers> computeStaleness(Facts &facts,
-                                                    bool repeats) {
-  Tracker tracker(facts, repeats);
-  State state;
-  tracker.walk(facts.function.front(), state);
-  return std::move(tracker.loads);
+/// Stores may write a layer in patches. If they leave a gap in what is read,
+/// its first cell lies where the read begins or a patch ends, on each axis.
+SmallVector<Staleness::Cell> Staleness::cellsToTry(LoadOp load, Layer layer,
+                                                   const Demand &demand) {
+  SmallVector<Cell> cells = {{}};
+  for (int axis : kAxes) {
+    if (axis == layer.axis || !layer.depth)
+      continue;
+    SmallVector<Sym> starts;
+    for (StoreOp store : patches)
+      if (store.getField().getType() == load.getField().getType() &&
+          !store.getBounds(axis).empty() &&
+          !provesAtLeast(
+              onAnyGrid(facts.context.constant(1) - meets(store, layer)), 1))
+        starts.push_back(
+            outside(facts.bounds.boxOf(store)[axis], nullptr).high);
+    if (starts.empty())
+      continue;
+    // Each of the demand's offsets reads these points.
+    Range read = outside(
+        demand.box[axis].widen(demand.high[axis], demand.low[axis]), nullptr);
+    Sym last =
+        minimum(read.high, facts.shapes.extent(load.getField(), axis)) - 1;
+    starts.push_back(read.low);
+    std::set<Sym> indices;
+    for (Sym start : starts)
+      indices.insert(maximum(minimum(maximum(start, read.low), last),
+                             facts.context.constant(0)));
+    if (cells.size() * indices.size() > kMostCells)
+      return {Cell{}};
+    for (Cell cell : std::exchange(cells, {})) {
+      for (Sym index : indices) {
+        cell[axis] = index;
+        cells.push_back(cell);
+      }
+    }
+  }
+  return cells;
+}
+
+Sym Staleness::ofCell(LoadOp load, Layer layer, const Cell &cell,
+                      const Conditions &conditions) {
+  auto [place, isNew] =
+      histories.try_emplace({layer.axis, layer.side, layer.depth, cell});
+  History &history = place->second;
+  if (isNew)
+    walk(facts.function.front(), layer, cell, history);
+
+  Origin origin = history.loads.at(load);
+  for (auto loop = load->getParentOfType<scf::ForOp>(); loop;
+       loop = loop->getParentOfType<scf::ForOp>()) {
+    auto counts = [&](Sym each) {
+      return each->loop && loop->isAncestor(each->loop);
+    };
+    bool anyPass = llvm::none_of(conditions, counts) &&
+                   llvm::none_of(llvm::make_second_range(origin.kept), counts);
+    const std::pair<Effect, Effect> &around = history.loops.at(loop);
+    Sym counter = facts.bounds.of(loop.getInductionVar());
+    origin = origin.through([&](Value field) {
+      return beforePass(field, around.second, counter, anyPass);
+    });
+    origin = origin.through([&](Value each) { return around.first.of(each); });
+  }
+  return origin.stale;
+}
+
+Sym Staleness::of(LoadOp load, Layer layer, const Demand &demand,
+                  const Conditions &conditions) {
+  Sym stale = facts.context.constant(0);
+  if (!provesAtMost(ofCell(load, layer, {}, conditions), 0))
+    for (const Cell &cell : cellsToTry(load, layer, demand))
+      stale = either(stale, ofCell(load, layer, cell, conditions));
+  return stale;
 }
 
 } // namespace halocline::stencil

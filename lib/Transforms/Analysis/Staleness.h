@@ -1,29 +1,63 @@
-// Which halo layers of a field are out of date when it is loaded.
+// When a halo layer of a field is out of date as it is loaded.
 
 #ifndef HALOCLINE_TRANSFORMS_ANALYSIS_STALENESS_H
 #define HALOCLINE_TRANSFORMS_ANALYSIS_STALENESS_H
 
 #include "Transforms/Analysis/Facts.h"
-#include "dialect/Limits.h"
+#include "Transforms/Analysis/Origins.h"
 
 namespace halocline::stencil {
 
-struct StaleLayers {
-  /// By axis and side. Bit m is the halo's layer m, counted outwards from 1,
-  /// and bit 0 is a wall face that has a `value` rule.
-  std::array<std::array<std::bitset<limits::kHalo + 1>, 2>, 3> layers;
-  /// A store that outdated them.
-  mlir::Operation *store = nullptr;
+struct Layer {
+  int axis, side;
+  /// Counted outwards from 1. A wall face that has a `value` rule is 0.
+  int64_t depth;
+
+  /// Its index, in a field of the given extent.
+  Sym index(Sym extent) const {
+    return side ? extent + (depth - 1) : extent->context->constant(-depth);
+  }
+  /// Whether fields of this type have the layer, and a rule that fills it.
+  bool isFilledIn(FieldType type) const;
 };
 
-/// The index of a layer, in a field of the given extent.
-Sym layerIndex(Sym extent, int side, int64_t layer);
+class Staleness {
+public:
+  explicit Staleness(Facts &facts);
 
-/// An entry for each `load` that sees a stale layer. A loop whose count is not
-/// known is taken to run once, or with `repeats` several times. A store whose
-/// region may miss the interior outdates nothing.
-llvm::DenseMap<mlir::Operation *, StaleLayers> computeStaleness(Facts &facts,
-                                                                bool repeats);
+  /// Positive if the layer is stale where `demand` reads it: one more than the
+  /// line of a store that outdated it. The result holds a loop's counter if
+  /// `conditions`, under which the read happens, may; otherwise it may be
+  /// positive for all passes if it is for one.
+  Sym of(LoadOp load, Layer layer, const Demand &demand,
+         const Conditions &conditions);
+
+private:
+  /// A cell of a layer: its indices along the other axes. A null one lies
+  /// outside every region that bounds its axis.
+  using Cell = std::array<Sym, 3>;
+  /// For one cell, from the start of each operation's block.
+  struct History {
+    llvm::DenseMap<mlir::Operation *, Origin> loads;
+    /// What comes before a loop, and what one pass of it does.
+    llvm::DenseMap<mlir::Operation *, std::pair<Effect, Effect>> loops;
+  };
+
+  Sym meets(StoreOp store, Layer layer);
+  Sym misses(StoreOp store, Layer layer, const Cell &cell);
+  Origin after(StoreOp store, Layer layer, const Cell &cell, Origin before);
+  Effect walk(mlir::Block &block, Layer layer, const Cell &cell,
+              History &history);
+  llvm::SmallVector<Cell> cellsToTry(LoadOp load, Layer layer,
+                                     const Demand &demand);
+  Sym ofCell(LoadOp load, Layer layer, const Cell &cell,
+             const Conditions &conditions);
+
+  Facts &facts;
+  /// The stores whose regions bound more than one axis.
+  llvm::SmallVector<StoreOp> patches;
+  std::map<std::tuple<int, int, int64_t, Cell>, History> histories;
+};
 
 } // namespace halocline::stencil
 

@@ -50,14 +50,22 @@ Value SymEmitter::compute(Sym value) {
   case SymNode::Min:
     return arith::MinSIOp::create(builder, loc, parts[0], parts[1]);
   case SymNode::Max:
+  case SymNode::Either:
     return arith::MaxSIOp::create(builder, loc, parts[0], parts[1]);
   case SymNode::Product:
     return arith::MulIOp::create(builder, loc, parts[0], parts[1]);
-  case SymNode::IfPositive: {
+  case SymNode::Remainder: {
+    Value quotient = FloorDivOp::create(builder, loc, parts[0], parts[1]);
+    Value whole = arith::MulIOp::create(builder, loc, quotient, parts[1]);
+    return arith::SubIOp::create(builder, loc, parts[0], whole);
+  }
+  case SymNode::IfPositive:
+  case SymNode::Provided: {
     Value zero = emit(context.constant(0));
     Value test = arith::CmpIOp::create(builder, loc, arith::CmpIPredicate::slt,
                                        zero, parts[0]);
-    return arith::SelectOp::create(builder, loc, test, parts[1], parts[2]);
+    return arith::SelectOp::create(builder, loc, test, parts[1],
+                                   parts.size() > 2 ? parts[2] : zero);
   }
   default:
     break;

@@ -221,6 +221,30 @@ Sym ifPositive(Sym test, Sym then, Sym otherwise) {
                              {test, then, otherwise});
 }
 
+Sym provided(Sym test, Sym value) {
+  if (provesAtMost(test, 0) || provesAtMost(value, 0))
+    return test->context->constant(0);
+  if (test == value || provesAtLeast(test, 1))
+    return value;
+  return test->context->atom(SymNode::Provided, 0, {}, {test, value});
+}
+
+Sym either(Sym left, Sym right) {
+  if (left == right || provesAtLeast(left, 1) || provesAtMost(right, 0))
+    return left;
+  if (provesAtLeast(right, 1) || provesAtMost(left, 0))
+    return right;
+  return left->context->atom(SymNode::Either, 0, {}, {left, right});
+}
+
+Sym remainder(Sym value, int64_t divisor) {
+  SymContext &context = *value->context;
+  if (value.asConstant() || divisor == 1)
+    return context.constant(llvm::mod(value->constant, divisor));
+  return context.atom(SymNode::Remainder, 0, {},
+                      {value, context.constant(divisor)});
+}
+
 static Sym substitute(Sym value, function_ref<Sym(Sym)> replace,
                       std::map<Sym, Sym> &done) {
   auto visit = [&](Sym atom) {
@@ -237,6 +261,12 @@ static Sym substitute(Sym value, function_ref<Sym(Sym)> replace,
       return parts[0] * parts[1];
     if (atom->kind == SymNode::IfPositive)
       return ifPositive(parts[0], parts[1], parts[2]);
+    if (atom->kind == SymNode::Provided)
+      return provided(parts[0], parts[1]);
+    if (atom->kind == SymNode::Either)
+      return either(parts[0], parts[1]);
+    if (atom->kind == SymNode::Remainder)
+      return remainder(parts[0], parts[1]->constant);
     return extreme(atom->kind, parts[0], parts[1]);
   };
   Sym result = value->context->constant(value->constant);
@@ -252,6 +282,13 @@ static Sym substitute(Sym value, function_ref<Sym(Sym)> replace,
 Sym substitute(Sym value, function_ref<Sym(Sym)> replace) {
   std::map<Sym, Sym> done;
   return substitute(value, replace, done);
+}
+
+Sym onGridOf(int64_t points, Sym value) {
+  return substitute(value, [&](Sym atom) {
+    return atom->kind == SymNode::Extent ? atom->context->constant(points)
+                                         : Sym();
+  });
 }
 
 Range hull(Range left, Range right) {
@@ -287,6 +324,14 @@ static Range extremes(Sym value, Operation *scope, std::map<Sym, Range> &done) {
     result = {minimum(corners), maximum(corners)};
   } else if (value->kind == SymNode::IfPositive) {
     result = hull(parts[1], parts[2]);
+  } else if (value->kind == SymNode::Provided) {
+    result = {provided(parts[0].low, parts[1].low),
+              provided(parts[0].high, parts[1].high)};
+  } else if (value->kind == SymNode::Either) {
+    result = {either(parts[0].low, parts[1].low),
+              either(parts[0].high, parts[1].high)};
+  } else if (value->kind == SymNode::Remainder) {
+    result.high = parts[1].high - 1;
   } else {
     result = {extreme(value->kind, parts[0].low, parts[1].low),
               extreme(value->kind, parts[0].high, parts[1].high)};

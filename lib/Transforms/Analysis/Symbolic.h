@@ -44,6 +44,10 @@ struct SymNode {
     Max,
     Product,
     IfPositive, ///< `operands[0] > 0 ? operands[1] : operands[2]`.
+    /// Proofs do not look into these, so long chains of them cost little.
+    Provided,  ///< `operands[0] > 0 ? operands[1] : 0`.
+    Either,    ///< The larger operand.
+    Remainder, ///< Of `operands[0]`, by the positive constant `operands[1]`.
   };
   Kind kind = Sum;
   int axis = 0;
@@ -95,6 +99,11 @@ Sym maximum(Sym left, Sym right);
 Sym minimum(llvm::ArrayRef<Sym> values);
 Sym maximum(llvm::ArrayRef<Sym> values);
 Sym ifPositive(Sym test, Sym then, Sym otherwise);
+/// `value` where it and `test` are positive, and else not positive.
+Sym provided(Sym test, Sym value);
+/// One of the two that is positive, if one is.
+Sym either(Sym left, Sym right);
+Sym remainder(Sym value, int64_t divisor);
 
 /// False means only that no proof was found.
 bool provesAtMost(Sym left, Sym right);
@@ -103,6 +112,11 @@ bool provesAtLeast(Sym left, int64_t right);
 
 /// Replaces each atom for which `replace` gives a value.
 Sym substitute(Sym value, llvm::function_ref<Sym(Sym)> replace);
+
+/// More points than any constant of a usual program counts.
+inline constexpr int64_t kLargeGrid = 1 << 30;
+/// `value` where each axis of unknown extent has that many `points`.
+Sym onGridOf(int64_t points, Sym value);
 
 /// The indices `low <= i < high`.
 struct Range {

@@ -18,7 +18,10 @@ static LogicalResult mergeSameArguments(func::FuncOp function) {
     if (!same)
       continue;
     auto number = dyn_cast<IntegerAttr>(same);
-    uint64_t index = number ? number.getValue().getLimitedValue() : ~uint64_t{};
+    // To MLIR, `true` is the integer 1.
+    uint64_t index = number && !number.getType().isInteger(1)
+                         ? number.getValue().getLimitedValue()
+                         : ~uint64_t{};
     if (index >= argument.getArgNumber() ||
         !isa<FieldType>(argument.getType()) ||
         function.getArgument(index).getType() != argument.getType() ||
@@ -35,7 +38,13 @@ static LogicalResult mergeSameArguments(func::FuncOp function) {
   return success();
 }
 
-static LogicalResult check(func::FuncOp function) {
+LogicalResult halocline::stencil::checkProgram(func::FuncOp function) {
+  bool misspelt = false;
+  function.walk<WalkOrder::PreOrder>(
+      [&](Operation *op) { misspelt |= failed(checkAttributes(op)); });
+  if (misspelt)
+    return failure();
+  function->setAttr(kCheckedAttr, UnitAttr::get(function.getContext()));
   Facts facts(function);
   Refusals refusals(function);
   return failure(
@@ -48,6 +57,8 @@ static LogicalResult check(func::FuncOp function) {
 namespace {
 struct CheckPass : halocline::impl::CheckPassBase<CheckPass> {
   void runOnOperation() override {
+    if (failed(checkAttributes(getOperation())))
+      return signalPassFailure();
     bool planned = llvm::any_of(*getOperation().getBody(), [](Operation &op) {
       return op.hasAttr(kPlanAttr);
     });
@@ -58,7 +69,7 @@ struct CheckPass : halocline::impl::CheckPassBase<CheckPass> {
       if (!function)
         emitError(op.getLoc())
             << "a stencil module holds only functions, not " << op.getName();
-      if (!function || failed(check(function)))
+      if (!function || failed(checkProgram(function)))
         signalPassFailure();
     }
   }

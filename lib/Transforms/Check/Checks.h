@@ -8,10 +8,8 @@
 
 namespace halocline::stencil {
 
-/// More points than any constant of a usual program counts.
-inline constexpr int64_t kLargeGrid = 1 << 30;
-/// `value` where each axis of unknown extent has that many `points`.
-Sym onGridOf(int64_t points, Sym value);
+/// On a program, from its checks until it is scheduled.
+inline constexpr llvm::StringLiteral kCheckedAttr = "stencil.checked";
 
 /// Text with integers between its pieces.
 struct Message {
@@ -40,6 +38,12 @@ private:
   std::set<Conditions> required;
 };
 
+/// Makes every check on a program, and marks it as checked.
+mlir::LogicalResult checkProgram(mlir::func::FuncOp function);
+
+/// Points out the attributes of `op` itself, and of its arguments and results,
+/// that are misspelt or misplaced.
+mlir::LogicalResult checkAttributes(mlir::Operation *op);
 /// Refuses operations, types and sizes that a program may not hold.
 mlir::LogicalResult checkLegality(mlir::func::FuncOp function);
 /// The interiors in one statement fit. The later checks assume this one.

@@ -73,8 +73,6 @@ static LogicalResult checkOperation(Operation *op) {
     return error() << "is not supported in a stencil program";
   if (inBody)
     return error() << "cannot stand in the body of an apply or a scan";
-  if (op->hasAttr(kSplitAttr))
-    return error() << "takes no " << kSplitAttr << "; put it on the function";
   auto loop = dyn_cast<scf::ForOp>(op);
   return loop ? checkLoop(loop) : success();
 }

@@ -19,13 +19,6 @@ Message &Message::operator<<(Sym value) {
   return *this;
 }
 
-Sym onGridOf(int64_t points, Sym value) {
-  return substitute(value, [&](Sym atom) {
-    return atom->kind == SymNode::Extent ? atom->context->constant(points)
-                                         : Sym();
-  });
-}
-
 /// Spells what an integer is on large grids, such as "2 * end + 1".
 static std::string spell(Sym value) {
   Sym cells = substitute(value, [](Sym atom) {

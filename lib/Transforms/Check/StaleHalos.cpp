@@ -2,7 +2,6 @@
 
 #include "Transforms/Analysis/Staleness.h"
 #include "Transforms/Check/Checks.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 
@@ -10,99 +9,106 @@ namespace halocline::stencil {
 
 namespace {
 
-/// One reader of one side of a field that has stale layers.
+/// One reader of one side of a field.
 struct SideCheck {
-  Value field;
+  LoadOp load;
   const Dimension &dimension;
   int side;
   const Demand &demand;
-  Operation *load;
-  /// In any pass of the loops around the load, and already in their first.
-  const StaleLayers &stale, &staleAtFirst;
+  Staleness &staleness;
   Facts &facts;
   Refusals &refusals;
 
   LogicalResult run();
-  /// Refuses a read of `range` that meets the layers `first` to `last`.
-  LogicalResult check(Range range, int64_t first, int64_t last);
+  Layer layer(int64_t depth) const { return {dimension.axis, side, depth}; }
+  Sym extent() { return facts.shapes.extent(load.getField(), dimension.axis); }
+  /// How far `range` goes into the layers from `first` on, in a field to `end`.
+  Sym depthIn(Range range, int64_t first, Sym end) const {
+    Sym inner = layer(first).index(end);
+    return side ? range.high - inner : inner + 1 - range.low;
+  }
+  /// That a read of `range` happens, and meets the layers `first` to `last`.
+  Conditions meets(Range range, int64_t first, int64_t last);
+  /// As `Staleness::of`, but 0 for a layer that `range` does not meet.
+  Sym staleAt(Range range, int64_t depth);
+  LogicalResult check(Range range, int64_t first, int64_t last, Sym stale);
 };
 
 } // namespace
 
-LogicalResult SideCheck::check(Range range, int64_t first, int64_t last) {
-  int axis = dimension.axis;
-  Sym extent = facts.shapes.extent(field, axis);
-  // How far the range goes into the layers, and how near it stays to them.
-  auto depthIn = [&](Sym end) {
-    Sym inner = layerIndex(end, side, first);
-    return side ? range.high - inner : inner + 1 - range.low;
-  };
-  Sym outer = layerIndex(extent, side, last);
-  Sym nearness = side ? outer + 1 - range.low : range.high - outer;
+Conditions SideCheck::meets(Range range, int64_t first, int64_t last) {
+  Sym outer = layer(last).index(extent());
   Conditions conditions = demand.conditions;
-  addCondition(conditions, depthIn(extent));
-  addCondition(conditions, nearness);
+  addCondition(conditions, depthIn(range, first, extent()));
+  addCondition(conditions, side ? outer + 1 - range.low : range.high - outer);
+  return conditions;
+}
 
-  bool certain = (provesAtLeast(depthIn(extent), 1) ||
-                  provesAtLeast(depthIn(demand.longest(dimension)), 1)) &&
-                 llvm::none_of(demand.box, [](Range each) {
-                   return each.low->varies() || each.high->varies();
-                 });
-  if (!certain && !staleAtFirst.layers[axis][side][first]) {
-    // Without a counter in it, the test runs once for the whole loop.
-    bool perPass =
-        llvm::any_of(conditions, [](Sym each) { return each->loop; });
-    Sym later = facts.context.constant(0);
-    for (auto loop = load->getParentOfType<scf::ForOp>(); loop;
-         loop = loop->getParentOfType<scf::ForOp>()) {
-      Sym counter = facts.bounds.of(loop.getInductionVar());
-      later = maximum(later, perPass ? counter : counter->operands[0] - 1);
-    }
-    addCondition(conditions, later);
-  }
+Sym SideCheck::staleAt(Range range, int64_t depth) {
+  if (layer(depth).isFilledIn(load.getField().getType()))
+    if (Conditions read = meets(range, depth, depth); !neverHolds(read))
+      return staleness.of(load, layer(depth), demand, read);
+  return facts.context.constant(0);
+}
+
+LogicalResult SideCheck::check(Range range, int64_t first, int64_t last,
+                               Sym stale) {
+  if (provesAtMost(stale, 0))
+    return success();
+  int axis = dimension.axis;
+  Conditions conditions = meets(range, first, last);
+  bool certain =
+      (provesAtLeast(depthIn(range, first, extent()), 1) ||
+       provesAtLeast(depthIn(range, first, demand.longest(dimension)), 1)) &&
+      llvm::none_of(conditions, [](Sym each) { return each->varies(); }) &&
+      provesAtLeast(stale, 1);
+  addCondition(conditions, stale);
   return refusals.refuse(demand.reader[axis][side], conditions, certain, [&] {
     Message message;
     message << "the " << (side ? "high " : "low ")
-            << (first ? "halo" : "wall face") << " of '" << nameOf(field)
-            << "' along " << axisName(axis) << " is stale: index "
-            << layerIndex(extent, side, first) << " is read after the store";
-    if (auto place = stale.store->getLoc()->findInstanceOf<FileLineColLoc>())
-      message << " on line " << int64_t{place.getLine()};
+            << (first ? "halo" : "wall face") << " of '"
+            << nameOf(load.getField()) << "' along " << axisName(axis)
+            << " is stale: index " << layer(first).index(extent())
+            << " is read after the store";
+    if (stale.asConstant() != 1)
+      message << " on line " << stale - 1;
     return message << ", with no fill_halo between";
   });
 }
 
 LogicalResult SideCheck::run() {
   int axis = dimension.axis;
-  const auto &layers = stale.layers[axis][side];
-  for (int64_t first = 1, last; first <= dimension.halo[side];
-       first = last + 1) {
-    for (last = first;
-         last < dimension.halo[side] && layers[first] && layers[last + 1];)
-      ++last;
-    if (layers[first] && failed(check(demand.range(axis), first, last)))
+  Range range = demand.range(axis);
+  // Neighbouring layers that are stale alike share a check.
+  Sym stale = staleAt(range, 1);
+  for (int64_t first = 1, last = 1; last <= dimension.halo[side]; ++last) {
+    Sym next = staleAt(range, last + 1);
+    if (next == stale)
+      continue;
+    if (failed(check(range, first, last, stale)))
+      return failure();
+    stale = next;
+    first = last + 1;
+  }
+  for (int64_t offset : {demand.low[axis], demand.high[axis]}) {
+    Range moved = demand.box[axis].widen(offset, offset);
+    if (offset && failed(check(moved, 0, 0, staleAt(moved, 0))))
       return failure();
   }
-  if (layers[0])
-    for (int64_t offset : {demand.low[axis], demand.high[axis]})
-      if (offset && failed(check(demand.box[axis].widen(offset, offset), 0, 0)))
-        return failure();
   return success();
 }
 
 LogicalResult checkHalos(Facts &facts, Refusals &refusals) {
-  auto loads = computeStaleness(facts, /*repeats=*/true);
-  auto firstLoads = computeStaleness(facts, /*repeats=*/false);
+  Staleness staleness(facts);
   for (const Reading &reading : facts.readings) {
-    auto found = loads.find(reading.source);
-    if (found == loads.end())
+    auto load = dyn_cast<LoadOp>(reading.source);
+    if (!load)
       continue;
-    TypedValue<FieldType> field = cast<LoadOp>(reading.source).getField();
     for (const Demand &demand : reading.demands)
-      for (const Dimension &dimension : field.getType().getDimensions())
+      for (const Dimension &dimension :
+           load.getField().getType().getDimensions())
         for (int side : kSides)
-          if (failed(SideCheck{field, dimension, side, demand, reading.source,
-                               found->second, firstLoads[reading.source], facts,
+          if (failed(SideCheck{load, dimension, side, demand, staleness, facts,
                                refusals}
                          .run()))
             return failure();

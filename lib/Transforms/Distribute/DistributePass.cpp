@@ -1,5 +1,6 @@
 // Rewrites a plan as the one that each of many ranks runs.
 
+#include "Transforms/Check/Order.h"
 #include "Transforms/Distribute/Exchanges.h"
 #include "Transforms/Fills/FillChecks.h"
 #include "Transforms/Passes.h"
@@ -240,10 +241,15 @@ namespace {
 struct Distribute : halocline::impl::DistributePassBase<Distribute> {
   void runOnOperation() override {
     SmallVector<func::FuncOp> plans;
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      if (function->hasAttr(kPlanAttr) && function->hasAttr(kSplitAttr) &&
-          !function.isDeclaration())
-        plans.push_back(function);
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      if (!awaitsDistribution(function))
+        continue;
+      if (!function->hasAttr(kPlanAttr)) {
+        refuseOrder(function, getArgument(), "stencil-schedule");
+        return signalPassFailure();
+      }
+      plans.push_back(function);
+    }
     if (plans.empty())
       return markAllAnalysesPreserved();
     KernelLibrary kernels(getOperation());
@@ -251,6 +257,7 @@ struct Distribute : halocline::impl::DistributePassBase<Distribute> {
       if (failed(prepareSplit(plan, kernels)))
         return signalPassFailure();
       PlanSplitter(plan, kernels).run();
+      plan->setAttr(kDistributedAttr, UnitAttr::get(plan.getContext()));
     }
   }
 };

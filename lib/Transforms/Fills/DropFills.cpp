@@ -2,6 +2,7 @@
 
 #include "Transforms/Passes.h"
 
+#include "Transforms/Check/Order.h"
 #include "dialect/HaloRules.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -115,10 +116,14 @@ void RepeatFinder::visit(Block &block, Filled &filled) {
 namespace {
 struct DropFills : halocline::impl::DropFillsPassBase<DropFills> {
   void runOnOperation() override {
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      if (!function.isDeclaration() && !function->hasAttr(kPlanAttr))
-        for (FillHaloOp fill : RepeatFinder().find(function))
-          fill.erase();
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      if (function.isDeclaration() || function->hasAttr(kPlanAttr))
+        continue;
+      if (failed(requireMergedArguments(function, getArgument())))
+        return signalPassFailure();
+      for (FillHaloOp fill : RepeatFinder().find(function))
+        fill.erase();
+    }
   }
 };
 } // namespace

@@ -1,5 +1,6 @@
 // Turns each run of adjacent fills in a plan into one launch.
 
+#include "Transforms/Check/Order.h"
 #include "Transforms/Fills/FillChecks.h"
 #include "Transforms/KernelLibrary.h"
 #include "Transforms/Passes.h"
@@ -160,6 +161,10 @@ struct OutlineFills : halocline::impl::OutlineFillsPassBase<OutlineFills> {
     for (auto function : module.getOps<func::FuncOp>()) {
       if (!function->hasAttr(kPlanAttr))
         continue;
+      if (awaitsDistribution(function)) {
+        refuseOrder(function, getArgument(), "stencil-distribute");
+        return signalPassFailure();
+      }
       plans.push_back(function);
       WalkResult walk = function.walk([&](FillHaloOp fill) {
         if (failed(checkFill(fill)))

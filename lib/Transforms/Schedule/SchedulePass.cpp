@@ -1,10 +1,13 @@
 // Schedules every program of a module.
 
 #include "Transforms/Check/Checks.h"
+#include "Transforms/Check/Order.h"
 #include "Transforms/KernelLibrary.h"
 #include "Transforms/Passes.h"
 #include "Transforms/Schedule/Schedule.h"
 #include "dialect/Limits.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/PatternMatch.h"
 
 namespace halocline {
 #define GEN_PASS_DEF_SCHEDULEPASS
@@ -39,6 +42,16 @@ static LogicalResult schedule(func::FuncOp function, Policy policy,
   fuseTasks(schedule);
   assignStorage(schedule);
   emitPlan(schedule, kernels);
+  function->removeAttr(kCheckedAttr);
+  // The checks divide by positive constants, which a plan does by itself.
+  IRRewriter rewriter(function.getContext());
+  function.walk([&](FloorDivOp division) {
+    std::optional<int64_t> divisor = getConstantIntValue(division.getRhs());
+    rewriter.setInsertionPoint(division);
+    if (divisor > 0)
+      rewriter.replaceOpWithNewOp<arith::FloorDivSIOp>(
+          division, division.getLhs(), division.getRhs());
+  });
   return success();
 }
 
@@ -54,10 +67,15 @@ struct SchedulePass : halocline::impl::SchedulePassBase<SchedulePass> {
       return signalPassFailure();
     }
     SmallVector<func::FuncOp> programs;
-    for (auto function : module.getOps<func::FuncOp>())
-      if (!function->hasAttr(kPlanAttr) &&
-          failed(checkLegality(programs.emplace_back(function))))
+    for (auto function : module.getOps<func::FuncOp>()) {
+      if (function->hasAttr(kPlanAttr))
+        continue;
+      if (failed(requireMergedArguments(function, getArgument())) ||
+          failed(function->hasAttr(kCheckedAttr) ? checkLegality(function)
+                                                 : checkProgram(function)))
         return signalPassFailure();
+      programs.push_back(function);
+    }
 
     SymbolTable kernels(halocline::kernelsOf(module));
     Policy policy = Policy::forTarget(target == "gpu", fuse);

@@ -43,7 +43,8 @@ func.func @last(%a: !f, %zero: f64) {
 // -----
 // The store in one pass outdates what the next pass reads, under its new name.
 !f = !stencil.field<?xf64, halo = 1, boundary = periodic>
-func.func @swapped(%now: !f {stencil.name = "now"}, %next: !f, %n: i64) {
+func.func @swapped(%now: !f {stencil.name = "now"}, %next: !f) {
+  %n = arith.constant 2 : i64
   %c0 = arith.constant 0 : i64
   %c1 = arith.constant 1 : i64
   scf.for %i = %c0 to %n step %c1 : i64 {
@@ -56,6 +57,31 @@ func.func @swapped(%now: !f {stencil.name = "now"}, %next: !f, %n: i64) {
     stencil.store %1 to %next : !f
     stencil.swap %now, %next : !f
   }
+  return
+}
+
+// -----
+// A count that only the call knows is tested once, before the loop.
+// CHECK-LABEL: func.func @parity
+// CHECK: stencil.floordiv
+// CHECK: stencil.require %{{.*}} ["the high halo of 'a' along x is stale
+// CHECK: scf.for
+// CHECK-NOT: stencil.require
+!f = !stencil.field<?xf64, halo = 1, boundary = periodic>
+func.func @parity(%a: !f {stencil.name = "a"}, %b: !f, %n: i64) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %0 = stencil.load %b : !f
+  stencil.store %0 to %a : !f
+  scf.for %i = %c0 to %n step %c1 : i64 {
+    stencil.swap %a, %b : !f
+  }
+  %1 = stencil.load %a : !f
+  %2 = stencil.apply -> f64 {
+    %east = stencil.access %1[1] : f64
+    stencil.yield %east : f64
+  }
+  stencil.store %2 to %b : !f
   return
 }
 

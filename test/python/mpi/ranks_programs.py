@@ -5,8 +5,10 @@ import re
 from collections import Counter
 
 import numpy as np
+import pytest
 
 import halocline as hc
+from property import staleness
 from property.compare import interpret, make_rule
 from property.generator import draw
 from support.backends import assert_same_bits
@@ -62,3 +64,31 @@ def test_random_programs():
                 raise
     print(dict(tally))
     assert tally["equal"] >= COUNT
+
+
+def test_random_loops_with_swaps():
+    """A copy that a swap or a loop leaves out of date must be exchanged."""
+    accepted = 0
+    for seed in range(FIRST, FIRST + COUNT // 2):
+        text, rng = staleness.draw(seed), np.random.default_rng(seed)
+        stencil = hc.stencil(staleness.function(text, hc))
+        partition = uneven_partition(WORLD, (WORLD.size, 1), staleness.SHAPE, rng)
+        for counts in staleness.COUNTS:
+            expected = staleness.interpret(text, counts)
+            shares = [
+                Share(partition, whole, staleness.HALO, "xy")
+                for whole in staleness.initial_arrays()
+            ]
+            fields = [s.field(s.cells, None, staleness.BOUNDARY) for s in shares]
+            if counts == staleness.COUNTS[0]:
+                compile_once(WORLD, stencil, *fields, *counts)
+            if expected is None:
+                with pytest.raises(hc.Error, match="is stale"):
+                    stencil(*fields, *counts)
+                continue
+            stencil(*fields, *counts)
+            accepted += 1
+            for share, whole in zip(shares, expected, strict=True):
+                share.cells[np.isnan(whole[share.stored])] = np.nan
+                share.assert_owns(share.cells, whole)
+    assert accepted

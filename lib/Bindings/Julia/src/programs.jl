@@ -17,6 +17,7 @@ struct CompileOptions
     struct_size::Csize_t
     target::Cstring
     source_name::Cstring
+    warnings::Ptr{Ptr{UInt8}}
 end
 
 """
@@ -28,12 +29,19 @@ processor's name, such as `"x86-64-v3"` or `"sm_90"`.
 function compile(text::AbstractString; target::String = "cpu",
                  source_name::String = "<text>")
     handle = Ref(C_NULL)
-    GC.@preserve target source_name begin
+    warnings = Ref(Ptr{UInt8}(0))
+    GC.@preserve target source_name warnings begin
         options = CompileOptions(sizeof(CompileOptions),
                                  Base.unsafe_convert(Cstring, target),
-                                 Base.unsafe_convert(Cstring, source_name))
+                                 Base.unsafe_convert(Cstring, source_name),
+                                 Base.unsafe_convert(Ptr{Ptr{UInt8}}, warnings))
         check(@ccall library.hc_compile(
             text::Cstring, options::Ref{CompileOptions}, handle::Ref{Ptr{Cvoid}})::Int32)
+    end
+    if warnings[] != C_NULL
+        message = unsafe_string(warnings[])
+        @ccall library.hc_text_release(warnings[]::Ptr{UInt8})::Cvoid
+        @warn chomp(message)
     end
     return Program(handle[])
 end

@@ -1,0 +1,134 @@
+"""A program is refused exactly when it would read a stale halo."""
+
+import os
+
+import numpy as np
+import pytest
+
+import halocline as hc
+from property import staleness
+from support.backends import assert_same_bits
+
+SEEDS = int(os.environ.get("HALOCLINE_TEST_STALE_SEEDS", 32))
+PERIODIC = {"x": hc.Periodic()}
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_random_loops_against_poisoned_halos(seed):
+    text = staleness.draw(seed)
+    stencil = hc.stencil(staleness.function(text, hc))
+    for counts in staleness.COUNTS:
+        story = f"with n, m = {counts}:\n{text}"
+        expected, arrays = staleness.interpret(text, counts), staleness.initial_arrays()
+        fields = [
+            hc.Field(array, staleness.HALO, boundary=staleness.BOUNDARY)
+            for array in arrays
+        ]
+        try:
+            stencil(*fields, *counts)
+        except hc.Error as error:
+            assert expected is None and "is stale" in str(error), f"{error}\n{story}"
+            assert_same_bits(arrays, staleness.initial_arrays())
+            continue
+        assert expected is not None, f"a stale halo was read {story}"
+        # The halos count too, so that a fill which is wrongly dropped shows.
+        defined = ~np.isnan(expected)
+        assert (np.array(arrays) == expected)[defined].all(), story
+
+
+def rings(backend):
+    """The fields a, b and o, with their halos filled."""
+    interiors = [1.0, 2, 3, 4], [10.0, 11, 12, 13], [0.0] * 4
+    return [
+        backend.field(np.pad(values, 1, "wrap"), 1, boundary=PERIODIC)
+        for values in interiors
+    ]
+
+
+@hc.stencil
+def leapfrog(a, b, o, count):
+    for _ in hc.loop(count):
+        b[...] = a + 100
+        hc.swap(a, b)
+    o[...] = b[-1]
+
+
+@pytest.mark.parametrize("count", [2, 8, 9, 10**14])
+def test_a_swap_in_a_loop_keeps_a_halo_stale(backend, count):
+    a, b, o = rings(backend)
+    message = "low halo of 'b' along x is stale: index -1 is read after the store on"
+    with pytest.raises(hc.CompileError, match=message):
+        hc.stencil(lambda a, b, o: leapfrog(a, b, o, count))(a, b, o)
+    with pytest.raises(hc.ArgumentError, match=message):
+        leapfrog(a, b, o, count)
+    assert a.numpy().tolist() == [1, 2, 3, 4]
+    assert b.numpy().tolist() == [10, 11, 12, 13]
+
+
+@pytest.mark.parametrize("count, expected", [(0, [13, 10, 11, 12]), (1, [4, 1, 2, 3])])
+def test_a_loop_that_does_not_repeat_needs_no_fill(backend, count, expected):
+    a, b, o = rings(backend)
+    leapfrog(a, b, o, count)
+    assert o.numpy().tolist() == expected
+
+
+def test_a_loop_without_passes_fills_nothing(backend):
+    @hc.stencil
+    def shift(a, o, count):
+        a[...] += 100
+        for _ in hc.loop(count):
+            hc.fill_halo(a)
+        o[...] = a[-1]
+
+    a, _, o = rings(backend)
+    with pytest.raises(hc.ArgumentError, match="'a' along x is stale"):
+        shift(a, o, 0)
+    shift(a, o, 1)
+    assert o.numpy().tolist() == [104, 101, 102, 103]
+
+
+@pytest.mark.parametrize("count", [10**18, 10**18 + 1, 2**63 - 1])
+def test_the_check_of_a_long_rotation_takes_no_time(count):
+    @hc.stencil
+    def rotate(a, b, c, count):
+        a[...] = 1
+        for _ in hc.loop(count):
+            hc.swap(a, b)
+            hc.swap(b, c)
+        c[...] = c[-1] + b[-1]
+
+    fields = [hc.Field(np.zeros(6), 1, boundary=PERIODIC) for _ in "abc"]
+    with pytest.raises(hc.ArgumentError, match=f"'{'acb'[count % 3]}' .* stale"):
+        rotate(*fields, count)
+
+
+def test_a_region_outdates_a_halo_if_it_meets_the_interior(backend):
+    @hc.stencil
+    def poke(a, o, index):
+        with hc.region(x=index - 1):
+            a[...] = 7
+        o[...] = a[-1]
+
+    a, _, o = rings(backend)
+    poke(a, o, 0)
+    assert o.numpy().tolist() == [7, 1, 2, 3]
+    with pytest.raises(hc.ArgumentError, match="'a' along x is stale"):
+        poke(a, o, 4)
+
+
+def test_a_halo_that_is_written_in_patches_needs_them_all():
+    @hc.stencil
+    def inflow(a, o, first, second):
+        a[...] = 1
+        with hc.region(x=-1, y=(0, first)):
+            a[...] = 2
+        with hc.region(x=-1, y=(second, hc.end)):
+            a[...] = 3
+        o[...] = a[-1]
+
+    grid = hc.Grid((2, 4), halo=1)
+    a, o = grid.field(), grid.field()
+    inflow(a, o, 1, 1)
+    assert o.numpy().tolist() == [[2, 3, 3, 3], [1, 1, 1, 1]]
+    with pytest.raises(hc.ArgumentError, match="'a' along x is stale"):
+        inflow(a, o, 1, 2)
