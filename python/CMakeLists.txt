@@ -4,6 +4,7 @@ Python_add_library(halocline_python MODULE WITH_SOABI
   native/DLPack.cpp
   native/Extension.cpp
   native/Program.cpp
+  native/Watch.cpp
 )
 target_link_libraries(halocline_python PRIVATE halocline pybind11::headers)
 # The checkout's package imports it in place; a wheel has the library beside it.

@@ -1,5 +1,6 @@
 halocline_library(HaloclineRuntimeAPI OBJECT
-  SOURCES Calls.cpp Decompositions.cpp Devices.cpp Embedded.cpp Modules.cpp Status.cpp
+  SOURCES Calls.cpp Decompositions.cpp Devices.cpp Embedded.cpp Exit.cpp
+          Modules.cpp Status.cpp
   DEPENDS HaloclineRuntime
 )
 target_compile_definitions(HaloclineRuntimeAPI PRIVATE
@@ -18,6 +19,7 @@ function(add_api_library name)
   if(NOT HALOCLINE_SANITIZE)
     target_link_options(${name} PRIVATE LINKER:-z,defs)
   endif()
+  target_link_options(${name} PRIVATE LINKER:--wrap=__cxa_atexit)
   set_target_properties(${name} PROPERTIES LINK_DEPENDS ${exports})
 endfunction()
 

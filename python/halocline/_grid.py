@@ -22,6 +22,7 @@ from ._options import (
     parse_dtype,
     parse_halo,
 )
+from ._placeholders import refuse_placeholder
 from ._rules import Fold, Gradient, Periodic, Rule, Value, is_number
 from ._types import DType
 
@@ -43,6 +44,7 @@ def _per_axis(name: str, given: object, axes: str) -> list[Any]:
 
 
 def _parse_faces(axis: str, given: object, size: int) -> NDArray[np.float64]:
+    refuse_placeholder(given)
     try:
         faces = np.array(np.ma.filled(np.ma.asarray(given, np.float64), np.nan))
     except (TypeError, ValueError):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._errors import ArgumentError, Error
+from ._errors import ArgumentError
 from ._memory import (
     DEFAULT_STREAM,
     DLPACK_CUDA,
@@ -18,6 +18,7 @@ from ._memory import (
     c_strides,
     host_array,
 )
+from ._placeholders import refuse_placeholder
 from ._types import ELEMENT_NAMES, ELEMENTS, DType
 
 # DLPack's device types: plain and pinned host memory; plain and managed CUDA memory.
@@ -101,6 +102,11 @@ def _present_stream(source: Any, address: int) -> int:
     return stream or DEFAULT_STREAM
 
 
+def _check_address(address: int, shape: Sequence[int]) -> None:
+    if not address and 0 not in shape:
+        raise ValueError("it has a shape, but no memory")
+
+
 def _find_ordinal(address: int, shape: Sequence[int]) -> int:
     # The driver knows best: DLPack puts all managed memory on device 0.
     return -1 if 0 in shape else _native.cuda_pointer_device(address)
@@ -111,6 +117,7 @@ def _from_cuda_interface(source: Any, interface: dict[str, Any]) -> DeviceArray:
         raise ArgumentError(_MASKED)
     dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
     address, read_only = interface["data"]
+    _check_address(address, shape)
     address = 0 if 0 in shape else address
     strides = tuple(interface.get("strides") or c_strides(shape, dtype))
     if len(strides) != len(shape) or min(shape, default=0) < 0:
@@ -145,6 +152,7 @@ def _from_dlpack(source: Any) -> Array:
     options = {"stream": DEFAULT_STREAM} if kind in _DLPACK_DEVICE else {}
     tensor = _native.import_tensor(_borrow(source, **options))
     owner, address, (code, bits, lanes), shape, steps, read_only = tensor
+    _check_address(address, shape)
     name = "bool" if (code, bits) == (6, 8) else f"{_DLPACK_KINDS.get(code, '?')}{bits}"
     if lanes != 1 or name not in map(str, ELEMENTS):
         raise _unsupported(name if lanes == 1 else f"vectors of {name}")
@@ -205,13 +213,15 @@ def as_array(source: Any) -> Array | None:
         return _checked(np.asarray(source))
     if isinstance(source, np.generic):
         return None
+    refuse_placeholder(source)
     try:
         array = _import(source)
-    except ArgumentError:
+    except (ArgumentError, MemoryError):
         raise
-    except (Error, BufferError, KeyError, RuntimeError, TypeError, ValueError) as error:
+    except Exception as error:
         raise ArgumentError(
-            f"this {type(source).__name__} cannot be used in place: {error}"
+            f"this {type(source).__name__} cannot be used in place: {error}; if "
+            "another library is tracing it, call the stencil outside that trace"
         ) from error
     return None if array is None else _checked(array)
 

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ._errors import ArgumentError
+from ._placeholders import refuse_placeholder
 from ._rules import Fold, Periodic, Rule
 from ._types import AXES, ELEMENT_NAMES, ELEMENTS, DType
 
@@ -22,6 +23,7 @@ def is_count(value: object) -> bool:
 
 
 def check_seconds(name: str, value: object) -> None:
+    refuse_placeholder(value)
     number = np.asarray(value)
     if number.ndim or number.dtype.kind not in "iuf":
         raise ArgumentError(f"{name} is a plain number of seconds, not {value!r}")
@@ -29,6 +31,7 @@ def check_seconds(name: str, value: object) -> None:
 
 def entries(value: object) -> list[Any] | None:
     """The entries of a tuple, a list or an array; None for a single thing."""
+    refuse_placeholder(value)
     if isinstance(value, tuple | list) or (
         isinstance(value, np.ndarray) and value.ndim
     ):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._errors import ArgumentError
+from ._placeholders import refuse_placeholder
 
 
 def is_number(value: object) -> bool:
@@ -17,6 +18,7 @@ class Rule:
     """The base of the four rules."""
 
     def _check_data(self, what: str, data: object) -> None:
+        refuse_placeholder(data)
         shared = ("_operand", "__dlpack__", "__cuda_array_interface__")
         if not is_number(data) and not any(hasattr(data, name) for name in shared):
             raise ArgumentError(

@@ -20,6 +20,7 @@ from ._field import Field
 from ._grid import Grid
 from ._interop import as_array, remedy_for
 from ._memory import Array, device_of
+from ._placeholders import refuse_placeholder
 from ._trace.graph import Kind, Parameter, Trace, current
 from ._trace.statements import Reference
 from ._trace.values import Expression, Value
@@ -49,6 +50,7 @@ def _constant_identity(argument: object) -> object:
     try:
         hash(identity)
     except TypeError:
+        refuse_placeholder(value)
         raise ArgumentError(
             f"a static argument must be hashable, and this {type(value).__name__} "
             "is not; pass arrays as ordinary arguments"
@@ -155,6 +157,8 @@ class Binder:
         self._views: dict[int, list[Parameter]] = {}
         # The copy of each container, with its name and the parts that it was given.
         self._copies: list[tuple[object, str, dict[Any, object]]] = []
+        # By name: the arguments that are compiled in, and the containers' classes.
+        self.constants: dict[str, object] = {}
         self.read_only: list[Parameter] = []
         # The first field on each device.
         self.devices: dict[str, str] = {}
@@ -169,7 +173,9 @@ class Binder:
         try:
             if isinstance(argument, _CONSTANTS):
                 _constant_identity(argument)
-                return argument.value if isinstance(argument, Static) else argument
+                value = argument.value if isinstance(argument, Static) else argument
+                self.constants[name] = value
+                return value
             if isinstance(argument, _NUMBERS):
                 number = _as_number(argument)
                 parameter = self._declare(Parameter(name, number[1]))
@@ -187,6 +193,7 @@ class Binder:
                 f"{self._trace.body.location}: argument {name!r}: {error}"
             ) from None
         keys, parts = container
+        self.constants[name] = type(argument)
         bound = [
             self.bind(part, _trees.label(name, argument, key), depth + 1)
             for key, part in zip(keys, parts, strict=True)

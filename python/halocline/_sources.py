@@ -9,6 +9,7 @@ from . import _classic, _missing, _units, _xarray
 from ._errors import ArgumentError
 from ._interop import as_array
 from ._memory import Array, DeviceArray, to_host
+from ._placeholders import refuse_placeholder
 from ._protocols import FieldLike
 
 
@@ -24,6 +25,7 @@ def _evaluate(field: FieldLike, function: Any) -> Any:
 
 
 def _as_array(field: FieldLike, source: Any, allow_gaps: bool) -> Array:
+    refuse_placeholder(source)
     if hasattr(source, "__cuda_array_interface__") or (
         hasattr(source, "__dlpack__") and not isinstance(source, np.ndarray)
     ):
@@ -36,7 +38,7 @@ def _as_array(field: FieldLike, source: Any, allow_gaps: bool) -> Array:
         if not isinstance(source, list | tuple):
             source = np.asanyarray(source, field.dtype if weak else None)
         array: Any = np.ma.MaskedArray(source)
-    except (OverflowError, ValueError) as error:
+    except (OverflowError, TypeError, ValueError) as error:
         raise ArgumentError(f"cannot set a field from this: {error}") from None
     if array.dtype.kind not in "biufc":
         raise ArgumentError(
@@ -94,6 +96,7 @@ def _is_variable(source: object) -> bool:
 
 def read(field: FieldLike, source: Any, allow_gaps: bool) -> Array:
     """The values for `field.interior`. Missing ones are refused, or else are NaN."""
+    refuse_placeholder(source)
     # The source spans either this rank's share or the whole field.
     if is_share := callable(source):
         source = _evaluate(field, source)

@@ -8,9 +8,10 @@ import operator
 import os
 import sys
 import warnings
+import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
@@ -19,11 +20,17 @@ from ._display import Text
 from ._errors import ArgumentError, CompileError, Error
 from ._field import Field
 from ._signature import Binder, Expander, Static
-from ._trace import graph, statements
+from ._trace import graph, statements, watch
 from ._trace.columns import as_number
 from ._trace.graph import Kind, Node, Trace
 from ._trace.printer import print_function
-from ._trace.source import Location, Locator, with_callers_line, without_private_frames
+from ._trace.source import (
+    Location,
+    Locator,
+    warn_caller,
+    with_callers_line,
+    without_private_frames,
+)
 from ._trace.values import Value, read
 
 if TYPE_CHECKING:
@@ -31,6 +38,8 @@ if TYPE_CHECKING:
 
 # Builds a function's result, or a part of it, from the program's flat results.
 _Finish = Callable[[Sequence[Any]], Any]
+# A captured value that changes at this many calls in a row is no longer watched.
+_MOST_CHANGES = 8
 
 
 class Lowered:
@@ -68,6 +77,19 @@ class _Traced:
     text: str
     finish: _Finish | None
     binder: Binder
+    # The `id` of each code object that ran.
+    codes: Collection[int] = ()
+    # Equal for two traces that do the same and return the same.
+    outcome: object = None
+
+
+class _Compiled(NamedTuple):
+    """What serves one signature. The extension reads the first three members."""
+
+    program: _native.Program
+    finish: _Finish | None
+    readings: tuple[watch.Reading, ...]
+    outcome: object
 
 
 def _collect(result: Any, trace: Trace, nodes: list[Node]) -> _Finish:
@@ -127,7 +149,7 @@ class Stencil:
             if code
             else Location(self._name, 1, 1)
         )
-        self._signature = inspect.signature(function)
+        self._read_signature()
         parameters = self._signature.parameters
         self._names = tuple(parameters)
         self._static = set()
@@ -141,15 +163,22 @@ class Stencil:
         self._plain = all(
             p.kind is p.POSITIONAL_OR_KEYWORD for p in parameters.values()
         )
-        self._defaults = {
-            p.name: p.default for p in parameters.values() if p.default is not p.empty
-        }
         # A call with this many positional arguments needs no arranging.
         self._arity = len(parameters) if self._plain and not self._static else -1
         # Signatures that differ in what the program ignores share one.
-        self._programs: dict[tuple[str, str], _native.Program] = {}
+        self._programs = weakref.WeakValueDictionary[tuple[str, str], _native.Program]()
+        self._unwatched: set[str] = set()
         self._dispatcher = _native.Dispatcher(Field, Expander(), self._compile)
         self._dispatch = self._dispatcher.call
+
+    def _read_signature(self) -> None:
+        self._signature = inspect.signature(self._function)
+        self._defaults = {
+            p.name: p.default
+            for p in self._signature.parameters.values()
+            if p.default is not p.empty
+        }
+        self._default_readings = watch.defaults_of(inspect.unwrap(self._function))
 
     def __repr__(self) -> str:
         return f"<stencil {self._name}{self._signature}, math={self._math!r}>"
@@ -192,6 +221,8 @@ class Stencil:
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Any, ...]:
         """One value for each of the function's parameters."""
+        if _native.find_change(self._default_readings, ()):
+            self._read_signature()
         values = [*args]
         unused = len(kwargs)
         for name in self._names[len(args) :]:
@@ -238,7 +269,9 @@ class Stencil:
                 bound.arguments[name] = binder.bind(argument, name)
             if facts is None:
                 return _Traced("", None, binder)
-            result = self._function(*bound.args, **bound.kwargs)
+            result, codes = _native.record_calls(
+                functools.partial(self._function, *bound.args, **bound.kwargs)
+            )
             trace.check_finished()
             nodes: list[Node] = []
             finish = None if result is None else _collect(result, trace, nodes)
@@ -250,12 +283,61 @@ class Stencil:
             return self._trace(arguments, facts, clashing)
         _warn_of_lost_work(trace, binder, result)
         text = print_function(trace, nodes, self._name, self._math)
-        return _Traced(text, finish, binder)
+        returned = finish and _trees.identity(finish(range(len(nodes))))
+        return _Traced(text, finish, binder, codes, (text, returned))
+
+    def _watch(
+        self, traced: _Traced, arguments: tuple[Any, ...]
+    ) -> tuple[watch.Reading, ...]:
+        readings = watch.readings(
+            self._function,
+            traced.binder.constants,
+            traced.codes,
+            {n: arguments[n].value for n in self._static},
+        )
+        return tuple(
+            each
+            for each in readings
+            if not (each.is_captured and each.label in self._unwatched)
+        )
+
+    def _keep(
+        self,
+        arguments: tuple[Any, ...],
+        facts: Facts,
+        compiled: _Compiled,
+        change: watch.Reading,
+        changes_in_a_row: int,
+    ) -> _Compiled:
+        """Keeps a program whose captured value has changed, and warns if it matters."""
+        if gives_up := changes_in_a_row >= _MOST_CHANGES:
+            self._unwatched.add(change.label)
+        try:
+            traced = self._trace(arguments, facts)
+            readings = self._watch(traced, arguments)
+            differs = traced.outcome != compiled.outcome
+        except Exception:
+            # The program is sound, even if its function can no longer be traced.
+            readings = tuple(each for each in compiled.readings if each is not change)
+            differs = True
+        if differs or gives_up:
+            warn_caller(
+                f"{change.label} has changed since {self._name} was traced, and the "
+                f"stencil ({self._definition}) keeps the old value; pass it as an "
+                "argument, or make the stencil again"
+            )
+        return compiled._replace(readings=readings)
 
     def _compile(
-        self, arguments: tuple[Any, ...], facts: Facts
-    ) -> tuple[_native.Program, _Finish | None]:
+        self,
+        arguments: tuple[Any, ...],
+        facts: Facts,
+        outdated: tuple[_Compiled, watch.Reading, int] | None,
+    ) -> _Compiled:
+        if outdated and outdated[1].is_captured:
+            return self._keep(arguments, facts, *outdated)
         traced = self._trace(arguments, facts)
+        readings = self._watch(traced, arguments)
         for parameter in traced.binder.read_only:
             if parameter.first_write:
                 raise ArgumentError(
@@ -263,9 +345,9 @@ class Stencil:
                     "but its array is read-only; pass a copy"
                 )
         key = traced.text, self._target(traced.binder.devices)
-        if key not in self._programs:
-            self._programs[key] = _native.Program(*key)
-        return self._programs[key], traced.finish
+        program = self._programs.get(key) or _native.Program(*key)
+        self._programs[key] = program
+        return _Compiled(program, traced.finish, readings, traced.outcome)
 
     def _target(self, devices: dict[str, str]) -> str:
         # An empty device array is on "cuda", and goes with any CUDA device.

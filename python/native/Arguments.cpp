@@ -164,7 +164,8 @@ void Flattener::addField(py::handle field, Arguments &into, int depth) const {
   py::object holder = field.attr(operandName);
   const auto &operand = holder.cast<const Operand &>();
   bool foreign = PyCallable_Check(operand.array.ptr()) != 0;
-  std::optional<View> view = viewOf(foreign ? operand.array() : operand.array);
+  std::optional<View> view =
+      viewOf(foreign ? callPython(operand.array) : operand.array);
   int32_t rank = (operand.axes > 0) + (operand.axes > 9) + (operand.axes > 99);
   if (!view || view->array.rank != rank)
     raise(HC_ERROR_ARGUMENT, "an array has changed its type or its dimensions "
@@ -215,7 +216,7 @@ void Flattener::add(py::handle object, Arguments &into, int depth) const {
     parts = py::reinterpret_borrow<py::object>(object);
     append(into.signature, PyList_CheckExact(raw) ? Tag::List : Tag::Tuple);
   } else {
-    py::tuple expanded = expand(object);
+    py::tuple expanded = callPython(expand, object);
     parts = expanded[1];
     append(into.signature, Tag::Other);
     append(into.signature, expanded[0].cast<int64_t>());

@@ -1,6 +1,7 @@
 // The module `halocline._native`; _native.pyi describes it to Python.
 
 #include "Program.h"
+#include "Watch.h"
 
 #include <pybind11/stl.h>
 
@@ -19,16 +20,25 @@ public:
 
   py::object call(const py::tuple &given) {
     Arguments arguments = flattener.flatten(given);
-    auto found = compiled.find(arguments.signature);
-    if (found == compiled.end()) {
-      py::tuple made = compile(given, describe(arguments));
-      Compiled entry = {made[0].cast<std::shared_ptr<Program>>(), made[1]};
-      found = compiled.emplace(arguments.signature, std::move(entry)).first;
+    // Other threads may add entries meanwhile, which moves no element. They
+    // may also replace this one's tuple.
+    Compiled &entry = compiled[arguments.signature];
+    py::tuple made = entry.made;
+    py::object change = py::none();
+    if (made.size() > kReadings)
+      change = findChange(made[kReadings], given);
+    if (!made.empty() && change.is_none()) {
+      entry.changesInARow = 0;
+    } else {
+      py::object outdated = py::none();
+      if (!made.empty())
+        outdated = py::make_tuple(made, change, ++entry.changesInARow);
+      entry.made = made =
+          callPython(compile, given, describe(arguments), outdated);
     }
-    // Other threads may add entries during the run, which moves no element.
-    const Compiled &entry = found->second;
-    py::tuple results = entry.program->run(arguments);
-    return entry.finish.is_none() ? py::none() : entry.finish(results);
+    py::tuple results = made[kProgram].cast<Program &>().run(arguments);
+    py::object finish = made[kFinish];
+    return finish.is_none() ? py::none() : callPython(finish, results);
   }
 
   py::list inspect(const py::tuple &given) const {
@@ -45,15 +55,21 @@ public:
         return 0;
       const auto &dispatcher = py::handle(self).cast<const Dispatcher &>();
       Py_VISIT(dispatcher.compile.ptr());
+      for (const auto &[signature, entry] : dispatcher.compiled)
+        Py_VISIT(entry.made.ptr());
       return dispatcher.flattener.traverse(visit, arg);
     };
   }
 
 private:
+  /// The members of a `_Compiled` of _stencil.py that a call uses.
+  enum : size_t { kProgram, kFinish, kReadings };
+
   struct Compiled {
-    std::shared_ptr<Program> program;
-    /// Turns the flat results into the function's own, or is None.
-    py::object finish;
+    /// Empty until a trace has succeeded.
+    py::tuple made;
+    /// The latest calls that have all found a Python value changed.
+    int64_t changesInARow = 0;
   };
 
   static py::list describe(const Arguments &arguments) {
@@ -166,6 +182,8 @@ PYBIND11_MODULE(_native, module) {
   module.def("copy", copy);
   module.def("import_tensor", importTensor);
   module.def("export_tensor", exportTensor);
+  module.def("record_calls", recordCalls);
+  module.def("find_change", findChange);
   defineDevices(module);
 
   py::class_<View>(module, "View").def(py::init(&deviceView));

@@ -9,8 +9,10 @@ namespace {
 
 /// Leaves the exception of a signal's handler, such as Ctrl-C's, pending.
 int32_t checkSignals(void *) {
-  py::gil_scoped_acquire acquire;
-  return PyErr_Occurred() || PyErr_CheckSignals() != 0;
+  takeGil(releasedThread);
+  bool hasRaised = PyErr_Occurred() || PyErr_CheckSignals() != 0;
+  releasedThread = PyEval_SaveThread();
+  return hasRaised;
 }
 
 /// The stream that a call runs on, and the others that its arrays are on.

@@ -3,15 +3,12 @@
 #ifndef HALOCLINE_PYTHON_STATUS_H
 #define HALOCLINE_PYTHON_STATUS_H
 
+#include "Interpreter.h"
 #include "halocline.h"
-
-#include <pybind11/pybind11.h>
 
 #include <cstring>
 
 namespace halocline::python {
-
-namespace py = pybind11;
 
 /// Text from the library, in which a file's name may be any bytes.
 inline py::str decode(const char *text) {
@@ -35,13 +32,6 @@ inline py::str decode(const char *text) {
 inline void check(hc_status status) {
   if (status != HC_OK)
     raise(status, hc_last_error());
-}
-
-/// Runs a slow function of the C API while other Python threads go on.
-template <typename Function>
-hc_status withoutGil(Function function) {
-  py::gil_scoped_release release;
-  return function();
 }
 
 } // namespace halocline::python

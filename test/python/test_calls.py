@@ -287,7 +287,8 @@ def test_captured_values_are_read_when_the_function_is_traced():
     scale = hc.stencil(lambda x: factor * x)
     assert scale(1) == 2
     factor = 3
-    assert (scale(1), scale(1.0)) == (2, 3.0)
+    with pytest.warns(UserWarning, match="factor has changed"):
+        assert (scale(1), scale(1.0)) == (2, 3.0)
 
 
 def test_fast_math_may_contract_and_strict_math_may_not():

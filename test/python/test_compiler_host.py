@@ -1,5 +1,6 @@
 """The compiler is a good guest: it refuses bad text and leaves its host alone."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -119,3 +120,81 @@ for _ in range(5):
 done.set()
 """)
     assert statuses.split() == ["7"] * 5
+
+
+class CompileOptions(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", ctypes.c_size_t),
+        ("target", ctypes.c_char_p),
+        ("source_name", ctypes.c_char_p),
+        ("warnings", ctypes.POINTER(ctypes.c_char_p)),
+    ]
+
+
+def test_warnings_reach_a_c_caller_each_time(tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("HALOCLINE_CACHE_DIR", str(tmp_path))
+    library = ctypes.CDLL(_native.__file__)
+
+    def warnings_of(text, size=32):
+        warnings, module = ctypes.c_char_p(), ctypes.c_void_p()
+        options = CompileOptions(size, None, b"model", ctypes.pointer(warnings))
+        assert not library.hc_compile(text, *map(ctypes.byref, (options, module)))
+        found = warnings.value
+        library.hc_text_release(warnings)
+        library.hc_module_release(module)
+        return found
+
+    misspelt = b'func.func @f() attributes {stencil.maths = "fast"} { return }'
+    assert warnings_of(misspelt).startswith(b"model:1:1: warning: 'f' takes no")
+    assert warnings_of(misspelt).endswith(b"attribute is stencil.math\n")
+    assert warnings_of(IDENTITY.encode()) is None
+    # The first version of the struct ends before the member.
+    assert warnings_of(misspelt, size=24) is None
+    assert capfd.readouterr() == ("", "")
+
+
+# What a daemon thread does again and again while the process exits.
+DAEMONS = {
+    "long call": "spin(a, 10**15)",
+    "short calls": "spin({'a': a}['a'], np.int64(1))",
+    "tracing": "hc.stencil(lambda a: hc.sum(sum(a * n for n in range(999))))(a)",
+    "compilation": "_native.Program(text, 'cpu'), _native.emit(text, 'sm_90', 'ptx')",
+    "memory": "hc.Grid((300, 300)).field().set(1)",
+}
+
+
+@pytest.mark.parametrize("work", DAEMONS)
+def test_a_process_exits_while_a_daemon_thread_works(work):
+    run_python(f"""
+import ctypes, os, threading, time
+import numpy as np
+import halocline as hc
+from halocline import _native
+
+os.environ["HALOCLINE_NUM_THREADS"] = "2"
+
+@hc.stencil
+def spin(a, count):
+    for _ in hc.loop(count):
+        a[...] = hc.sin(a)
+    return hc.max(a)
+
+a = np.zeros(100_000)
+text = spin.lower(a, 1).mlir
+spin(a, 1), spin(a, np.int64(1))
+
+def work():
+    while True:
+        {DAEMONS[work]}
+
+class Slow:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.15)
+
+# The thread has time to come back while Python ends, and to go on after that.
+slow = Slow()
+libc = ctypes.CDLL(None)
+libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(100_000), None)
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.05)
+""")

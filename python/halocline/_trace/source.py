@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import warnings
 from types import CodeType, FrameType, TracebackType
 from typing import NamedTuple, TypeVar
 
@@ -27,11 +28,21 @@ def without_private_frames(error: _Error) -> _Error:
     return error.with_traceback(entry)
 
 
+def _users_frame() -> tuple[FrameType, int]:
+    """The innermost frame outside the package, and how many lie inside that."""
+    frame, depth = sys._getframe(1), 0
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, depth = frame.f_back, depth + 1
+    return frame, depth
+
+
+def warn_caller(message: str) -> None:
+    warnings.warn(message, UserWarning, stacklevel=_users_frame()[1] + 1)
+
+
 def with_callers_line(error: _Error) -> _Error:
     """Names the user's call, where the stencil is one of the package's own."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame = frame.f_back
+    frame, _ = _users_frame()
     caller = f"{frame.f_code.co_filename}:{frame.f_lineno}"
     inside = re.escape(_PACKAGE) + r"[\w/]+\.py:\d+:\d+"
     error.args = (re.sub(inside, lambda _: caller, str(error)),)

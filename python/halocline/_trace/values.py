@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._placeholders import refuse_placeholder
 from .._types import BOOL, ELEMENT_NAMES, ELEMENTS, F32, F64, I32, I64, DType
 from .graph import Kind, Node, active, current
 from .scalars import checked, constant, constant_value, convert, select, widen
@@ -237,6 +238,7 @@ def read(value: object) -> Expression:
     for python_type, dtype in ((bool, BOOL), (int, I64), (float, F64)):
         if isinstance(value, python_type):
             return Expression(constant(value, dtype), weak=True)
+    refuse_placeholder(value)
     if hasattr(value, "shape"):
         raise current().error(
             "this array is not an argument of the stencil; pass it as one"

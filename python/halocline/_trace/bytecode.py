@@ -1,0 +1,85 @@
+"""Finds the names that a piece of code reads, and the parts of their values."""
+
+import dis
+import functools
+from collections.abc import Hashable, Sequence
+from types import CodeType
+from typing import NamedTuple
+
+# Among the keys that are read of a value: it may be read in any way.
+WHOLE = object()
+
+_CONSTANT = ("LOAD_CONST", "LOAD_SMALL_INT")
+_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
+_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
+# These attributes of a container or an array tell nothing of its elements.
+_BLIND = {"append", "extend", "add", "shape", "ndim", "dtype", "size"}
+
+
+class Names(NamedTuple):
+    """Each name maps to the constant subscripts that follow it, or holds `WHOLE`."""
+
+    globals: dict[str, set[Hashable]]
+    # Local and free variables.
+    variables: dict[str, set[Hashable]]
+    attributes: dict[str, set[Hashable]]
+    imports: set[str]
+
+
+def _is_subscript(step: dis.Instruction) -> bool:
+    return step.opname == "BINARY_SUBSCR" or (
+        step.opname == "BINARY_OP" and step.argrepr == "[]"
+    )
+
+
+def _is_in_place(step: dis.Instruction) -> bool:
+    return step.opname.startswith("INPLACE_") or (
+        step.opname == "BINARY_OP" and step.argrepr.endswith("=")
+    )
+
+
+def _keys(following: Sequence[dis.Instruction]) -> set[Hashable]:
+    """What the two instructions after a load read of its value."""
+    first, second = following[0], following[-1]
+    if first.opname in _ATTRIBUTE and first.argval in _BLIND:
+        return set()
+    if first.opname in _CONSTANT and _is_subscript(second):
+        # From Python 3.14 a slice may be a constant too.
+        return {WHOLE if isinstance(first.argval, slice) else first.argval}
+    stores = second.opname in ("STORE_SUBSCR", "DUP_TOP_TWO") or (
+        (second.opname, second.arg) == ("COPY", 2)
+    )
+    return set() if first.opname in _CONSTANT and stores else {WHOLE}
+
+
+@functools.lru_cache(maxsize=4096)
+def names_in(code: CodeType) -> Names:
+    """A name that is only counted up, as in `calls += 1`, is not read."""
+    names = Names({}, {}, {}, set())
+    steps = [s for s in dis.get_instructions(code) if s.opname != "EXTENDED_ARG"]
+    loads: list[tuple[dict[str, set[Hashable]], str, set[Hashable]]] = []
+    updating = False
+    for i, step in enumerate(steps):
+        operation, name = step.opname, step.argval
+        if operation in _ATTRIBUTE or operation in _GLOBAL:
+            table = names.attributes if operation in _ATTRIBUTE else names.globals
+            loads.append((table, name, _keys(steps[i + 1 : i + 3])))
+        elif "LOAD_FAST" in operation and isinstance(name, tuple):
+            loads += [(names.variables, each, {WHOLE}) for each in name]
+        elif operation.startswith("LOAD_") and (
+            "FAST" in operation or "DEREF" in operation
+        ):
+            loads.append((names.variables, name, _keys(steps[i + 1 : i + 3])))
+        elif operation == "LOAD_CONST":
+            # Text may name an attribute, for `getattr` or a `match` statement.
+            for text in name if isinstance(name, tuple) else (name,):
+                if isinstance(text, str) and text.isidentifier():
+                    loads.append((names.attributes, text, {WHOLE}))
+        elif operation == "IMPORT_NAME":
+            names.imports.add(name)
+        elif updating and operation in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"):
+            del loads[max(n for n, load in enumerate(loads) if load[1] == name)]
+        updating = _is_in_place(step) or (updating and operation in ("SWAP", "ROT_TWO"))
+    for table, name, keys in loads:
+        table.setdefault(name, set()).update(keys)
+    return names

@@ -1,0 +1,20 @@
+// The parts of watching a trace's Python values that have to be quick.
+
+#ifndef HALOCLINE_PYTHON_WATCH_H
+#define HALOCLINE_PYTHON_WATCH_H
+
+#include "Interpreter.h"
+
+namespace halocline::python {
+
+/// Calls `function`. Gives its result, and the `id` of each code object that
+/// ran on this thread meanwhile.
+py::tuple recordCalls(py::handle function);
+
+/// The first of the readings that has changed, or None. Each is a `Reading` of
+/// _trace/watch.py, and `given` holds the arguments of the call.
+py::object findChange(const py::tuple &readings, const py::tuple &given);
+
+} // namespace halocline::python
+
+#endif // HALOCLINE_PYTHON_WATCH_H
