@@ -19,5 +19,9 @@ class ArgumentError(Error):
     __module__ = "halocline"
 
 
+class StaleHaloError(ArgumentError, CompileError):
+    """A call would read a stale halo. The arguments decide, but a fill is the cure."""
+
+
 class OutOfMemoryError(Error, MemoryError):
     """An allocation failed, on the host or on a device."""

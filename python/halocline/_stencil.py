@@ -17,7 +17,7 @@ import numpy as np
 
 from . import _mpi, _native, _trees
 from ._display import Text
-from ._errors import ArgumentError, CompileError, Error
+from ._errors import ArgumentError, CompileError, Error, StaleHaloError
 from ._field import Field
 from ._signature import Binder, Expander, Static
 from ._trace import graph, statements, watch
@@ -248,6 +248,8 @@ class Stencil:
     def _explain(self, error: Error, arguments: tuple[Any, ...]) -> Error:
         """Names the argument that the extension refused, if it refused one."""
         if isinstance(error, ArgumentError):
+            if str(error).endswith("with no fill_halo between"):
+                return StaleHaloError(*error.args)
             try:
                 self._trace(arguments, None)
             except ArgumentError as named:

@@ -174,7 +174,7 @@ def stale_halo(a, b):
     a[...] = b[-1]  # here
 
 
-@refused("'a'", " y", "stale", error=hc.ArgumentError)
+@refused("'a'", " y", "stale")
 def stale_around_a_loop(a, n):
     hc.fill_halo(a)
     for _ in hc.loop(n):

@@ -57,8 +57,9 @@ def leapfrog(a, b, o, count):
 def test_a_swap_in_a_loop_keeps_a_halo_stale(backend, count):
     a, b, o = rings(backend)
     message = "low halo of 'b' along x is stale: index -1 is read after the store on"
+    constant = hc.stencil(lambda a, b, o: leapfrog(a, b, o, count))
     with pytest.raises(hc.CompileError, match=message):
-        hc.stencil(lambda a, b, o: leapfrog(a, b, o, count))(a, b, o)
+        constant.lower(a, b, o).report()
     with pytest.raises(hc.ArgumentError, match=message):
         leapfrog(a, b, o, count)
     assert a.numpy().tolist() == [1, 2, 3, 4]

@@ -307,6 +307,16 @@ struct ConvertLoopsToVector
                                  << "1024 bits, not " << bits.getValue();
       return signalPassFailure();
     }
+    WalkResult forCpu =
+        getOperation().walk([](scf::ParallelOp loop) -> WalkResult {
+          if (loop.getNumLoops() == 1)
+            return success();
+          return emitError(loop.getLoc())
+                 << "these loops were made for a GPU; a CPU needs "
+                    "--convert-stencil-to-affine without 'gpu'";
+        });
+    if (forCpu.wasInterrupted())
+      return signalPassFailure();
     getOperation().walk([&](scf::ParallelOp loop) {
       if (std::optional<LaneShapes> shapes = LaneShapes::analyse(loop)) {
         VectorLoop(loop, *shapes).emit(bits);

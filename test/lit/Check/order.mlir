@@ -26,6 +26,9 @@
 // RUN: %{ranks} --stencil-schedule --stencil-distribute -o %t/rank.mlir
 // RUN: stencil-opt %t/rank.mlir --stencil-distribute | diff %t/rank.mlir -
 
+// RUN: stencil-opt %t/plan.mlir --convert-stencil-to-affine=gpu | not stencil-opt --emit=asm 2>&1 | FileCheck %s --check-prefix=GPU
+// GPU: these loops were made for a GPU
+
 //--- same.mlir
 !f = !stencil.field<?xf64, halo = 1>
 func.func @shift(%a: !f, %b: !f {stencil.name = "b", stencil.same_as = 0}) {
