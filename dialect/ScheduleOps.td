@@ -84,7 +84,8 @@ def Stencil_KernelOp : Stencil_Op<"kernel", [IsolatedFromAbove, Symbol,
     `sweep`s; such a kernel has no stages.
 
     On a GPU, a thread computes `unroll` neighbouring points along the second
-    axis of `order`, and with `march` it walks along the last.
+    axis of `order`, and with `march` it walks along the last. If that is the
+    only axis, each step goes as far as the block is wide.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, StrAttr:$order,
                        OptionalAttr<Stencil_Axis>:$sequential, UnitAttr:$march,

@@ -33,6 +33,8 @@ inline constexpr llvm::StringLiteral kWholeAttr = "stencil.whole";
 inline constexpr llvm::StringLiteral kParamAttr = "stencil.param";
 /// On a lowered kernel: a GeometryAttr.
 inline constexpr llvm::StringLiteral kGeometryAttr = "stencil.geometry";
+/// The most threads that the runtime gives a block whose shape is free.
+inline constexpr int32_t kMostBlockThreads = 256;
 /// The nested module that holds a scheduled program's kernels.
 inline constexpr llvm::StringLiteral kKernelsModule = "kernels";
 /// The length of the field that `accumulate` adds into.

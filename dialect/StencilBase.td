@@ -136,7 +136,8 @@ def Stencil_ParamKind : I32EnumAttr<"ParamKind", "a flat parameter's source", [
     I32EnumAttrCase<"BoxHigh", 6, "box_high">,
     I32EnumAttrCase<"Workspace", 7, "workspace">,
     I32EnumAttrCase<"Prefetch", 8, "prefetch">,
-    I32EnumAttrCase<"Stream", 9, "stream">]>;
+    I32EnumAttrCase<"Stream", 9, "stream">,
+    I32EnumAttrCase<"March", 10, "march">]>;
 }
 
 class Stencil_Attr<string name, string attrMnemonic>
@@ -178,11 +179,19 @@ def Stencil_Geometry : Stencil_Attr<"Geometry", "geometry"> {
     axes, fastest first, and `tile` and `block` follow it: the points and the
     threads of a GPU block, or the multiples at which CPU threads share the box.
     The axes in `whole` are never divided.
+
+    Along its first `free_axes` axes, the runtime may give a GPU block another
+    number of threads, and the tile changes in proportion. A kernel with a
+    `march` parameter covers that many tiles along the parameter's axis, and the
+    runtime chooses it between `least_march` and `most_march`.
   }];
   let parameters = (ins
       StringRefParameter<>:$order, StringRefParameter<>:$whole,
       "::mlir::DenseI64ArrayAttr":$tile, "::mlir::DenseI64ArrayAttr":$block,
-      "int64_t":$workspace, "int64_t":$workspace_per_level, "int64_t":$cost);
+      "int64_t":$workspace, "int64_t":$workspace_per_level, "int64_t":$cost,
+      DefaultValuedParameter<"int64_t", "0">:$free_axes,
+      DefaultValuedParameter<"int64_t", "1">:$least_march,
+      DefaultValuedParameter<"int64_t", "1">:$most_march);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

@@ -61,12 +61,24 @@ hc_status hc_cuda_stream_wait(int32_t ordinal, void *waiter, void *stream) {
       return;
     ContextScope producer(ordinal, static_cast<CUstream>(stream));
     // Either order would spoil the capture, whose work does not run now.
-    bool isLegacy = reinterpret_cast<uintptr_t>(waiter) <= 1;
-    if (isCapturing(stream) ? isLegacy : isCapturing(waiter))
+    if (isCapturing(stream) ? isLegacy(static_cast<CUstream>(waiter))
+                            : isCapturing(waiter))
       return;
-    Owned<CUevent> event = createEvent(producer.context);
-    driver().cuEventRecord(event.get(), static_cast<CUstream>(stream));
-    driver().cuStreamWaitEvent(static_cast<CUstream>(waiter), event.get(), 0);
+    CUevent event;
+    driver().cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+    auto release = [](CUevent made) { destroy(made); };
+    std::unique_ptr<CUevent_st, decltype(release)> owner(event, release);
+    driver().cuEventRecord(event, static_cast<CUstream>(stream));
+    driver().cuStreamWaitEvent(static_cast<CUstream>(waiter), event, 0);
+  });
+}
+
+hc_status hc_cuda_stream_is_capturing(int32_t ordinal, void *stream,
+                                      int32_t *capturing) {
+  return guarded([&] {
+    nonNull(capturing, "capturing");
+    ContextScope scope(ordinal, static_cast<CUstream>(stream));
+    *capturing = isCapturing(stream);
   });
 }
 
@@ -88,7 +100,7 @@ hc_status hc_memory_create(int32_t device, int32_t ordinal, size_t size,
       created->host = HostMemory(size);
     } else {
       ContextScope scope(ordinal, nullptr);
-      created->device = allocate(scope.context, size);
+      created->device = allocate(scope.keep(), size);
       driver().cuMemsetD8Async(created->device.get(), 0, size, nullptr);
       // The first use may be on a stream that does not wait for this one.
       driver().cuStreamSynchronize(nullptr);

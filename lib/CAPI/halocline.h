@@ -200,9 +200,13 @@ HC_API hc_status hc_cuda_target(int32_t ordinal, char target[16]);
 HC_API hc_status hc_cuda_pointer_device(const void *pointer, int32_t *ordinal);
 /* Makes later work on `waiter` wait for what `stream` holds now. It does
  * nothing where a capture cannot hold that order: if `waiter` alone is
- * capturing, or if it is the default stream and `stream` is capturing. */
+ * capturing, or if it is the default stream and `stream` is capturing. Any
+ * other `waiter` joins the capture of `stream`, and you must join it back. */
 HC_API hc_status hc_cuda_stream_wait(int32_t ordinal, void *waiter,
                                      void *stream);
+/* Writes 1 if the work given to `stream` is being captured, and else 0. */
+HC_API hc_status hc_cuda_stream_is_capturing(int32_t ordinal, void *stream,
+                                             int32_t *capturing);
 HC_API hc_status hc_cuda_synchronize(int32_t ordinal, void *stream);
 
 /* Zeroed memory, aligned to 256 bytes. `ordinal` counts for HC_CUDA alone. */

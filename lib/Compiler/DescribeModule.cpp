@@ -8,6 +8,7 @@ using namespace halocline;
 
 /// What every CUDA driver accepts: 4 KiB of 8-byte slots.
 static constexpr unsigned kGpuParameters = 512;
+static_assert(Kernel::kMostThreads == stencil::kMostBlockThreads);
 
 static FailureOr<Kernel> describeKernel(FunctionOpInterface function,
                                         const Target &target) {
@@ -38,6 +39,9 @@ static FailureOr<Kernel> describeKernel(FunctionOpInterface function,
   kernel.workspace = geometry.getWorkspace();
   kernel.workspacePerLevel = geometry.getWorkspacePerLevel();
   kernel.cost = geometry.getCost();
+  kernel.freeAxes = static_cast<int32_t>(geometry.getFreeAxes());
+  kernel.leastMarch = geometry.getLeastMarch();
+  kernel.mostMarch = geometry.getMostMarch();
   for (unsigned index : llvm::seq(function.getNumArguments())) {
     auto source = function.getArgAttrOfType<stencil::ParamAttr>(
         index, stencil::kParamAttr);

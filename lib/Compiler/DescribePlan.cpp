@@ -3,6 +3,7 @@
 
 #include "Compiler/Diagnostics.h"
 #include "dialect/Queries.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace halocline;
@@ -33,6 +34,23 @@ static ArrayDimension describeDimension(const stencil::Dimension &dimension) {
           static_cast<RuleKind>(dimension.rule[1])};
 }
 
+static std::optional<Expr::Op> floatArithmeticOf(Operation *op) {
+  using Op = Expr::Op;
+  if (isa<arith::SIToFPOp, arith::UIToFPOp>(op) &&
+      op->getOperand(0).getType().isInteger(1) == isa<arith::UIToFPOp>(op))
+    return Op::ToFloat;
+  return TypeSwitch<Operation *, std::optional<Op>>(op)
+      .Case([](arith::AddFOp) { return Op::FloatAdd; })
+      .Case([](arith::SubFOp) { return Op::FloatSub; })
+      .Case([](arith::MulFOp) { return Op::FloatMul; })
+      .Case([](arith::DivFOp) { return Op::FloatDiv; })
+      .Case([](math::SqrtOp) { return Op::FloatSqrt; })
+      .Case<arith::ExtFOp, arith::TruncFOp>(
+          [](auto) { return Op::FloatResize; })
+      .Case([](arith::SelectOp) { return Op::Select; })
+      .Default([](Operation *) { return std::nullopt; });
+}
+
 /// The node for an operation whose operands are those of the node, in order.
 static std::optional<Expr::Op> arithmeticOf(Operation *op) {
   using Op = Expr::Op;
@@ -45,6 +63,8 @@ static std::optional<Expr::Op> arithmeticOf(Operation *op) {
       return Op::Or;
     return isa<arith::SelectOp>(op) ? std::optional(Op::Select) : std::nullopt;
   }
+  if (isa<FloatType>(op->getResult(0).getType()))
+    return floatArithmeticOf(op);
   if (!op->getResult(0).getType().isInteger(64))
     return std::nullopt;
   return TypeSwitch<Operation *, std::optional<Op>>(op)
@@ -131,10 +151,20 @@ private:
     return isa<BlockArgument>(value) && value.getParentBlock() == &plan.front();
   }
 
-  ExprId integer(Value value) {
-    if (auto known = integers.find(value); known != integers.end())
+  ExprId floatConstant(FloatAttr number) {
+    return constant(static_cast<int64_t>(
+        number.getValue().bitcastToAPInt().getZExtValue()));
+  }
+
+  /// A node of one of the kinds that give a float.
+  ExprId floatNode(Expr::Op op, Type type, ExprId a, ExprId b) {
+    return node(op, a, b, 0, static_cast<int64_t>(elementTypeOf(type)));
+  }
+
+  ExprId exprOf(Value value) {
+    if (auto known = exprs.find(value); known != exprs.end())
       return known->second;
-    if (isParameter(value) && isa<IntegerType>(value.getType()))
+    if (isParameter(value) && value.getType().isIntOrFloat())
       return node(Expr::Op::Argument, numberOf(value));
     refuse("uses a number that a plan cannot compute");
     return 0;
@@ -161,7 +191,7 @@ private:
 
   ExprId comparison(arith::CmpIOp op) {
     using Predicate = arith::CmpIPredicate;
-    ExprId left = integer(op.getLhs()), right = integer(op.getRhs());
+    ExprId left = exprOf(op.getLhs()), right = exprOf(op.getRhs());
     switch (op.getPredicate()) {
     case Predicate::slt:
       return node(Expr::Op::Less, left, right);
@@ -192,14 +222,24 @@ private:
                : constant(fixed);
   }
 
-  /// The value of `op`, if it is part of a plan's integer arithmetic.
+  /// The value of `op`, if it is part of a plan's arithmetic.
   std::optional<ExprId> evaluate(Operation *op) {
     if (std::optional<Expr::Op> kind = arithmeticOf(op)) {
       std::array<ExprId, 3> operands = {};
       for (auto [id, operand] : llvm::zip(operands, op->getOperands()))
-        id = integer(operand);
+        id = exprOf(operand);
+      if (*kind > Expr::Op::Select)
+        return floatNode(*kind, op->getResult(0).getType(), operands[0],
+                         operands[1]);
       return node(*kind, operands[0], operands[1], operands[2]);
     }
+    if (auto negation = dyn_cast<arith::NegFOp>(op))
+      return floatNode(Expr::Op::FloatMul, negation.getType(),
+                       exprOf(negation.getOperand()),
+                       floatConstant(FloatAttr::get(negation.getType(), -1)));
+    if (FloatAttr real; matchPattern(op, m_Constant(&real)) &&
+                        stencil::isElementType(real.getType()))
+      return floatConstant(real);
     if (auto compare = dyn_cast<arith::CmpIOp>(op))
       return comparison(compare);
     if (auto size = dyn_cast<stencil::ExtentOp>(op))
@@ -208,7 +248,7 @@ private:
       // A truth value is 0 or 1 already, and an integer is sign-extended.
       bool isTruth = op->getOperand(0).getType().isInteger(1);
       if (isTruth == isa<arith::ExtUIOp>(op))
-        return integer(op->getOperand(0));
+        return exprOf(op->getOperand(0));
     }
     IntegerAttr number;
     if (matchPattern(op, m_Constant(&number)) &&
@@ -228,7 +268,7 @@ private:
     for (auto [i, dimension] : llvm::enumerate(op.getType().getDimensions())) {
       scratch.axes.push_back(dimension.axis);
       scratch.ranges.push_back(
-          {integer(op.getBounds()[2 * i]), integer(op.getBounds()[2 * i + 1])});
+          {exprOf(op.getBounds()[2 * i]), exprOf(op.getBounds()[2 * i + 1])});
     }
   }
 
@@ -236,8 +276,8 @@ private:
     Operand operand;
     if (!isa<FieldType>(value.getType())) {
       bool isNumber = isParameter(value);
-      operand.kind = isNumber ? Operand::Kind::Number : Operand::Kind::Integer;
-      operand.index = isNumber ? numberOf(value) : integer(value);
+      operand.kind = isNumber ? Operand::Kind::Number : Operand::Kind::Computed;
+      operand.index = isNumber ? numberOf(value) : exprOf(value);
       return operand;
     }
     operand.reads = use.getReads();
@@ -264,8 +304,8 @@ private:
     Launch launch;
     launch.kernel = kernel(op.getKernel());
     for (int axis : stencil::kAxes)
-      launch.box[axis] = {integer(op.getBox()[2 * axis]),
-                          integer(op.getBox()[2 * axis + 1])};
+      launch.box[axis] = {exprOf(op.getBox()[2 * axis]),
+                          exprOf(op.getBox()[2 * axis + 1])};
     for (auto [value, use] : llvm::zip_equal(
              op.getArguments(), op.getUses().getAsRange<stencil::UseAttr>()))
       launch.operands.push_back(readOperand(value, use));
@@ -300,12 +340,12 @@ private:
 
   Require readRequire(stencil::RequireOp op) {
     Require require;
-    require.condition = integer(op.getCondition());
+    require.condition = exprOf(op.getCondition());
     for (StringRef piece : op.getText().getAsValueRange<StringAttr>())
       require.text.push_back(piece.str());
     require.text.front().insert(0, messagePrefix(op.getLoc()));
     for (Value value : op.getValues())
-      require.values.push_back(integer(value));
+      require.values.push_back(exprOf(value));
     return require;
   }
 
@@ -314,8 +354,8 @@ private:
         !matchPattern(op.getStep(), m_One()) || op.getNumResults() != 0)
       refuse("must count from 0 in steps of 1, and carry nothing");
     Loop loop;
-    loop.count = integer(op.getUpperBound());
-    integers[op.getInductionVar()] = node(Expr::Op::Counter, depth++);
+    loop.count = exprOf(op.getUpperBound());
+    exprs[op.getInductionVar()] = node(Expr::Op::Counter, depth++);
     loop.body = readBlock(*op.getBody());
     --depth;
     return loop;
@@ -337,7 +377,7 @@ private:
         break;
       current = &op;
       if (std::optional<ExprId> value = evaluate(&op)) {
-        integers[op.getResult(0)] = *value;
+        exprs[op.getResult(0)] = *value;
         continue;
       }
       TypeSwitch<Operation *>(&op)
@@ -357,8 +397,8 @@ private:
           })
           .Case([&](stencil::ShareOp op) {
             auto axis = static_cast<int32_t>(op.getAxis());
-            integers[op.getLow()] = node(Expr::Op::ShareLow, axis);
-            integers[op.getHigh()] = node(Expr::Op::ShareEnd, axis);
+            exprs[op.getLow()] = node(Expr::Op::ShareLow, axis);
+            exprs[op.getHigh()] = node(Expr::Op::ShareEnd, axis);
           })
           .Case([&](stencil::ExchangeStartOp op) {
             steps.push_back({readExchange(op)});
@@ -383,7 +423,7 @@ private:
   Operation *current = nullptr;
   bool refused = false;
   int32_t depth = 0;
-  DenseMap<Value, ExprId> integers;
+  DenseMap<Value, ExprId> exprs;
   DenseMap<Value, BufferId> buffers;
   llvm::StringMap<int32_t> layouts;
   std::map<std::tuple<Expr::Op, int32_t, int32_t, int32_t, int64_t>, ExprId>

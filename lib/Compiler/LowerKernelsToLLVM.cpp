@@ -131,7 +131,8 @@ static void relaxAtomic(Operation *op) {
 
 static LogicalResult checkLaunchBounds(Operation *kernels) {
   for (auto function : kernels->getRegion(0).getOps<gpu::GPUFuncOp>())
-    if (function.isKernel() && !function.getKnownBlockSize())
+    if (function.isKernel() && !function.getKnownBlockSize() &&
+        !function->hasAttr("nvvm.maxntid"))
       return emitError(function.getLoc())
              << "kernel '" << function.getName()
              << "' has no known_block_size to give its launch bounds";

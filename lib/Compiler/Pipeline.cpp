@@ -25,6 +25,8 @@ void halocline::addScheduleStage(OpPassManager &passes,
   passes.addPass(createOutlineFillsPass());
   if (options.target.isGpu() && options.fuse)
     passes.addPass(createHostFillsPass());
+  if (options.target.isGpu())
+    passes.addPass(createHoistUniformsPass());
 }
 
 void halocline::addLoopStage(OpPassManager &passes, const Options &options) {

@@ -11,6 +11,7 @@ halocline_mlir_library(HaloclineConversion
     Loops/CpuColumns.cpp
     Loops/CpuRows.cpp
     Loops/CpuTile.cpp
+    Loops/GpuColumns.cpp
     Loops/GpuThreads.cpp
     Loops/KernelFacts.cpp
     Loops/PointEmitter.cpp

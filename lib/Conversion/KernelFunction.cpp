@@ -4,6 +4,7 @@
 
 #include "dialect/Queries.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Iterators.h"
@@ -216,6 +217,11 @@ Value KernelFunction::streams() {
   return asBool(parameter(ParamKind::Stream, -1, -1, atStart().getI8Type()));
 }
 
+Value KernelFunction::march(int axis) {
+  return parameter(ParamKind::March, -1, axis,
+                   IndexType::get(function.getContext()));
+}
+
 Value KernelFunction::constant(int64_t number) {
   Value &known = constants[number];
   if (!known) {
@@ -263,38 +269,55 @@ void KernelFunction::setGeometry(Geometry wanted) {
                         DenseI64ArrayAttr::get(context, geometry.tile),
                         DenseI64ArrayAttr::get(context, geometry.block),
                         geometry.workspace, geometry.workspacePerLevel,
-                        geometry.cost));
+                        geometry.cost, geometry.freeAxes, geometry.leastMarch,
+                        geometry.mostMarch));
 }
 
-GpuNest KernelFunction::openGpuNest(ImplicitLocOpBuilder &builder) {
-  SmallVector<Value> box;
-  SmallVector<AffineExpr> counts;
-  for (auto [axis, tile] : llvm::zip_equal(geometry.order, geometry.tile)) {
-    if (geometry.whole[axis]) {
-      counts.push_back(builder.getAffineConstantExpr(1));
-      continue;
-    }
-    counts.push_back((builder.getAffineSymbolExpr(box.size() + 1) -
-                      builder.getAffineSymbolExpr(box.size()))
-                         .ceilDiv(tile));
-    box.append({boxLow(axis), boxHigh(axis)});
-  }
+/// Opens an `affine.parallel` from 0, whose bounds are in terms of `symbols`.
+static Point openParallel(ImplicitLocOpBuilder &builder,
+                          ArrayRef<AffineExpr> counts, ValueRange symbols) {
   SmallVector<AffineMap> first(3, builder.getConstantAffineMap(0));
   SmallVector<AffineMap> last;
   for (AffineExpr count : counts)
-    last.push_back(AffineMap::get(0, box.size(), count));
-
-  auto blocks = affine::AffineParallelOp::create(
+    last.push_back(AffineMap::get(0, symbols.size(), count));
+  auto loop = affine::AffineParallelOp::create(
       builder, TypeRange(), ArrayRef<arith::AtomicRMWKind>(), first,
-      ValueRange(), last, box, ArrayRef<int64_t>{1, 1, 1});
-  builder.setInsertionPoint(blocks.getBody()->getTerminator());
-  auto threads = affine::AffineParallelOp::create(
-      builder, TypeRange(), ArrayRef<arith::AtomicRMWKind>(),
-      ArrayRef<int64_t>(geometry.block));
-  builder.setInsertionPoint(threads.getBody()->getTerminator());
+      ValueRange(), last, symbols, ArrayRef<int64_t>{1, 1, 1});
+  builder.setInsertionPoint(loop.getBody()->getTerminator());
+  Point counters;
+  llvm::copy(loop.getIVs(), counters.begin());
+  return counters;
+}
 
+GpuNest KernelFunction::openGpuNest(ImplicitLocOpBuilder &builder) {
+  SmallVector<Value> symbols;
+  auto symbol = [&](Value value) {
+    symbols.push_back(value);
+    return builder.getAffineSymbolExpr(symbols.size() - 1);
+  };
   GpuNest nest;
-  llvm::copy(blocks.getIVs(), nest.block.begin());
-  llvm::copy(threads.getIVs(), nest.thread.begin());
+  SmallVector<AffineExpr> blocks, threads;
+  ImplicitLocOpBuilder top = atStart();
+  for (auto [depth, axis] : llvm::enumerate(geometry.order)) {
+    auto dimension = static_cast<gpu::Dimension>(depth);
+    if (geometry.whole[axis]) {
+      blocks.push_back(builder.getAffineConstantExpr(1));
+    } else if (geometry.freeAxes > 0) {
+      blocks.push_back(symbol(gpu::GridDimOp::create(top, dimension)));
+    } else {
+      AffineExpr low = symbol(boxLow(axis));
+      blocks.push_back(
+          (symbol(boxHigh(axis)) - low).ceilDiv(geometry.tile[depth]));
+    }
+    if (static_cast<int64_t>(depth) < geometry.freeAxes) {
+      nest.width[depth] = gpu::BlockDimOp::create(top, dimension);
+      threads.push_back(symbol(nest.width[depth]));
+    } else {
+      nest.width[depth] = constant(geometry.block[depth]);
+      threads.push_back(builder.getAffineConstantExpr(geometry.block[depth]));
+    }
+  }
+  nest.block = openParallel(builder, blocks, symbols);
+  nest.thread = openParallel(builder, threads, symbols);
   return nest;
 }

@@ -31,6 +31,9 @@ struct Geometry {
   int64_t workspace = 0;
   int64_t workspacePerLevel = 0;
   int64_t cost = 1;
+  int64_t freeAxes = 0;
+  int64_t leastMarch = 1;
+  int64_t mostMarch = 1;
 };
 
 /// The counters of the two parallel loops of a GPU kernel, in the geometry's
@@ -38,6 +41,8 @@ struct Geometry {
 struct GpuNest {
   Point block;
   Point thread;
+  /// A block's threads.
+  Point width;
 };
 
 /// Creates a `func.func` beside a kernel and adds each parameter when it is
@@ -75,6 +80,8 @@ public:
   /// its operands, and whether to store its results past the cache.
   mlir::Value prefetches();
   mlir::Value streams();
+  /// The steps that a GPU thread takes along `axis`.
+  mlir::Value march(int axis);
   /// A constant `index`.
   mlir::Value constant(int64_t number);
 
@@ -92,8 +99,9 @@ public:
   void setGeometry(Geometry geometry);
   /// Opens an `affine.parallel` over the blocks of the geometry that was set,
   /// with one over a block's threads inside, and moves `builder` into that.
-  /// Block b starts at `boxLow + b * tile`. Nothing keeps the threads of the
-  /// last block inside the box: that is the caller's to guard.
+  /// Block b starts at `boxLow + b * tile`, where the tile is the launch's if
+  /// the geometry has free axes. Nothing keeps the threads of the last block
+  /// inside the box: that is the caller's to guard.
   GpuNest openGpuNest(mlir::ImplicitLocOpBuilder &builder);
 
 private:

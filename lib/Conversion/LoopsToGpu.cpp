@@ -5,6 +5,7 @@
 #include "dialect/Stencil.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace halocline {
@@ -66,9 +67,21 @@ static LogicalResult convert(func::FuncOp function, OpBuilder &builder) {
   kernel->setAttr("nvvm.minctasm", builder.getI32IntegerAttr(1));
   if (ArrayAttr attributes = function.getArgAttrsAttr())
     kernel.setArgAttrsAttr(attributes);
-  kernel.setKnownBlockSizeAttr(builder.getDenseI32ArrayAttr(
-      llvm::to_vector_of<int32_t>(geometry.getBlock().asArrayRef())));
+  if (geometry.getFreeAxes() > 0)
+    kernel->setAttr("nvvm.maxntid",
+                    builder.getDenseI32ArrayAttr({kMostBlockThreads}));
+  else
+    kernel.setKnownBlockSizeAttr(builder.getDenseI32ArrayAttr(
+        llvm::to_vector_of<int32_t>(geometry.getBlock().asArrayRef())));
   kernel.getBody().takeBody(function.getBody());
+  for (auto memory :
+       llvm::make_early_inc_range(kernel.front().getOps<memref::AllocaOp>())) {
+    if (!gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(memory.getType()))
+      continue;
+    memory.replaceAllUsesWith(
+        kernel.addWorkgroupAttribution(memory.getType(), memory.getLoc()));
+    memory.erase();
+  }
 
   IRRewriter rewriter(kernel.front().getTerminator());
   rewriter.replaceOpWithNewOp<gpu::ReturnOp>(kernel.front().getTerminator());

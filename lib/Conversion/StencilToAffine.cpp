@@ -36,12 +36,12 @@ static LogicalResult lower(KernelOp kernel, bool gpu) {
 
   KernelLowering lowering(*facts);
   readThroughRules(lowering);
-  if (gpu)
-    emitGpuThreads(lowering);
-  else if (kernel.getSequential())
+  if (!gpu && kernel.getSequential())
     emitCpuColumns(lowering);
-  else
+  else if (!gpu)
     emitCpuRows(lowering);
+  else if (!emitGpuColumns(lowering))
+    emitGpuThreads(lowering);
   // With `noalias`, this lets a GPU load through its read-only cache.
   func::FuncOp function = lowering.function.getFunction();
   for (BlockArgument argument : function.getArguments()) {

@@ -75,10 +75,12 @@ static void visitMembers(Visitor &visit, Record &r) {
           r.results, r.split, r.scratchMargin);
   else if constexpr (std::is_same_v<T, KernelParameter>)
     visit(r.kind, r.operand, r.axis);
-  else if constexpr (std::is_same_v<T, Kernel>)
+  else if constexpr (std::is_same_v<T, Kernel>) {
     visit(r.symbol, r.parameters, r.order, r.wholeAxes, r.tile, r.block,
           r.workspace, r.workspacePerLevel, r.cost);
-  else
+    if (visit.version >= 3)
+      visit(r.freeAxes, r.leastMarch, r.mostMarch);
+  } else
     visit(r.target, r.architecture, r.features, r.entries, r.kernels, r.code);
 }
 
@@ -90,6 +92,7 @@ public:
   void operator()(const Ts &...values) {
     (write(values), ...);
   }
+  const uint64_t version = kFormatVersion;
   std::string bytes;
 
 private:
@@ -131,12 +134,14 @@ private:
 
 class Reader {
 public:
-  explicit Reader(std::string_view bytes) : rest(bytes) {}
+  Reader(std::string_view bytes, uint64_t version)
+      : version(version), rest(bytes) {}
   template <typename... Ts>
   void operator()(Ts &...values) {
     (read(values), ...);
   }
   bool atEnd() const { return rest.empty(); }
+  const uint64_t version;
 
 private:
   int64_t readInteger() {
@@ -249,7 +254,7 @@ Module halocline::readModule(std::string_view bytes) {
     damaged("its checksum does not match");
 
   Module module;
-  Reader reader(body);
+  Reader reader(body, wordAt(bytes, 4, 4));
   reader(module);
   if (!reader.atEnd())
     damaged("bytes follow its last record");

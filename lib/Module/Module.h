@@ -75,12 +75,13 @@ using ExprId = int32_t;
 /// An index into Entry::parameters or, counting on from there, Entry::scratch.
 using BufferId = int32_t;
 
-/// One node of the plan's integer arithmetic. Operands precede their users,
-/// truth values are 0 and 1, and overflow is an argument error.
+/// One node of the plan's arithmetic. Operands precede their users, truth
+/// values are 0 and 1, and an integer's overflow is an argument error. A float
+/// is held as its bits, and only a kernel's parameter may depend on one.
 struct Expr {
   enum class Op : uint8_t {
     Constant, ///< `value`.
-    Argument, ///< The integer parameter `a`.
+    Argument, ///< The number parameter `a`.
     Extent,   ///< The interior points of the field parameter `a` on axis `b`.
     ShareLow, ///< The first index that this rank owns on axis `a`.
     ShareEnd, ///< One past its last. The outer ranks reach to kBeyondAll.
@@ -97,7 +98,21 @@ struct Expr {
     And,
     Or,
     Select, ///< `a ? b : c`.
+    /// The rest give a float whose ElementType is `value`, and need version 3.
+    FloatAdd,
+    FloatSub,
+    FloatMul,
+    FloatDiv,
+    FloatSqrt,
+    FloatResize, ///< `a`, which is a float of the other width.
+    ToFloat,     ///< The integer `a`.
   };
+  /// How many of `a`, `b` and `c` are other nodes.
+  int arity() const {
+    return op < Op::Add ? 0 : op == Op::Select ? 3 : op < Op::FloatSqrt ? 2 : 1;
+  }
+  std::array<int32_t, 3> operands() const { return {a, b, c}; }
+
   Op op = Op::Constant;
   int32_t a = 0;
   int32_t b = 0;
@@ -127,7 +142,7 @@ struct Scratch {
 struct Operand {
   enum class Kind : uint8_t {
     Buffer,   ///< `index` is a BufferId.
-    Integer,  ///< `index` is an ExprId.
+    Computed, ///< `index` is an ExprId.
     Number,   ///< `index` is a number parameter, passed as its own type.
     Exchange, ///< `index` is ExchangeStart::kMessages or kPieces.
   };
@@ -258,13 +273,15 @@ struct KernelParameter {
     Stride,    ///< Of the operand along `axis`, in elements.
     Low,       ///< The operand's first stored index along `axis`.
     High,      ///< One past its last; above Low even for an empty array.
-    Value,     ///< The operand's integer or number.
+    Value,     ///< The operand's number.
     BoxLow,    ///< Of the box that this call covers, along `axis`.
     BoxHigh,   ///< One past its last index.
     Workspace, ///< The calling CPU thread's own memory, aligned to 64 bytes.
     /// These two are 0 or 1 on the CPU, change no result, and need version 2.
     Prefetch, ///< The operands are unlikely to be in the cache.
     Stream,   ///< The results would leave the cache before they are read.
+    /// The steps of a GPU thread along `axis`, from 1 up. It needs version 3.
+    March,
   };
   Kind kind = Kind::Value;
   int32_t operand = kNone;
@@ -294,6 +311,17 @@ struct Kernel {
   /// Roughly the operations a point of the box, to judge whether threads pay.
   /// 0 marks a halo fill, whose work follows the box's surface.
   int64_t cost = 1;
+
+  // The members below came with version 3.
+  /// Along this many axes of `order`, a block may have another number of
+  /// threads, and its tile changes in proportion. It keeps whole warps and
+  /// at most kMostThreads, and whole warps in each row if they overlap.
+  int32_t freeAxes = 0;
+  static constexpr int64_t kMostThreads = 256;
+  /// A block of a kernel with a March parameter covers that many tiles. These
+  /// are the shortest and the longest march that are worth choosing.
+  int64_t leastMarch = 1;
+  int64_t mostMarch = 1;
 };
 
 struct Module {

@@ -12,6 +12,7 @@ using namespace halocline;
 static constexpr int64_t kLargestSize = int64_t{1} << 56;
 static constexpr int64_t kLongestReach = int64_t{1} << 48;
 static constexpr int64_t kLargestTile = int64_t{1} << 30;
+static constexpr int64_t kLongestMarch = 1024;
 static constexpr size_t kMostGpuSlots = 4096 / 8;
 
 static void expect(bool holds, const char *fault) {
@@ -75,13 +76,20 @@ static void validateKernel(const Kernel &kernel, Module::Target target) {
              within(kernel.workspacePerLevel, 0, kLargestSize) &&
              kernel.cost >= 0,
          "a kernel's workspace or cost is out of range");
+  expect(within(kernel.freeAxes, 0, 2) &&
+             within(kernel.mostMarch, 1, kLongestMarch) &&
+             within(kernel.leastMarch, 1, kernel.mostMarch),
+         "a kernel's launch shape is out of range");
   expect(!isGpu || kernel.parameters.size() <= kMostGpuSlots,
          "a GPU kernel's parameters exceed 4 KiB");
   for (const KernelParameter &parameter : kernel.parameters) {
-    expect(parameter.kind <= (isGpu ? Kind::BoxHigh : Kind::Stream),
+    bool isCpuOnly =
+        parameter.kind >= Kind::Workspace && parameter.kind <= Kind::Stream;
+    expect(parameter.kind <= Kind::BoxHigh ||
+               (isGpu ? parameter.kind == Kind::March : isCpuOnly),
            "a kernel parameter is of no known kind");
     expect(parameter.kind == Kind::Address || parameter.kind == Kind::Value ||
-               parameter.kind >= Kind::Workspace || isAxis(parameter.axis),
+               isCpuOnly || isAxis(parameter.axis),
            "a kernel parameter names no axis");
   }
 }
@@ -96,8 +104,10 @@ public:
   void validate() {
     for (const Parameter &parameter : entry.parameters)
       validateParameter(parameter);
-    for (const Expr &expr : entry.exprs)
+    for (const Expr &expr : entry.exprs) {
       levels.push_back(levelOf(expr));
+      areFloats.push_back(followsFloat(expr));
+    }
     for (const Scratch &scratch : entry.scratch) {
       expect(scratch.type <= ElementType::Bool &&
                  areDistinctAxes(scratch.axes) &&
@@ -234,8 +244,8 @@ private:
       expect(within(operand.reachLow[axis], -kLongestReach, kLongestReach) &&
                  within(operand.reachHigh[axis], -kLongestReach, kLongestReach),
              "an operand's reach is out of range");
-    if (operand.kind == Operand::Kind::Integer)
-      use(operand.index);
+    if (operand.kind == Operand::Kind::Computed)
+      useNumber(operand.index);
     else if (operand.kind == Operand::Kind::Number)
       expect(isNumber(operand.index), "an operand names no number");
     else if (operand.kind == Operand::Kind::Exchange)
@@ -253,9 +263,7 @@ private:
     case Expr::Op::Constant:
       return 0;
     case Expr::Op::Argument:
-      expect(isNumber(expr.a) &&
-                 entry.parameters[expr.a].type >= ElementType::I32,
-             "an expression names no integer argument");
+      expect(isNumber(expr.a), "an expression names no number argument");
       return 0;
     case Expr::Op::Extent:
       expect(isField(expr.a) && isAxis(expr.b),
@@ -268,12 +276,30 @@ private:
     case Expr::Op::Counter:
       expect(expr.a >= 0, "an expression names no counter");
       return int64_t{expr.a} + 1;
-    case Expr::Op::Select:
-      return std::max({levelOf(expr.a), levelOf(expr.b), levelOf(expr.c)});
     default:
-      expect(expr.op < Expr::Op::Select, "an expression is of no known kind");
-      return std::max(levelOf(expr.a), levelOf(expr.b));
+      break;
     }
+    expect(expr.op <= Expr::Op::Select ||
+               (expr.op <= Expr::Op::ToFloat &&
+                within(expr.value, 0, static_cast<int64_t>(ElementType::F64))),
+           "an expression is of no known kind");
+    int64_t level = 0;
+    for (int i = 0; i < expr.arity(); ++i)
+      level = std::max(level, levelOf(expr.operands()[i]));
+    return level;
+  }
+
+  /// A run checks its bounds again only when an integer has changed.
+  bool followsFloat(const Expr &expr) const {
+    if (expr.op == Expr::Op::Argument)
+      return entry.parameters[expr.a].type < ElementType::I32;
+    if (expr.op > Expr::Op::Select)
+      return true;
+    int integers = expr.op == Expr::Op::Select ? 1 : expr.arity();
+    for (int i = 0; i < integers; ++i)
+      expect(!areFloats[expr.operands()[i]], "a float stands for an integer");
+    return expr.op == Expr::Op::Select &&
+           (areFloats[expr.b] || areFloats[expr.c]);
   }
 
   int64_t levelOf(ExprId id) {
@@ -281,8 +307,12 @@ private:
     return levels[id];
   }
 
-  void use(ExprId id) {
+  void useNumber(ExprId id) {
     expect(levelOf(id) <= depth, "a counter is used outside its loop");
+  }
+  void use(ExprId id) {
+    useNumber(id);
+    expect(!areFloats[id], "a float stands for an integer");
   }
   void use(const ExprRange &range) {
     use(range.low);
@@ -303,6 +333,7 @@ private:
   const Module &module;
   const Entry &entry;
   std::vector<int64_t> levels;
+  std::vector<bool> areFloats;
   int64_t depth = 0;
   bool isExchanging = false;
 };

@@ -55,7 +55,6 @@ void Arguments::setArray(int32_t index, const Array &array) {
   if (!held.isSameView(array)) {
     arraysChanged = true;
     sizesChanged |= held.extents != array.extents;
-    ++frame.version;
   }
   held = array;
   bound[index] = true;
@@ -66,7 +65,6 @@ void Arguments::bindNumber(int32_t index, uint64_t slot) {
   if (frame.numbers[index] != slot) {
     frame.numbers[index] = slot;
     sizesChanged |= parameters[index].type >= ElementType::I32;
-    ++frame.version;
   }
   bound[index] = true;
   ++boundCount;

@@ -5,6 +5,7 @@ halocline_library(HaloclineRuntime
     Call.cpp
     CopyArray.cpp
     Files.cpp
+    FloatExpr.cpp
     Frame.cpp
     HostMemory.cpp
     Overlap.cpp
@@ -19,11 +20,14 @@ halocline_library(HaloclineRuntime
     Cpu/TileWalk.cpp
     Cpu/Tiling.cpp
     Cpu/Window.cpp
+    Cuda/Batches.cpp
     Cuda/Context.cpp
     Cuda/Copy.cpp
     Cuda/CudaCode.cpp
     Cuda/CudaExecutor.cpp
     Cuda/Driver.cpp
+    Cuda/LaunchShape.cpp
+    Cuda/SwapKernel.cpp
     Mpi/Communicator.cpp
     Mpi/Decomposition.cpp
     Mpi/Exchanger.cpp

@@ -5,15 +5,19 @@
 #include "Runtime/Rehearsal.h"
 #include "Runtime/ScratchLayout.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
 using namespace halocline;
 
+/// A loop hands its steps to the device once it has gathered this many.
+static constexpr int64_t kStepsPerBatch = 256;
+
 Call::Call(std::shared_ptr<const Program> shared, std::string_view entry)
     : program(std::move(shared)), frame(program->findPlan(entry)),
       arguments(frame), executor(program->code->createExecutor(frame)),
-      results(frame.plan.entry.results.size()) {}
+      results(resultBytes(frame.plan.entry)) {}
 
 void Call::decompose(std::shared_ptr<const mpi::Decomposition> decomposition) {
   if (exchanger && exchanger->decomposition == decomposition)
@@ -53,6 +57,8 @@ void Call::run() {
   auto getReady = [&] {
     if (arguments.sizesChanged)
       workspace = rehearse(frame, interrupt);
+    else if (frame.plan.hasFloats)
+      frame.evaluate(frame.plan.body, {});
     prepare(executor->enter(options, arguments));
   };
   if (exchanger) {
@@ -79,12 +85,12 @@ void Call::runStepsTogether() {
 }
 
 void Call::runSteps() {
+  steps = submittedSteps = 0;
   bool ranToEnd = runBlock(frame.plan.body);
   undoSwaps();
-  for (size_t i = 0; ranToEnd && i < results.size(); ++i) {
-    const Buffer &buffer = frame.buffers[frame.plan.entry.results[i]];
-    executor->read(&results[i], buffer.origin, sizeOf(buffer.type));
-  }
+  if (ranToEnd && !results.empty())
+    executor->read(results.data(), scratch,
+                   static_cast<int64_t>(results.size()));
   executor->finish();
   if (!ranToEnd)
     fail(Fault::Interrupted, {"'", frame.plan.entry.name,
@@ -98,16 +104,16 @@ void Call::prepare(bool mustReserve) {
   int64_t exchangeOffset = roundUp(bytes, 256);
   if (exchanger)
     bytes = exchangeOffset + exchanger->plan();
-  uintptr_t base = executor->reserve(bytes, workspace);
-  if (base)
-    layOutScratch(frame, arguments, base);
+  scratch = executor->reserve(bytes, workspace);
+  if (scratch)
+    layOutScratch(frame, arguments, scratch);
   if (exchanger)
-    exchanger->place(base + exchangeOffset);
-  ++frame.version;
+    exchanger->place(scratch + exchangeOffset);
 }
 
 bool Call::runBlock(const Block &block) {
   const Block *body = block.loops.data();
+  steps += static_cast<int64_t>(block.actions.size());
   for (const Step *step : block.actions) {
     if (const auto *launch = std::get_if<Launch>(&step->action)) {
       if (Box box = frame.boxOf(*launch); !box.isEmpty())
@@ -136,20 +142,15 @@ bool Call::runLoop(const Block &body, int64_t count) {
   if (body.actions.empty() || count <= 0)
     return true;
   bool isOutermost = body.depth == 1;
-  int64_t pass = 0;
-  if (int64_t batch = body.period ? executor->passesToRecord(body, count) : 0) {
-    if (executor->beginRecording(body)) {
-      for (int64_t i = 0; i < batch; ++i)
-        runBlock(body);
-      executor->endRecording(body);
+  int64_t start = steps;
+  for (int64_t pass = 0; pass < count; ++pass) {
+    // Only this loop's own steps count, so that a short loop is never cut, and
+    // every pass of an outer loop cuts a long one at the same places.
+    if (steps - std::max(start, submittedSteps) >= kStepsPerBatch &&
+        pass % body.period == 0) {
+      executor->submit();
+      submittedSteps = steps;
     }
-    for (; count - pass >= batch; pass += batch) {
-      if (pass > 0 && interrupt.shouldStop(isOutermost))
-        return false;
-      executor->replay(body);
-    }
-  }
-  for (; pass < count; ++pass) {
     if (pass > 0 && interrupt.shouldStop(isOutermost))
       return false;
     frame.evaluate(body, {pass, pass});
@@ -178,9 +179,9 @@ void Call::undoSwaps() {
 ElementType Call::resultType(int32_t index) const {
   const Entry &entry = frame.plan.entry;
   size_t first = entry.parameters.size();
-  if (index < 0 || index - first >= results.size())
+  if (index < 0 || index - first >= entry.results.size())
     refuseCall(entry, {"there is no result at index ", index, ": it has ",
-                       results.size(), ", counted from ", first});
+                       entry.results.size(), ", counted from ", first});
   if (!hasResults)
     refuseCall(entry, {"there are no results until a run has succeeded"});
   return frame.buffers[entry.results[index - first]].type;
@@ -189,7 +190,9 @@ ElementType Call::resultType(int32_t index) const {
 template <typename T>
 T Call::result(int32_t index) const {
   T value;
-  std::memcpy(&value, &results[index - frame.numbers.size()], sizeof value);
+  BufferId id = frame.plan.entry.results[index - frame.numbers.size()];
+  std::memcpy(&value, &results[frame.buffers[id].origin - scratch],
+              sizeof value);
   return value;
 }
 

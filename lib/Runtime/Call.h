@@ -61,7 +61,12 @@ private:
   std::unique_ptr<mpi::Exchanger> exchanger;
   std::exception_ptr keptFailure;
   int64_t workspace = 0;
-  std::vector<uint64_t> results;
+  uintptr_t scratch = 0;
+  /// A copy of the start of scratch, where the results lie.
+  std::vector<char> results;
+  /// The steps of this run so far, and those when the last batch was cut.
+  int64_t steps = 0;
+  int64_t submittedSteps = 0;
   bool hasResults = false;
   bool isRunning = false;
 };

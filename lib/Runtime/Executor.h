@@ -36,6 +36,9 @@ public:
   virtual void clear(uintptr_t address, int64_t bytes) = 0;
   /// Exchanges the contents of two arrays that are alike.
   virtual void exchange(const Array &first, const Array &second) = 0;
+  /// Starts the work that a device has held back to send as one batch. A batch
+  /// is cheap if one before it had the same kernels in the same order.
+  virtual void submit() {}
   /// Copies to the host. The bytes are there when `finish` returns.
   virtual void read(void *to, uintptr_t from, int64_t bytes) = 0;
   /// Copies from the host. The bytes must stay as they are until `wait`.
@@ -47,16 +50,6 @@ public:
   virtual void *reserveOnHost(int64_t bytes) = 0;
   /// Ends a run: all its work is then done, or queued on the caller's stream.
   virtual void finish() = 0;
-
-  /// A device may record passes of a loop whose body has a period, and replay
-  /// them. This gives the passes of one recording, a multiple of the period, or
-  /// 0 to run a loop of `count` passes plainly.
-  virtual int64_t passesToRecord(const Block &, int64_t /*count*/) { return 0; }
-  /// False if there is a recording for the present frame already. Otherwise the
-  /// work that is asked for until `endRecording` is only recorded.
-  virtual bool beginRecording(const Block &) { return false; }
-  virtual void endRecording(const Block &) {}
-  virtual void replay(const Block &) {}
 };
 
 } // namespace halocline

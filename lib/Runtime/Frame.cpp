@@ -2,6 +2,8 @@
 
 #include "Runtime/Frame.h"
 
+#include "Runtime/FloatExpr.h"
+
 #include <algorithm>
 #include <optional>
 
@@ -93,6 +95,16 @@ static std::optional<Interval> combine(const Expr &expr,
   return hull({b.low, b.high, c.low, c.high});
 }
 
+/// Nothing is proved about a float, so one that varies may be anything.
+static Interval combineFloats(const Expr &expr,
+                              const std::vector<Interval> &values) {
+  Interval a = values[expr.a], b = expr.arity() > 1 ? values[expr.b] : a;
+  if (a.low != a.high || b.low != b.high)
+    return {INT64_MIN, INT64_MAX};
+  int64_t bits = evaluateFloat(expr, a.low, b.low);
+  return {bits, bits};
+}
+
 bool Frame::evaluate(const Block &block, Interval counter) {
   auto exactly = [](int64_t number) { return Interval{number, number}; };
   for (ExprId id : block.exprs) {
@@ -109,6 +121,8 @@ bool Frame::evaluate(const Block &block, Interval counter) {
       values[id] = exactly(share.high[expr.a]);
     else if (expr.op == Expr::Op::Counter)
       values[id] = counter;
+    else if (expr.op > Expr::Op::Select)
+      values[id] = combineFloats(expr, values);
     else if (std::optional<Interval> result = combine(expr, values))
       values[id] = *result;
     else
@@ -134,7 +148,7 @@ void Frame::fillSlots(const Launch &launch, uint64_t *slots) const {
     if (parameter.kind > Kind::Value)
       continue;
     const Operand &operand = launch.operands[parameter.operand];
-    if (operand.kind == Operand::Kind::Integer)
+    if (operand.kind == Operand::Kind::Computed)
       slot = value(operand.index);
     else if (operand.kind == Operand::Kind::Number)
       slot = numbers[operand.index];
@@ -152,8 +166,7 @@ void Frame::fillSlots(const Launch &launch, uint64_t *slots) const {
 }
 
 void halocline::placeSlots(const Kernel &kernel, const Box &box,
-                           uint64_t *slots, uintptr_t workspace,
-                           CacheHints hints) {
+                           uint64_t *slots, const Placement &placement) {
   using Kind = KernelParameter::Kind;
   for (const KernelParameter &parameter : kernel.parameters) {
     if (parameter.kind == Kind::BoxLow)
@@ -161,11 +174,13 @@ void halocline::placeSlots(const Kernel &kernel, const Box &box,
     else if (parameter.kind == Kind::BoxHigh)
       *slots = box.high[parameter.axis];
     else if (parameter.kind == Kind::Workspace)
-      *slots = workspace;
+      *slots = placement.workspace;
     else if (parameter.kind == Kind::Prefetch)
-      *slots = hints.prefetch;
+      *slots = placement.hints.prefetch;
     else if (parameter.kind == Kind::Stream)
-      *slots = hints.stream;
+      *slots = placement.hints.stream;
+    else if (parameter.kind == Kind::March)
+      *slots = placement.march;
     ++slots;
   }
 }

@@ -69,8 +69,6 @@ struct Frame {
                {kBeyondAll, kBeyondAll, kBeyondAll}};
   /// The addresses that the operands of kind Exchange stand for.
   std::array<uintptr_t, ExchangeStart::kFirstField> exchangeMemory = {};
-  /// Changes whenever an argument or the place of scratch does.
-  uint64_t version = 1;
 };
 
 /// What a CPU kernel may expect of the cache.
@@ -79,9 +77,16 @@ struct CacheHints {
   bool stream = false;
 };
 
-/// Fills the slots of `kernel` that hold its box, its workspace and its hints.
+/// What an executor decides for one call of a kernel, beside its box.
+struct Placement {
+  uintptr_t workspace = 0;
+  CacheHints hints;
+  int64_t march = 1;
+};
+
+/// Fills the slots of `kernel` that hold its box and its placement.
 void placeSlots(const Kernel &kernel, const Box &box, uint64_t *slots,
-                uintptr_t workspace = 0, CacheHints hints = {});
+                const Placement &placement);
 
 } // namespace halocline
 

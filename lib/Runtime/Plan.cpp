@@ -10,15 +10,12 @@ using namespace halocline;
 
 template <typename Visit>
 static void forEachOperand(const Expr &expr, Visit visit) {
-  if (expr.op < Expr::Op::Add)
-    return;
-  visit(expr.a);
-  visit(expr.b);
-  if (expr.op == Expr::Op::Select)
-    visit(expr.c);
+  for (int i = 0; i < expr.arity(); ++i)
+    visit(expr.operands()[i]);
 }
 
-/// The passes until the swaps among `steps` have undone themselves, or 0.
+/// The passes until the swaps among `steps` have undone themselves, or 1 if
+/// that takes very long.
 static int findSwapPeriod(const std::vector<Step> &steps) {
   constexpr int kLongestPeriod = 64;
   std::map<BufferId, BufferId> moved;
@@ -33,7 +30,7 @@ static int findSwapPeriod(const std::vector<Step> &steps) {
       ++cycle;
     period = std::lcm(period, cycle);
     if (period > kLongestPeriod)
-      return 0;
+      return 1;
   }
   return period;
 }
@@ -49,18 +46,21 @@ public:
       forEachOperand(expr,
                      [&](ExprId id) { level = std::max(level, levels[id]); });
       levels.push_back(level);
+      plan.hasFloats |= expr.op > Expr::Op::Select ||
+                        (expr.op == Expr::Op::Argument &&
+                         plan.entry.parameters[expr.a].type < ElementType::I32);
     }
   }
 
   void build(Block &block, const std::vector<Step> &steps) {
-    block.id = plan.blockCount++;
+    block.id = blockCount++;
     block.depth = static_cast<int>(open.size());
     block.period = findSwapPeriod(steps);
     open.push_back(&block);
     if (block.depth == 0)
       for (const Scratch &scratch : plan.entry.scratch)
         for (const ExprRange &range : scratch.ranges)
-          use(range);
+          claim(range);
     for (const Step &step : steps) {
       if (!std::holds_alternative<Require>(step.action))
         block.actions.push_back(&step);
@@ -72,10 +72,10 @@ public:
 
   void operator()(const Launch &launch) {
     for (const ExprRange &range : launch.box)
-      use(range);
+      claim(range);
     for (const Operand &operand : launch.operands) {
-      if (operand.kind == Operand::Kind::Integer)
-        use(operand.index);
+      if (operand.kind == Operand::Kind::Computed)
+        claim(operand.index);
       else if (operand.kind == Operand::Kind::Buffer && operand.writes &&
                static_cast<size_t>(operand.index) < plan.written.size())
         plan.written[operand.index] = true;
@@ -85,8 +85,7 @@ public:
   }
 
   void operator()(const Loop &loop) {
-    use(loop.count);
-    open.back()->period = 0;
+    claim(loop.count);
     build(open.back()->loops.emplace_back(), loop.body);
   }
 
@@ -97,14 +96,12 @@ public:
 
   void operator()(const Clear &) {}
 
-  /// The host takes part in these, so a loop that holds one is never replayed.
   void operator()(const ExchangeStart &exchange) {
     (*this)(exchange.pack);
     (*this)(exchange.unpack);
-    open.back()->period = 0;
   }
   void operator()(const ExchangeWait &) {}
-  void operator()(const Combine &) { open.back()->period = 0; }
+  void operator()(const Combine &) {}
 
   void operator()(const Require &require) {
     open.back()->checks.push_back(&require);
@@ -114,15 +111,9 @@ public:
   }
 
 private:
-  /// Notes that an action depends on `id`.
-  void use(ExprId id) {
-    if (levels[id] > 0)
-      open.back()->period = 0;
-    claim(id);
-  }
-  void use(const ExprRange &range) {
-    use(range.low);
-    use(range.high);
+  void claim(const ExprRange &range) {
+    claim(range.low);
+    claim(range.high);
   }
 
   /// Gives `root` and all it needs to the outermost blocks that can hold them.
@@ -145,6 +136,7 @@ private:
   std::vector<int> owners;
   std::vector<ExprId> pending;
   std::vector<Block *> open;
+  int blockCount = 0;
 };
 
 } // namespace

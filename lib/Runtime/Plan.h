@@ -9,7 +9,7 @@ namespace halocline {
 
 /// The body of an entry or of a loop.
 struct Block {
-  /// Distinct within the entry, and below Plan::blockCount.
+  /// Distinct within the entry.
   int id = 0;
   /// The loops round the steps.
   int depth = 0;
@@ -20,9 +20,8 @@ struct Block {
   std::vector<const Step *> actions;
   /// The bodies of the loops among the actions, in order.
   std::vector<Block> loops;
-  /// After this many passes the same launches come again, on the same storage.
-  /// 0 if they never do, if that takes very long, or if the block holds a loop.
-  int period = 0;
+  /// After this many passes, its own swaps have undone themselves.
+  int period = 1;
 };
 
 struct Plan {
@@ -32,7 +31,8 @@ struct Plan {
   const Module &module;
   const Entry &entry;
   Block body;
-  int blockCount = 0;
+  /// Whether an expression depends on a float.
+  bool hasFloats = false;
   std::vector<Swap> swaps;
   /// By parameter: whether a step changes it, under any of its names.
   std::vector<bool> written;

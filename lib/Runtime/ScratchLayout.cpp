@@ -51,11 +51,28 @@ static Buffer shapeScratch(const Frame &frame, const Scratch &scratch) {
   return buffer;
 }
 
+/// Calls `place(id, offset)` for each buffer that is a result, and returns
+/// their size. The widest come first, which aligns them all without a gap.
+template <typename Place>
+static int64_t packResults(const Entry &entry, Place place) {
+  int64_t used = 0;
+  for (int64_t size : {8, 4, 1})
+    for (auto id = entry.results.begin(); id != entry.results.end(); ++id)
+      if (sizeOf(entry.scratch[*id - entry.parameters.size()].type) == size &&
+          std::find(entry.results.begin(), id, *id) == id)
+        place(*id, std::exchange(used, used + size));
+  return used;
+}
+
+int64_t halocline::resultBytes(const Entry &entry) {
+  return packResults(entry, [](BufferId, int64_t) {});
+}
+
 int64_t halocline::layOutScratch(Frame &frame, const Arguments &arguments,
                                  uintptr_t base) {
   const Entry &entry = frame.plan.entry;
   auto firstScratch = static_cast<BufferId>(entry.parameters.size());
-  int64_t used = 0;
+  int64_t used = resultBytes(entry);
   int64_t largeBuffers = 0;
   for (BufferId id = 0; id < static_cast<BufferId>(frame.buffers.size());
        ++id) {
@@ -85,5 +102,9 @@ int64_t halocline::layOutScratch(Frame &frame, const Arguments &arguments,
     if (used > kMostBytes)
       refuseSize(frame);
   }
+  // Results move to the start, so that one copy fetches them all.
+  packResults(entry, [&](BufferId id, int64_t offset) {
+    frame.buffers[id].origin = base + offset;
+  });
   return used;
 }

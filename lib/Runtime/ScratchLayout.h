@@ -12,6 +12,9 @@ namespace halocline {
 /// part too, since a kernel may read them where it ignores the result.
 int64_t layOutScratch(Frame &frame, const Arguments &arguments, uintptr_t base);
 
+/// The results of `entry` fill this many bytes at the start of that block.
+int64_t resultBytes(const Entry &entry);
+
 } // namespace halocline
 
 #endif // HALOCLINE_RUNTIME_SCRATCHLAYOUT_H

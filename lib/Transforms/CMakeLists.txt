@@ -22,6 +22,7 @@ halocline_mlir_library(HaloclineTransforms
     Fills/FillChecks.cpp
     Fills/HostFills.cpp
     Fills/OutlineFills.cpp
+    HoistUniforms.cpp
     Schedule/AssignStorage.cpp
     Schedule/BuildGraph.cpp
     Schedule/EmitPlan.cpp

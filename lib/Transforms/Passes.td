@@ -105,3 +105,19 @@ def DistributePass : Pass<"stencil-distribute", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
+
+def HoistUniformsPass : Pass<"stencil-hoist-uniforms", "::mlir::ModuleOp"> {
+  let summary = "Moves float arithmetic on numbers alone from kernels to plans";
+  let description = [{
+    A value such as `1 / dx` is the same at every point, yet each thread of a
+    GPU would compute it. The pass computes it before each launch instead, where
+    the host evaluates it with the same bits, and hands it to the kernel as one
+    more argument. It moves the four basic operations, square roots, choices
+    and conversions. Where fast arithmetic allows it, a division by such a value
+    becomes a product with its reciprocal.
+
+    Math functions, integer arithmetic and whatever reads a field stay in the
+    kernel. So does everything, if the kernel would get too many arguments.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}

@@ -30,6 +30,8 @@ public:
       if (stream != 0 && std::count(all.begin(), all.end(), stream) == 0)
         all.push_back(stream);
     }
+    if (all.size() > 1)
+      keepWithinCapture();
   }
 
   void orderBefore(hc_call *call) const {
@@ -45,6 +47,23 @@ public:
   }
 
 private:
+  /// A captured call does not run now, so it has no order with a stream outside
+  /// the capture. One that waited for it would be drawn in, never to return.
+  void keepWithinCapture() {
+    std::vector<uintptr_t> captured;
+    for (uintptr_t stream : all) {
+      int32_t isCapturing = 0;
+      check(hc_cuda_stream_is_capturing(ordinal, streamHandle(stream),
+                                        &isCapturing));
+      if (isCapturing)
+        captured.push_back(stream);
+    }
+    if (captured.empty())
+      return;
+    all = std::move(captured);
+    chosen = all.front();
+  }
+
   void wait(uintptr_t waiter, uintptr_t stream) const {
     if (waiter != stream)
       check(hc_cuda_stream_wait(ordinal, streamHandle(waiter),

@@ -32,6 +32,7 @@ enum class Status : std::uint16_t {
   CaptureInvalidated = 901,
   CaptureMerge = 902,
   CaptureUnmatched = 903,
+  CaptureUnjoined = 904,
   CaptureIsolation = 905,
   CaptureImplicit = 906,
   CaptureWrongThread = 908,

@@ -14,6 +14,7 @@ extern "C" {
 ///   devices     how many there are (1)
 ///   capability  ten times the major number plus the minor (90)
 ///   version     the driver's (13000)
+///   multiprocessors  those of each device (132)
 ///   shuffle     the seed of the order of threads; 0 runs them in order (1)
 ///   races       launches of up to this many threads are checked (65536)
 int emulatorSet(const char *name, std::int64_t value);
@@ -25,8 +26,8 @@ void emulatorInjectFailure(const char *entry, std::int64_t skip, int status);
 /// Runs all queued work, then gives one line `name value` for each counter:
 /// launches, threads, load_sectors, store_sectors, live_allocations,
 /// live_bytes, live_modules, live_streams, live_events, live_graphs,
-/// `call:ENTRY` and `op:OPCODE`. Like every text here, it lasts until this
-/// thread's next call.
+/// `call:ENTRY`, `op:OPCODE` and `shape:KERNEL:BLOCKS:THREADS`, which counts
+/// launches. Like every text here, it lasts until this thread's next call.
 const char *emulatorCounters();
 
 /// One of those counters; 0 if it has not counted yet.
@@ -36,7 +37,8 @@ std::uint64_t emulatorCounter(const char *name);
 const char *emulatorLastFailure();
 
 /// Runs all queued work, zeroes the counters, and forgets injections and
-/// faults. Returns the fault of a kernel, or "". Memory and handles stay valid.
+/// faults. Returns the fault of a kernel, or a use of a destroyed context, or
+/// "". Memory and handles stay valid.
 const char *emulatorReset();
 }
 #pragma GCC visibility pop

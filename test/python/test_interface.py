@@ -16,11 +16,12 @@ RUNTIME_SYMBOLS = """
     hc_call_run hc_call_set_array hc_call_set_decomposition hc_call_set_device
     hc_call_set_float hc_call_set_int hc_call_set_interrupt hc_call_set_stream
     hc_call_set_threads hc_cuda_device_count hc_cuda_pointer_device
-    hc_cuda_stream_wait hc_cuda_synchronize hc_cuda_target hc_decomposition_create
-    hc_decomposition_refuse hc_decomposition_release hc_embedded_call
-    hc_entry_counts hc_entry_parameter hc_last_error hc_memory_create hc_memory_data
-    hc_memory_release hc_module_device hc_module_entry_count hc_module_entry_name
-    hc_module_load hc_module_load_bytes hc_module_release hc_module_save hc_version
+    hc_cuda_stream_is_capturing hc_cuda_stream_wait hc_cuda_synchronize hc_cuda_target
+    hc_decomposition_create hc_decomposition_refuse hc_decomposition_release
+    hc_embedded_call hc_entry_counts hc_entry_parameter hc_last_error hc_memory_create
+    hc_memory_data hc_memory_release hc_module_device hc_module_entry_count
+    hc_module_entry_name hc_module_load hc_module_load_bytes hc_module_release
+    hc_module_save hc_version
 """
 COMPILER_SYMBOLS = "hc_compile hc_emit hc_text_release"
 LIBRARIES = {
@@ -33,8 +34,8 @@ PASSES_AND_PIPELINES = """
     convert-loops-to-vector convert-stencil-to-affine cse expand-rounding
     loop-invariant-code-motion lower-affine lower-kernels-to-llvm stencil-check
     stencil-distribute stencil-drop-fills stencil-expand-math stencil-expand-reductions
-    stencil-outline-fills stencil-schedule stencil-to-cpu stencil-to-nvvm
-    stencil-unroll-halos
+    stencil-hoist-uniforms stencil-outline-fills stencil-schedule stencil-to-cpu
+    stencil-to-nvvm stencil-unroll-halos
 """
 
 # The layers whose headers each folder can include, besides its own.

@@ -110,8 +110,10 @@ private:
     case Expr::Op::Select:
       return formatv("where({0}, {1}, {2})", texts[expr.a], texts[expr.b],
                      texts[expr.c]);
+    default:
+      // A float is only ever a kernel's parameter, and those are not listed.
+      return "...";
     }
-    llvm_unreachable("every operation has a case");
   }
 
   std::string spell(int32_t axis, ExprRange range) const {

@@ -9,10 +9,15 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-/// The points that a marching thread visits. Longer marches spread the cost of
-/// filling the queues, and shorter ones leave more blocks to run at once.
+/// The most points that a marching thread visits. Longer marches spread the
+/// cost of filling the queues, and shorter ones leave more blocks to run at
+/// once; the runtime chooses.
 static constexpr int64_t kShortMarch = 16;
 static constexpr int64_t kLongMarch = 32;
+/// A thread of a reduction ends with a dozen points' worth of shuffles, and its
+/// warp with atomics that all warps queue for.
+static constexpr int64_t kLeastGathered = 16;
+static constexpr int64_t kMostGathered = 256;
 /// The reach along the march from which queues call for the longer one.
 static constexpr int64_t kDeepQueue = 4;
 /// A stage this costly is worth a shuffle, and the lanes that warps overlap by.
@@ -37,6 +42,14 @@ private:
   PointEmitter makeEmitter(const Point &point);
   void emitPoints(PointEmitter &emitter, const Point &point);
   void emitMarch(Point point);
+  Value times(Value a, Value b) {
+    return builder.createOrFold<arith::MulIOp>(a, b);
+  }
+  Value plus(Value a, Value b) {
+    return builder.createOrFold<arith::AddIOp>(a, b);
+  }
+  Value placeLane(const GpuNest &nest);
+  Value shareWarp(const GpuNest &nest, Value index);
 
   KernelLowering &lowering;
   const KernelFacts &facts;
@@ -47,7 +60,8 @@ private:
   int unrollAxis = kNoAxis;
   int marchAxis = kNoAxis;
   int64_t unroll = 1;
-  int64_t marchLength = kShortMarch;
+  /// The thread marches along its only axis, a block's width at a time.
+  bool marchesAlongLanes = false;
 
   /// The stages that each lane evaluates at its own index alone.
   DenseSet<unsigned> shuffled;
@@ -67,15 +81,14 @@ ThreadNest::ThreadNest(KernelLowering &lowering)
       builder(lowering.builder), body(*facts.getKernel().getBody()),
       laneAxis(facts.getParallelAxis(0)) {
   KernelOp kernel = facts.getKernel();
-  if (kernel.getSequential() || facts.getParallelAxes().size() < 2)
+  if (kernel.getSequential())
     return;
-  if (kernel.getMarch()) {
-    marchAxis = facts.getParallelAxes().back();
-    for (const Source &source : facts.getSources())
-      if (source.reach.high[marchAxis] - source.reach.low[marchAxis] >=
-          kDeepQueue)
-        marchLength = kLongMarch;
+  if (facts.getParallelAxes().size() < 2) {
+    marchesAlongLanes = kernel.getMarch() && laneAxis != kNoAxis;
+    return;
   }
+  if (kernel.getMarch())
+    marchAxis = facts.getParallelAxes().back();
   if (facts.getParallelAxis(1) != marchAxis) {
     unrollAxis = facts.getParallelAxis(1);
     unroll = static_cast<int64_t>(kernel.getUnroll());
@@ -148,8 +161,19 @@ Geometry ThreadNest::getGeometry() const {
   geometry.tile = geometry.block;
   geometry.tile[0] -= geometry.block[0] / kWarp * (lendHigh - lendLow);
   geometry.tile[1] *= unroll;
-  if (marchAxis != kNoAxis)
-    geometry.tile[spread] = marchLength;
+  geometry.freeAxes = std::min<int64_t>(geometry.order.size(), 2);
+  if (facts.getKernel().getMarch() && !body.getOps<AccumulateOp>().empty()) {
+    geometry.leastMarch = kLeastGathered;
+    geometry.mostMarch = kMostGathered;
+  } else if (marchAxis != kNoAxis) {
+    int64_t depth = 1;
+    for (const Source &source : facts.getSources())
+      depth = std::max(depth, source.reach.high[marchAxis] -
+                                  source.reach.low[marchAxis]);
+    geometry.mostMarch = depth >= kDeepQueue ? kLongMarch : kShortMarch;
+    // A march has at least as many steps as one field's queues have entries.
+    geometry.leastMarch = std::min(depth * unroll, geometry.mostMarch);
+  }
   if (int axis = facts.getSequentialAxis(); axis != kNoAxis) {
     geometry.order.push_back(axis);
     geometry.whole.set(axis);
@@ -225,7 +249,7 @@ void ThreadNest::emitMarch(Point point) {
   }
 
   Value start = point[marchAxis];
-  Value end = lowering.add(start, marchLength);
+  Value end = plus(start, function.march(marchAxis));
   end = arith::MinSIOp::create(builder, end, function.boxHigh(marchAxis));
   auto loop = scf::ForOp::create(builder, start, end, function.constant(1),
                                  queue, [](auto &&...) {});
@@ -244,6 +268,51 @@ void ThreadNest::emitMarch(Point point) {
   scf::YieldOp::create(builder, queue);
 }
 
+/// The thread's distance from the start of the box along the lanes. If it
+/// marches along them, this opens the loop of that march.
+Value ThreadNest::placeLane(const GpuNest &nest) {
+  // Each warp gives up the lanes that only lend.
+  auto lessLenders = [&](Value threads) -> Value {
+    if (shuffled.empty())
+      return threads;
+    Value warps =
+        arith::DivUIOp::create(builder, threads, function.constant(kWarp));
+    return plus(threads, times(warps, function.constant(lendLow - lendHigh)));
+  };
+  Value tile = lessLenders(nest.width[0]);
+  Value within = lowering.add(lessLenders(nest.thread[0]), lendLow);
+  Value start = times(nest.block[0], tile);
+  if (!marchesAlongLanes)
+    return plus(start, within);
+
+  start = times(start, function.march(laneAxis));
+  Value end = arith::MinSIOp::create(
+      builder, plus(start, times(tile, function.march(laneAxis))),
+      arith::SubIOp::create(builder, function.boxHigh(laneAxis),
+                            function.boxLow(laneAxis)));
+  auto loop = scf::ForOp::create(builder, start, end, tile);
+  builder.setInsertionPoint(loop.getBody()->getTerminator());
+  return plus(loop.getInductionVar(), within);
+}
+
+/// Works out the lane's part in the shuffles. Returns whether it has any.
+Value ThreadNest::shareWarp(const GpuNest &nest, Value index) {
+  Value end = lowering.add(function.boxHigh(laneAxis), lendHigh);
+  laneId = arith::AndIOp::create(builder, nest.thread[0],
+                                 function.constant(kWarp - 1));
+  Value left = arith::SubIOp::create(
+      builder, end, arith::SubIOp::create(builder, index, laneId));
+  laneCount = arith::IndexCastOp::create(
+      builder, builder.getI32Type(),
+      arith::MinSIOp::create(builder, left, function.constant(kWarp)));
+  ownsPoint = lowering.less(index, function.boxHigh(laneAxis));
+  ownsPoint = lowering.both(
+      ownsPoint, lowering.atMost(function.constant(-lendLow), laneId));
+  ownsPoint = lowering.both(
+      ownsPoint, lowering.less(laneId, function.constant(kWarp - lendHigh)));
+  return lowering.less(index, end);
+}
+
 void ThreadNest::emit() {
   chooseShuffles();
   Geometry geometry = getGeometry();
@@ -253,40 +322,22 @@ void ThreadNest::emit() {
   Point point;
   Value inside;
   for (auto [depth, axis] : llvm::enumerate(facts.getParallelAxes())) {
-    AffineExpr block, thread, low;
-    bindDims(builder.getContext(), block, thread);
-    bindSymbols(builder.getContext(), low);
-    bool overlaps = axis == laneAxis && !shuffled.empty();
-    AffineExpr within = thread * (axis == unrollAxis ? unroll : 1);
-    if (geometry.block[depth] == 1)
-      within = builder.getAffineConstantExpr(0);
-    else if (overlaps && geometry.block[depth] > kWarp)
-      within = thread - thread.floorDiv(kWarp) * (lendHigh - lendLow);
-    if (overlaps)
-      within = within + lendLow;
-    point[axis] = affine::AffineApplyOp::create(
-        builder,
-        AffineMap::get(2, 1, low + block * geometry.tile[depth] + within),
-        ValueRange{nest.block[depth], nest.thread[depth],
-                   function.boxLow(axis)});
-    Value end = lowering.add(function.boxHigh(axis), overlaps ? lendHigh : 0);
-    if (geometry.block[depth] > 1)
-      inside = lowering.both(inside, lowering.less(point[axis], end));
-    if (!overlaps)
-      continue;
-
-    laneId = arith::AndIOp::create(builder, nest.thread[depth],
-                                   function.constant(kWarp - 1));
-    Value left = arith::SubIOp::create(
-        builder, end, arith::SubIOp::create(builder, point[axis], laneId));
-    laneCount = arith::IndexCastOp::create(
-        builder, builder.getI32Type(),
-        arith::MinSIOp::create(builder, left, function.constant(kWarp)));
-    ownsPoint = lowering.less(point[axis], function.boxHigh(axis));
-    ownsPoint = lowering.both(
-        ownsPoint, lowering.atMost(function.constant(-lendLow), laneId));
-    ownsPoint = lowering.both(
-        ownsPoint, lowering.less(laneId, function.constant(kWarp - lendHigh)));
+    // A block has one thread along the third axis, which the box always holds.
+    Value distance = nest.block[depth];
+    if (depth == 0)
+      distance = placeLane(nest);
+    else if (depth == 1)
+      distance = plus(times(distance, nest.width[1]), nest.thread[1]);
+    if (axis == marchAxis)
+      distance = times(distance, function.march(axis));
+    else if (axis == unrollAxis)
+      distance = times(distance, function.constant(unroll));
+    point[axis] = plus(function.boxLow(axis), distance);
+    if (axis == laneAxis && !shuffled.empty())
+      inside = shareWarp(nest, point[axis]);
+    else if (depth < 2)
+      inside = lowering.both(
+          inside, lowering.less(point[axis], function.boxHigh(axis)));
   }
   lowering.enterIf(inside);
   if (marchAxis != kNoAxis)

@@ -13,6 +13,8 @@ void emitCpuRows(KernelLowering &lowering);
 void emitCpuColumns(KernelLowering &lowering);
 /// Blocks of threads, with stages in registers.
 void emitGpuThreads(KernelLowering &lowering);
+/// Emits nothing and gives false, unless the kernel sweeps contiguous columns.
+bool emitGpuColumns(KernelLowering &lowering);
 
 } // namespace halocline
 

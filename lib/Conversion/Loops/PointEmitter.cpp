@@ -362,6 +362,9 @@ SmallVector<Value> PointEmitter::emitLevels(SweepOp sweep, Value first,
 void PointEmitter::emitSweep(SweepOp sweep) {
   SmallVector<Value> inits = llvm::map_to_vector(
       sweep.getInits(), [&](Value init) { return lookup(init); });
+  if (hooks.sweep)
+    return frame.values.map(sweep.getResults(),
+                            hooks.sweep(*this, sweep, inits));
   auto [low, high] = getLevels(sweep);
   SmallVector<Value> results = emitLevels(sweep, low, high, inits);
   frame.values.map(sweep.getResults(), results);

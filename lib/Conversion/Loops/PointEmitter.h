@@ -52,6 +52,10 @@ struct PointHooks {
       borrow;
   /// Finds a level of a `stencil.column`.
   std::function<Place(mlir::Value column, mlir::Value level)> column;
+  /// If given, runs a sweep from its first carries, and gives its last.
+  std::function<llvm::SmallVector<mlir::Value>(PointEmitter &, stencil::SweepOp,
+                                               mlir::ValueRange)>
+      sweep;
   /// Gives a number that an earlier loop computed for this point.
   std::function<mlir::Value(mlir::Value)> saved;
   /// Neighbours along this axis become the lanes of a vector.

@@ -231,8 +231,13 @@ void Gatherer::publishPartial(const Nums &partial) {
 
 static bool hasFullWarps(Operation *kernel) {
   auto function = dyn_cast<gpu::GPUFuncOp>(kernel);
-  return function && function.getKnownBlockSize() &&
-         llvm::product_of(*function.getKnownBlockSize()) % kWarp == 0;
+  if (!function)
+    return false;
+  if (std::optional<ArrayRef<int32_t>> block = function.getKnownBlockSize())
+    return llvm::product_of(*block) % kWarp == 0;
+  auto geometry =
+      function->getAttrOfType<stencil::GeometryAttr>(stencil::kGeometryAttr);
+  return geometry && geometry.getFreeAxes() > 0;
 }
 
 void Gatherer::publish() {

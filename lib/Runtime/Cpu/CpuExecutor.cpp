@@ -158,7 +158,7 @@ private:
     uintptr_t memory = threadMemory.address() + thread * threadBytes;
     auto *own = reinterpret_cast<uint64_t *>(memory);
     std::copy_n(queued.slots, kernel.parameters.size(), own);
-    placeSlots(kernel, box, own, memory + slotBytes, hints);
+    placeSlots(kernel, box, own, {memory + slotBytes, hints});
     functions[queued.launch->kernel](own);
   }
 

@@ -20,16 +20,17 @@ CUdevice cuda::deviceAt(int ordinal) {
   return device;
 }
 
-/// It stays retained until the process ends, like those of the CUDA runtime.
+/// One reference stays until the process ends, like that of the CUDA runtime.
 static CUcontext primaryContext(CUdevice device) {
   static std::mutex mutex;
-  static auto &retained = *new std::map<CUdevice, CUcontext>;
+  static auto &retained = *new std::map<CUdevice, bool>;
   std::lock_guard lock(mutex);
-  CUcontext &context = retained[device];
+  bool &isRetained = retained[device];
   // After the host has reset the device, retaining brings the context back.
-  unsigned long long id;
-  if (!context || driver().cuCtxGetId.unchecked(context, &id))
-    driver().cuDevicePrimaryCtxRetain(&context, device);
+  CUcontext context;
+  driver().cuDevicePrimaryCtxRetain(&context, device);
+  if (std::exchange(isRetained, true))
+    driver().cuDevicePrimaryCtxRelease(device);
   return context;
 }
 
@@ -43,10 +44,11 @@ static CUcontext chooseContext(int ordinal, CUstream stream,
     return context;
   }
   api.cuCtxGetCurrent(&context);
-  if (context && ordinal != kNone) {
+  if (context) {
+    // This fails, as it should, if another thread has destroyed the context.
     CUdevice current;
     api.cuCtxGetDevice(&current);
-    if (current != deviceAt(ordinal))
+    if (ordinal != kNone && current != deviceAt(ordinal))
       context = nullptr;
   }
   if (context)
@@ -57,10 +59,10 @@ static CUcontext chooseContext(int ordinal, CUstream stream,
 }
 
 ContextScope::ContextScope(int ordinal, CUstream stream, uintptr_t pointer) {
-  context.handle = chooseContext(ordinal, stream, pointer);
-  driver().cuCtxPushCurrent(context.handle);
+  handle = chooseContext(ordinal, stream, pointer);
+  driver().cuCtxPushCurrent(handle);
   try {
-    driver().cuCtxGetId(context.handle, &context.id);
+    driver().cuCtxGetId(handle, &id);
     driver().cuCtxGetDevice(&device);
     if (ordinal != kNone && device != deviceAt(ordinal))
       fail(Fault::Argument, {"the stream belongs to CUDA device ", device,
@@ -73,11 +75,37 @@ ContextScope::ContextScope(int ordinal, CUstream stream, uintptr_t pointer) {
 
 ContextScope::~ContextScope() { popContext(); }
 
+Context ContextScope::keep() const {
+  static std::mutex mutex;
+  static auto &known = *new std::map<unsigned long long, Context>;
+  std::lock_guard lock(mutex);
+  Context &context = known[id];
+  if (context.witness)
+    return context;
+  Context made{handle};
+  // The witness is no part of any capture that the host has open.
+  int mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  driver().cuThreadExchangeStreamCaptureMode(&mode);
+  CUresult result = driver().cuMemAlloc.unchecked(&made.witness, 1);
+  driver().cuThreadExchangeStreamCaptureMode.unchecked(&mode);
+  if (result)
+    throwDriverError("cuMemAlloc", result);
+  try {
+    driver().cuPointerGetAttribute(
+        &made.witnessId, CU_POINTER_ATTRIBUTE_BUFFER_ID, made.witness);
+  } catch (...) {
+    driver().cuMemFree.unchecked(made.witness);
+    throw;
+  }
+  return context = made;
+}
+
 bool cuda::pushIfAlive(const Context &context) noexcept {
   unsigned long long id;
   return isDriverRunning() &&
-         !driver().cuCtxGetId.unchecked(context.handle, &id) &&
-         id == context.id &&
+         !driver().cuPointerGetAttribute.unchecked(
+             &id, CU_POINTER_ATTRIBUTE_BUFFER_ID, context.witness) &&
+         id == context.witnessId &&
          !driver().cuCtxPushCurrent.unchecked(context.handle);
 }
 

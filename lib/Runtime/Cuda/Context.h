@@ -11,10 +11,14 @@
 
 namespace halocline::cuda {
 
-/// The host may destroy a context and get its address again, but never its id.
+/// A context that objects of ours live in. The host may destroy it at any time
+/// between our calls, and no driver call is defined for its handle after that.
+/// So each has a witness: a small allocation that goes with the context, and
+/// whose id the driver never gives to another.
 struct Context {
   CUcontext handle = nullptr;
-  unsigned long long id = 0;
+  CUdeviceptr witness = 0;
+  unsigned long long witnessId = 0;
 };
 
 /// Makes a context current on this thread for as long as it lives.
@@ -27,9 +31,20 @@ public:
   ContextScope(const ContextScope &) = delete;
   ~ContextScope();
 
-  Context context;
+  /// The context, for objects that outlive this scope. The first call for each
+  /// context allocates its witness.
+  Context keep() const;
+
+  CUcontext handle = nullptr;
+  /// The host may get a destroyed context's address again, but never its id.
+  unsigned long long id = 0;
   CUdevice device = 0;
 };
+
+/// The handles 0 and 1 both name the legacy default stream.
+inline bool isLegacy(CUstream stream) {
+  return reinterpret_cast<uintptr_t>(stream) <= 1;
+}
 
 /// Makes `context` current, unless it is gone and has taken its objects along.
 bool pushIfAlive(const Context &context) noexcept;

@@ -8,8 +8,6 @@ using namespace halocline;
 using namespace halocline::cuda;
 
 static constexpr int64_t kMostPitch = INT32_MAX;
-/// An exchange goes in slices of about this size, to spare device memory.
-static constexpr int64_t kSliceBytes = int64_t{32} << 20;
 
 /// Whether the planes lie a whole number of rows apart, as the driver needs.
 static bool hasWholePlanes(const Array &array) {
@@ -76,49 +74,5 @@ void cuda::queueCopy(Array to, Array from, CUstream stream) {
         driver().cuMemcpy3DAsync(&copy, stream);
       }
     }
-  }
-}
-
-namespace {
-/// How an exchange is cut along the slowest dimension of a simplified array.
-struct Slicing {
-  explicit Slicing(const Array &array)
-      : dimension(std::max(array.rank - 1, 0)), bytes(sizeOf(array.type)) {
-    for (int i = 0; i < dimension; ++i)
-      bytes *= array.extents[i];
-    extent =
-        std::clamp<int64_t>(kSliceBytes / bytes, 1, array.extents[dimension]);
-    bytes *= extent;
-  }
-  int dimension;
-  int64_t bytes;
-  int64_t extent;
-};
-} // namespace
-
-int64_t cuda::exchangeBytes(const Array &array) {
-  if (array.isEmpty())
-    return 0;
-  Array simple = array, copy = array;
-  simplifyPair(simple, copy);
-  return Slicing(simple).bytes;
-}
-
-void cuda::queueExchange(Array first, Array second, uintptr_t spare,
-                         CUstream stream) {
-  if (first.isEmpty())
-    return;
-  simplifyPair(first, second);
-  Slicing slicing(first);
-  int outer = slicing.dimension;
-  for (int64_t left = first.extents[outer]; left > 0; left -= slicing.extent) {
-    first.extents[outer] = second.extents[outer] =
-        std::min(left, slicing.extent);
-    Array held = packedLike(first, spare, Device::Cuda);
-    queueCopy(held, first, stream);
-    queueCopy(first, second, stream);
-    queueCopy(second, held, stream);
-    first.data += slicing.extent * first.strides[outer];
-    second.data += slicing.extent * second.strides[outer];
   }
 }

@@ -11,11 +11,6 @@ namespace halocline::cuda {
 /// It takes few driver calls if their strides ascend in the same order.
 void queueCopy(Array to, Array from, CUstream stream);
 
-/// The bytes of device memory that `queueExchange` needs for this array.
-int64_t exchangeBytes(const Array &array);
-/// Queues the exchange of two arrays that are alike, by way of `spare`.
-void queueExchange(Array first, Array second, uintptr_t spare, CUstream stream);
-
 } // namespace halocline::cuda
 
 #endif // HALOCLINE_RUNTIME_CUDA_COPY_H

@@ -3,27 +3,40 @@
 #include "Runtime/Cuda/CudaCode.h"
 
 #include "Runtime/Cuda/CudaExecutor.h"
+#include "Runtime/Cuda/LaunchShape.h"
+#include "Runtime/Cuda/SwapKernel.h"
 
 #include <cstdio>
 
 using namespace halocline;
 using namespace halocline::cuda;
 
-static Owned<CUmodule> loadPtx(const Module &module,
-                               const ContextScope &scope) {
+static void checkArchitecture(const Module &module, const ContextScope &scope) {
   int needed = 0, offered = computeCapability(scope.device);
   if (std::sscanf(module.architecture.c_str(), "sm_%4d", &needed) == 1 &&
       needed > offered)
     fail(Fault::Module, {"the module was compiled for ", module.architecture,
                          ", but CUDA device ", scope.device, " is sm_", offered,
                          "; compile it for that"});
+}
 
+/// The driver heeds no limit on registers beside a kernel's own directives.
+static std::string limitRegisters(std::string ptx) {
+  const std::string usual = ".minnctapersm 1";
+  if (int64_t limit = ForcedLaunch::fromEnvironment().registers)
+    for (size_t at; (at = ptx.find(usual)) != std::string::npos;)
+      ptx.replace(at, usual.size(), concat({".maxnreg ", limit}));
+  return ptx;
+}
+
+static Owned<CUmodule> loadPtx(const char *ptx, const Module &module,
+                               const Context &context) {
   char log[4096] = {};
   int options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
   void *values[] = {log, reinterpret_cast<void *>(sizeof log - 1)};
   CUmodule loaded;
-  CUresult result = driver().cuModuleLoadDataEx.unchecked(
-      &loaded, module.code.c_str(), 2, options, values);
+  CUresult result =
+      driver().cuModuleLoadDataEx.unchecked(&loaded, ptx, 2, options, values);
   if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
     throwDriverError("cuModuleLoadDataEx", result,
                      concat({"the PTX for ", module.architecture,
@@ -32,22 +45,36 @@ static Owned<CUmodule> loadPtx(const Module &module,
                              log}));
   if (result)
     throwDriverError("cuModuleLoadDataEx", result, log);
-  return {loaded, scope.context};
+  return {loaded, context};
 }
 
 const CUfunction *CudaCode::functionsIn(const ContextScope &scope) {
   if (module.kernels.empty())
     return nullptr;
   std::lock_guard lock(mutex);
-  auto found = byContext.find(scope.context.id);
+  auto found = byContext.find(scope.id);
   if (found == byContext.end()) {
-    Loaded loaded{loadPtx(module, scope), {}};
+    checkArchitecture(module, scope);
+    Loaded loaded{
+        loadPtx(limitRegisters(module.code).c_str(), module, scope.keep()), {}};
     for (const Kernel &kernel : module.kernels)
       driver().cuModuleGetFunction(&loaded.functions.emplace_back(),
                                    loaded.module.get(), kernel.symbol.c_str());
-    found = byContext.emplace(scope.context.id, std::move(loaded)).first;
+    found = byContext.emplace(scope.id, std::move(loaded)).first;
   }
   return found->second.functions.data();
+}
+
+CUfunction CudaCode::swapKernelIn(const ContextScope &scope) {
+  std::lock_guard lock(mutex);
+  auto found = swapsByContext.find(scope.id);
+  if (found == swapsByContext.end()) {
+    Loaded loaded{loadPtx(kSwapPtx, module, scope.keep()), {nullptr}};
+    driver().cuModuleGetFunction(loaded.functions.data(), loaded.module.get(),
+                                 kSwapSymbol);
+    found = swapsByContext.emplace(scope.id, std::move(loaded)).first;
+  }
+  return found->second.functions.front();
 }
 
 std::unique_ptr<Executor> CudaCode::createExecutor(const Frame &frame) {

@@ -18,6 +18,8 @@ public:
 
   /// An entry for each kernel of the module.
   const CUfunction *functionsIn(const ContextScope &scope);
+  /// The kernel that `addSwap` takes.
+  CUfunction swapKernelIn(const ContextScope &scope);
 
 private:
   struct Loaded {
@@ -26,7 +28,7 @@ private:
   };
   const Module &module;
   std::mutex mutex;
-  std::map<unsigned long long, Loaded> byContext;
+  std::map<unsigned long long, Loaded> byContext, swapsByContext;
 };
 
 } // namespace halocline::cuda

@@ -1,75 +1,30 @@
-// Queues a plan's steps on the caller's stream, and replays loops as graphs.
+// Queues a plan's steps on the caller's stream.
 
 #include "Runtime/Cuda/CudaExecutor.h"
 
-#include "Runtime/Cuda/Copy.h"
+#include "Runtime/Cuda/LaunchShape.h"
+#include "Runtime/Cuda/SwapKernel.h"
 
 #include <algorithm>
 
 using namespace halocline;
 using namespace halocline::cuda;
 
-static constexpr Triple kMostBlocks = {INT32_MAX, 65535, 65535};
-/// A graph holds about this many steps, and is worth building if it will be
-/// launched this often.
-static constexpr int64_t kStepsPerGraph = 32;
-static constexpr int64_t kFewestReplays = 4;
-
 namespace {
-
-/// Some passes of a loop, and the state of the frame that they were made for.
-struct Recording {
-  Owned<CUgraphExec> graph;
-  uint64_t version = 0;
-  std::vector<BufferId> homes;
-};
-
-/// Chains work into a graph. Capturing a stream would do the same, but
-/// meanwhile any other thread of the host that waited for the device would
-/// fail.
-class Draft {
-public:
-  explicit Draft(const Context &context) : context(context) {
-    CUgraph created;
-    driver().cuGraphCreate(&created, 0);
-    graph = {created, context};
-  }
-
-  void addKernel(const CUDA_KERNEL_NODE_PARAMS &work) {
-    add(driver().cuGraphAddKernelNode, &work);
-  }
-
-  void addClear(uintptr_t address, int64_t bytes) {
-    CUDA_MEMSET_NODE_PARAMS work;
-    work.destination = address;
-    work.elementSize = work.height = 1;
-    work.pitch = work.width = bytes;
-    add(driver().cuGraphAddMemsetNode, &work, context.handle);
-  }
-
-  Owned<CUgraphExec> instantiate() const {
-    CUgraphExec executable;
-    driver().cuGraphInstantiateWithFlags(&executable, graph.get(), 0);
-    return {executable, context};
-  }
-
-private:
-  template <typename Entry, typename... Work>
-  void add(const Entry &entry, Work... work) {
-    CUgraphNode before = last;
-    entry(&last, graph.get(), before ? &before : nullptr, before ? 1 : 0,
-          work...);
-  }
-
-  Context context;
-  Owned<CUgraph> graph;
-  CUgraphNode last = nullptr;
-};
 
 /// All that a call keeps in one context.
 struct Resources {
+  Resources(const ContextScope &scope, CudaCode &code, const Plan &plan)
+      : contextId(scope.id), context(scope.keep()),
+        functions(code.functionsIn(scope)),
+        swapKernel(plan.swaps.empty() ? nullptr : code.swapKernelIn(scope)),
+        shapes(scope.device), batches(context) {}
+
+  unsigned long long contextId;
   Context context;
-  const CUfunction *functions = nullptr;
+  const CUfunction *functions;
+  CUfunction swapKernel;
+  ShapeChooser shapes;
   Owned<CUdeviceptr> scratch;
   int64_t capacity = 0;
   Owned<void *> pinned;
@@ -82,17 +37,15 @@ struct Resources {
   /// uses the same scratch.
   Owned<CUevent> lastRun;
   bool hasRun = false;
-  /// By block. Swaps outside a loop can enter it in several states.
-  std::vector<std::vector<Recording>> recordings;
+  /// The legacy default stream orders its runs without that.
+  bool wasOnLegacyStream = false;
+  Batches batches;
 };
 
 class CudaExecutor : public Executor {
 public:
   CudaExecutor(const Frame &frame, CudaCode &code)
-      : frame(frame), code(code), slots(frame.plan.mostSlots) {
-    for (uint64_t &slot : slots)
-      slotPointers.push_back(&slot);
-  }
+      : frame(frame), code(code), slots(frame.plan.mostSlots) {}
 
   bool enter(const CallOptions &options, const Arguments &given) override {
     arguments = &given;
@@ -109,35 +62,28 @@ public:
       refuseCall(frame.plan.entry,
                  {"messages cannot be sent while the stream is capturing"});
 
-    bool isNewContext = !held || held->context.id != scope->context.id;
+    bool isNewContext = !held || held->contextId != scope->id;
     if (isNewContext || given.arraysChanged)
       checkArrays();
-    if (isNewContext) {
-      const CUfunction *functions = code.functionsIn(*scope);
-      held = std::make_unique<Resources>();
-      held->context = scope->context;
-      held->functions = functions;
-    }
-    if (held->hasRun && !isCapturing)
+    if (isNewContext)
+      held = std::make_unique<Resources>(*scope, code, frame.plan);
+    if (held->hasRun && !isCapturing &&
+        !(held->wasOnLegacyStream && isLegacy(stream)))
       driver().cuStreamWaitEvent(stream, held->lastRun.get(), 0);
     isUnfinished = !isCapturing;
     return isNewContext;
   }
 
   void leave() noexcept override {
-    draft.reset();
+    if (held)
+      held->batches.discard();
     // Nothing orders later work after what a failed run has queued.
     if (isUnfinished)
       driver().cuStreamSynchronize.unchecked(stream);
     scope.reset();
   }
 
-  uintptr_t reserve(int64_t scratchBytes, int64_t) override {
-    spareOffset = roundUp(scratchBytes, 256);
-    int64_t bytes = spareOffset;
-    for (const Swap &swap : frame.plan.swaps)
-      bytes = std::max(bytes, spareOffset +
-                                  exchangeBytes(arguments->array(swap.first)));
+  uintptr_t reserve(int64_t bytes, int64_t) override {
     if (bytes <= held->capacity)
       return held->scratch.get();
     if (isCapturing)
@@ -148,6 +94,7 @@ public:
       held->lastRun = createEvent(held->context);
     if (std::exchange(held->isScratchCaptured, false))
       held->retired.push_back(std::move(held->scratch));
+    held->batches.dropGraphs();
     held->capacity = 0;
     held->scratch = {};
     held->scratch = allocate(held->context, bytes);
@@ -157,32 +104,38 @@ public:
 
   void launch(const Launch &launch, const Box &box) override {
     frame.fillSlots(launch, slots.data());
-    launchParts(launch.kernel, box, kNumAxes - 1, {1, 1, 1});
+    const Kernel &kernel = frame.plan.module.kernels[launch.kernel];
+    LaunchShape shape = held->shapes.choose(kernel, box);
+    Dimensions dimensions;
+    std::copy_n(shape.block.begin(), kNumAxes, dimensions.block.begin());
+    launchParts(launch.kernel, shape, box, kNumAxes - 1, dimensions);
   }
 
   void clear(uintptr_t address, int64_t bytes) override {
-    if (draft)
-      draft->addClear(address, bytes);
-    else
-      driver().cuMemsetD8Async(address, 0, bytes, stream);
+    held->batches.addClear(address, bytes);
   }
 
   void exchange(const Array &first, const Array &second) override {
-    queueExchange(first, second, held->scratch.get() + spareOffset, stream);
+    addSwap(held->batches, held->swapKernel, first, second);
   }
 
+  void submit() override { held->batches.submit(stream, isCapturing); }
+
   void read(void *to, uintptr_t from, int64_t bytes) override {
+    submit();
     mustWait = true;
     driver().cuMemcpyAsync(reinterpret_cast<uintptr_t>(to), from, bytes,
                            stream);
   }
 
   void write(uintptr_t to, const void *from, int64_t bytes) override {
+    submit();
     driver().cuMemcpyAsync(to, reinterpret_cast<uintptr_t>(from), bytes,
                            stream);
   }
 
   void wait() override {
+    submit();
     driver().cuStreamSynchronize(stream);
     mustWait = false;
   }
@@ -197,6 +150,7 @@ public:
   }
 
   void finish() override {
+    submit();
     if (std::exchange(mustWait, false)) {
       driver().cuStreamSynchronize(stream);
       held->hasRun = false;
@@ -205,56 +159,9 @@ public:
     } else if (held->capacity > 0) {
       driver().cuEventRecord(held->lastRun.get(), stream);
       held->hasRun = true;
+      held->wasOnLegacyStream = isLegacy(stream);
     }
     isUnfinished = false;
-  }
-
-  int64_t passesToRecord(const Block &body, int64_t count) override {
-    auto steps = static_cast<int64_t>(body.actions.size()) * body.period;
-    int64_t passes = body.period * ceilDiv(kStepsPerGraph, steps);
-    return !isCapturing && count >= kFewestReplays * passes ? passes : 0;
-  }
-
-  bool beginRecording(const Block &body) override {
-    held->recordings.resize(frame.plan.blockCount);
-    std::vector<Recording> &recordings = held->recordings[body.id];
-    constexpr size_t kMostRecordings = 8;
-    for (Recording &recording : recordings) {
-      if (recording.version == frame.version &&
-          std::equal(recording.homes.begin(), recording.homes.end(),
-                     frame.buffers.begin(),
-                     [](BufferId home, const Buffer &buffer) {
-                       return home == buffer.home;
-                     })) {
-        current = &recording;
-        return false;
-      }
-    }
-    auto oldest = std::min_element(recordings.begin(), recordings.end(),
-                                   [](const Recording &a, const Recording &b) {
-                                     return a.version < b.version;
-                                   });
-    bool canReuse =
-        oldest != recordings.end() && (oldest->version != frame.version ||
-                                       recordings.size() == kMostRecordings);
-    current = canReuse ? &*oldest : &recordings.emplace_back();
-    current->version = 0;
-    current->homes.clear();
-    for (const Buffer &buffer : frame.buffers)
-      current->homes.push_back(buffer.home);
-
-    draft.emplace(held->context);
-    return true;
-  }
-
-  void endRecording(const Block &) override {
-    current->graph = draft->instantiate();
-    draft.reset();
-    current->version = frame.version;
-  }
-
-  void replay(const Block &) override {
-    driver().cuGraphLaunch(current->graph.get(), stream);
   }
 
 private:
@@ -289,42 +196,32 @@ private:
 
   /// Cuts the box along the grid's dimensions up to `last` into launches that
   /// the device accepts.
-  void launchParts(int32_t index, Box box, int last, Triple blocks) {
+  void launchParts(int32_t index, const LaunchShape &shape, Box box, int last,
+                   Dimensions dimensions) {
     const Kernel &kernel = frame.plan.module.kernels[index];
     if (last < 0) {
-      placeSlots(kernel, box, slots.data());
-      CUDA_KERNEL_NODE_PARAMS work;
-      work.function = held->functions[index];
-      std::copy_n(blocks.begin(), kNumAxes, work.grid);
-      std::copy_n(kernel.block.begin(), kNumAxes, work.block);
-      work.parameters = slotPointers.data();
-      if (draft)
-        return draft->addKernel(work);
-      driver().cuLaunchKernel(work.function, work.grid[0], work.grid[1],
-                              work.grid[2], work.block[0], work.block[1],
-                              work.block[2], 0, stream, work.parameters,
-                              nullptr);
-      return;
+      placeSlots(kernel, box, slots.data(), {0, {}, shape.march});
+      return held->batches.addKernel(held->functions[index], dimensions,
+                                     slots.data(), kernel.parameters.size());
     }
     int axis = kernel.order[last];
     if (kernel.wholeAxes[axis])
-      return launchParts(index, box, last - 1, blocks);
-    int64_t most = kMostBlocks[last] * kernel.tile[last];
+      return launchParts(index, shape, box, last - 1, dimensions);
+    int64_t tile = shape.tile[last];
     for (int64_t end = box.high[axis]; box.low[axis] < end;
-         box.low[axis] += most) {
-      box.high[axis] = std::min(box.low[axis] + most, end);
-      blocks[last] = ceilDiv(box.extent(axis), kernel.tile[last]);
-      launchParts(index, box, last - 1, blocks);
+         box.low[axis] = box.high[axis]) {
+      int64_t blocks =
+          std::min(ceilDiv(end - box.low[axis], tile), kMostBlocks[last]);
+      box.high[axis] = std::min(box.low[axis] + blocks * tile, end);
+      dimensions.grid[last] = blocks;
+      launchParts(index, shape, box, last - 1, dimensions);
     }
   }
 
   const Frame &frame;
   CudaCode &code;
   std::vector<uint64_t> slots;
-  std::vector<void *> slotPointers;
   std::unique_ptr<Resources> held;
-  /// Where in the scratch block an exchange keeps its slices.
-  int64_t spareOffset = 0;
 
   // These last for one run.
   const Arguments *arguments = nullptr;
@@ -334,9 +231,6 @@ private:
   bool isUnfinished = false;
   /// A copy to the host is queued.
   bool mustWait = false;
-  Recording *current = nullptr;
-  /// Takes the work in place of `stream` while a loop is recorded.
-  std::optional<Draft> draft;
 };
 
 } // namespace

@@ -27,8 +27,10 @@ enum : int {
   CUDA_ERROR_OUT_OF_MEMORY = 2,
   CUDA_ERROR_INVALID_CONTEXT = 201,
   CUDA_ERROR_UNSUPPORTED_PTX_VERSION = 222,
+  CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
   CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
+  CU_POINTER_ATTRIBUTE_BUFFER_ID = 7,
   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
   CU_POINTER_ATTRIBUTE_RANGE_START_ADDR = 11,
   CU_POINTER_ATTRIBUTE_RANGE_SIZE = 12,
@@ -36,6 +38,7 @@ enum : int {
   CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
   CU_MEMORYTYPE_HOST = 1,
   CU_MEMORYTYPE_UNIFIED = 4,
+  CU_STREAM_CAPTURE_MODE_RELAXED = 2,
   CU_EVENT_DISABLE_TIMING = 2,
 };
 
@@ -75,6 +78,7 @@ struct CUDA_MEMSET_NODE_PARAMS {
   X(cuDeviceGet, CUdevice *, int)                                              \
   X(cuDeviceGetAttribute, int *, int, CUdevice)                                \
   X(cuDevicePrimaryCtxRetain, CUcontext *, CUdevice)                           \
+  X(cuDevicePrimaryCtxRelease, CUdevice)                                       \
   X(cuCtxGetCurrent, CUcontext *)                                              \
   X(cuCtxPushCurrent, CUcontext)                                               \
   X(cuCtxPopCurrent, CUcontext *)                                              \
@@ -84,6 +88,7 @@ struct CUDA_MEMSET_NODE_PARAMS {
   X(cuStreamGetCtx, CUstream, CUcontext *)                                     \
   X(cuStreamSynchronize, CUstream)                                             \
   X(cuStreamIsCapturing, CUstream, int *)                                      \
+  X(cuThreadExchangeStreamCaptureMode, int *)                                  \
   X(cuStreamWaitEvent, CUstream, CUevent, unsigned)                            \
   X(cuEventCreate, CUevent *, unsigned)                                        \
   X(cuEventRecord, CUevent, CUstream)                                          \
@@ -107,6 +112,8 @@ struct CUDA_MEMSET_NODE_PARAMS {
   X(cuGraphAddMemsetNode, CUgraphNode *, CUgraph, const CUgraphNode *, size_t, \
     const CUDA_MEMSET_NODE_PARAMS *, CUcontext)                                \
   X(cuGraphInstantiateWithFlags, CUgraphExec *, CUgraph, unsigned long long)   \
+  X(cuGraphExecKernelNodeSetParams, CUgraphExec, CUgraphNode,                  \
+    const CUDA_KERNEL_NODE_PARAMS *)                                           \
   X(cuGraphLaunch, CUgraphExec, CUstream)                                      \
   X(cuGraphExecDestroy, CUgraphExec)                                           \
   X(cuGraphDestroy, CUgraph)

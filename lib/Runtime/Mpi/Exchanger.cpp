@@ -108,6 +108,8 @@ void Exchanger::start(const ExchangeStart &exchange) {
 
 void Exchanger::wait() {
   const Route &route = underWay->route;
+  // The launches since the start run while the messages travel.
+  executor.submit();
   communicator.wait();
   if (isStaged && !route.incoming.empty())
     executor.write(base + route.packedBytes,

@@ -282,7 +282,7 @@ void KernelWriter::writeStage(const Stage &stage, Scope &point) {
 /// A GPU thread covers several points where they share reads, or an
 /// accumulator.
 void KernelWriter::chooseWalk(KernelOp op) {
-  if (!schedule.policy.gpu || kernel.sequential != kNoAxis || order.size() < 2)
+  if (!schedule.policy.gpu || kernel.sequential != kNoAxis || order.empty())
     return;
   auto shares = [&](int axis) {
     return llvm::any_of(step.accesses, [&](const auto &entry) {
@@ -293,7 +293,8 @@ void KernelWriter::chooseWalk(KernelOp op) {
     return schedule.buffers[entry.first].accumulator;
   });
   bool fits = kernel.reads <= schedule.policy.marchReads;
-  op.setMarch(accumulates || (fits && shares(order.back())));
+  op.setMarch(accumulates ||
+              (fits && order.size() > 1 && shares(order.back())));
   if (fits && order.size() == 3 && shares(order[1]) &&
       kernel.size <= schedule.policy.kernelSize / 2)
     op.setUnroll(2);

@@ -19,11 +19,22 @@ Context &Driver::current() {
   return context;
 }
 
+Context &Driver::namedContext(Handle handle) {
+  if (!contexts.live.count(handle))
+    misuse = concat("the driver was given the dead context ", hex(handle));
+  return *contexts.get(handle);
+}
+
 namespace {
 
-/// 0 until it is first retained.
-Handle &primaryOf(int device) {
-  static auto &primaries = *new std::map<int, Handle>;
+struct Primary {
+  /// 0 until it is retained, and after a reset.
+  Handle context = 0;
+  std::int64_t references = 0;
+};
+
+Primary &primaryOf(int device) {
+  static auto &primaries = *new std::map<int, Primary>;
   return primaries[device];
 }
 
@@ -62,7 +73,7 @@ void getAttribute(int *value, int attribute, int device) {
                                          {10, warpSize},
                                          {11, maxPitch},
                                          {12, 64 << 10},
-                                         {16, 132},
+                                         {16, driver().multiprocessors},
                                          {38, 50 << 20},
                                          {39, 2048},
                                          {41, 1},
@@ -92,9 +103,35 @@ void removeOwned(Registry<T> &registry, Handle context) {
                                             : std::next(next);
 }
 
+void tearDown(Handle context) {
+  Driver &state = driver();
+  state.drain(context);
+  state.contexts.remove(context);
+  removeOwned(state.streams, context);
+  removeOwned(state.events, context);
+  removeOwned(state.modules, context);
+  state.memory.freeContext(context);
+}
+
 void retainPrimary(Handle *context, int device) {
-  Handle &primary = primaryOf(checked(device));
-  out(context) = primary = primary ? primary : makeContext(device);
+  Primary &primary = primaryOf(checked(device));
+  primary.context = primary.context ? primary.context : makeContext(device);
+  out(context) = primary.context;
+  ++primary.references;
+}
+
+/// References outlast a reset.
+void resetPrimary(int device) {
+  if (Handle context = std::exchange(primaryOf(checked(device)).context, 0))
+    tearDown(context);
+}
+
+void releasePrimary(int device) {
+  Primary &primary = primaryOf(checked(device));
+  if (primary.references == 0)
+    fail(Status::InvalidContext, "the primary context is not retained");
+  if (--primary.references == 0)
+    resetPrimary(device);
 }
 
 void create(Handle *context, const void *, int, unsigned, int device) {
@@ -102,20 +139,15 @@ void create(Handle *context, const void *, int, unsigned, int device) {
 }
 
 void destroy(Handle context) {
-  if (primaryOf(driver().contexts.get(context)->device) == context)
+  if (primaryOf(driver().namedContext(context).device).context == context)
     fail(Status::InvalidContext, "a primary context cannot be destroyed");
-  Driver &state = driver();
-  state.drain(context);
-  state.contexts.remove(context);
-  removeOwned(state.streams, context);
-  removeOwned(state.modules, context);
-  state.memory.freeContext(context);
+  tearDown(context);
   if (!contextStack.empty() && contextStack.back() == context)
     contextStack.pop_back();
 }
 
 void push(Handle context) {
-  contextStack.push_back(driver().contexts.get(context)->handle);
+  contextStack.push_back(driver().namedContext(context).handle);
 }
 
 void pop(Handle *context) {
@@ -128,7 +160,7 @@ void pop(Handle *context) {
 
 void setCurrent(Handle context) {
   if (context != 0)
-    driver().contexts.get(context);
+    driver().namedContext(context);
   if (!contextStack.empty())
     contextStack.pop_back();
   if (context != 0)
@@ -142,7 +174,7 @@ void getCurrent(Handle *context) {
 void getCurrentDevice(int *device) { out(device) = driver().current().device; }
 
 void getId(Handle context, std::uint64_t *id) {
-  out(id) = context ? driver().contexts.get(context)->handle
+  out(id) = context ? driver().namedContext(context).handle
                     : driver().current().handle;
 }
 
@@ -164,6 +196,8 @@ void addContextEntries(EntryTable &table) {
   table.add<getName>("cuDeviceGetName");
   table.add<getAttribute>("cuDeviceGetAttribute");
   table.add<retainPrimary>("cuDevicePrimaryCtxRetain");
+  table.add<releasePrimary>("cuDevicePrimaryCtxRelease");
+  table.add<resetPrimary>("cuDevicePrimaryCtxReset");
   table.add<create>("cuCtxCreate");
   table.add<destroy>("cuCtxDestroy");
   table.add<push>("cuCtxPushCurrent");

@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <thread>
+#include <tuple>
 
 namespace halocline::emulator {
 
@@ -26,6 +27,9 @@ struct Context {
   std::optional<Failure> fault;
   Handle legacyStream = 0;
 };
+
+/// For each stream of a capture, how many of its steps something follows.
+using Progress = std::map<const void *, std::uint64_t>;
 
 /// Work recorded from one stream and from those that have joined it.
 struct Capture {
@@ -44,6 +48,7 @@ struct Stream {
   std::deque<Work> queue;
   std::uint64_t started = 0;
   std::shared_ptr<Capture> capture;
+  Progress progress;
 
   std::uint64_t submitted() const { return started + queue.size(); }
 };
@@ -53,6 +58,7 @@ struct Event {
   std::shared_ptr<Stream> stream;
   std::uint64_t position = 0;
   std::shared_ptr<Capture> capture;
+  Progress progress;
 };
 
 struct Module {
@@ -69,9 +75,15 @@ struct Function {
 
 struct Graph {
   /// Only a chain is accepted, since nodes on a fork could race.
-  void append(Handle *node, const Handle *after, std::size_t count, Work next);
+  void append(Handle *node, const Handle *after, std::size_t count, Work next,
+              bool isKernel);
 
   std::vector<Work> work;
+  /// The handle of each node that was added as a kernel, and else 0.
+  std::vector<Handle> kernels;
+  Handle last = 0;
+  /// In an executable graph, the graph that it was made from.
+  Handle source = 0;
 };
 
 /// The live objects of one kind.
@@ -132,15 +144,21 @@ struct Driver {
   void drain(Handle context);
   /// Fails, and spoils the capture, if this thread has begun a strict one.
   void refuseInCapture();
+  /// A context that the caller has named. To name a destroyed one is undefined,
+  /// so that also counts as a misuse, even if the caller ignores the failure.
+  Context &namedContext(Handle handle);
 
-  int devices = 1, capability = 90, version = 13000;
+  int devices = 1, capability = 90, version = 13000, multiprocessors = 132;
   bool initialized = false;
   ExecutionOptions options;
   std::vector<Injection> injections;
 
   ExecutionCounts counts;
+  /// Launches, by their kernel, their blocks and the threads of a block.
+  std::map<std::tuple<std::string, std::uint64_t, unsigned>, std::uint64_t>
+      shapes;
   std::map<std::string, std::uint64_t, std::less<>> calls;
-  std::string lastFailure;
+  std::string lastFailure, misuse;
 
   Memory memory;
   Registry<Context> contexts{"context", Status::InvalidContext};

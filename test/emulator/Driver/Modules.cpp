@@ -169,6 +169,10 @@ Work prepare(const KernelCall &call) {
   return [&state, handle, function, launch = std::move(launch)] {
     // A graph can outlive the module that its kernel is from.
     state.functions.get(handle);
+    std::uint64_t blocks =
+        std::uint64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
+    ++state.shapes[{launch.kernel.name, blocks,
+                    launch.block[0] * launch.block[1] * launch.block[2]}];
     execute(launch, state.memory, state.options, state.counts);
   };
 }
@@ -191,7 +195,20 @@ void launchKernel(Handle handle, unsigned gridX, unsigned gridY, unsigned gridZ,
 
 void addKernelNode(Handle *node, Handle graph, const Handle *after,
                    std::size_t count, const KernelCall *call) {
-  driver().graphs.get(graph)->append(node, after, count, prepare(*call));
+  driver().graphs.get(graph)->append(node, after, count, prepare(*call),
+                                     /*isKernel=*/true);
+}
+
+/// Launches that are queued already have copies of their own.
+void setKernelNode(Handle handle, Handle node, const KernelCall *call) {
+  Graph &instance = *driver().instances.get(handle);
+  auto found =
+      std::find(instance.kernels.begin(), instance.kernels.end(), node);
+  if (node == 0 || found == instance.kernels.end() ||
+      !driver().graphs.live.count(instance.source))
+    fail(Status::InvalidValue,
+         "the node is no kernel of a live graph that was instantiated as this");
+  instance.work[found - instance.kernels.begin()] = prepare(*call);
 }
 
 } // namespace
@@ -203,6 +220,7 @@ void addModuleEntries(EntryTable &table) {
   table.add<getFunction>("cuModuleGetFunction");
   table.add<launchKernel>("cuLaunchKernel");
   table.add<addKernelNode>("cuGraphAddKernelNode");
+  table.add<setKernelNode>("cuGraphExecKernelNodeSetParams");
 }
 
 } // namespace halocline::emulator

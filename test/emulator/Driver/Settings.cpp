@@ -30,6 +30,8 @@ bool Driver::set(std::string_view name, std::int64_t value) {
     capability = static_cast<int>(value);
   else if (name == "version")
     version = static_cast<int>(value);
+  else if (name == "multiprocessors")
+    multiprocessors = static_cast<int>(value);
   else if (name == "races")
     options.raceThreads = value;
   else if (name == "shuffle" && value == 0)
@@ -60,6 +62,9 @@ static std::map<std::string, std::uint64_t> readCounters() {
     counters["call:" + entry] = count;
   for (const auto &[opcode, count] : state.counts.opcodes)
     counters["op:" + opcode] = count;
+  for (const auto &[shape, count] : state.shapes)
+    counters[concat("shape:", std::get<0>(shape), ":", std::get<1>(shape), ":",
+                    std::get<2>(shape))] = count;
   return counters;
 }
 
@@ -102,10 +107,11 @@ const char *emulatorReset() {
   Driver &state = driver();
   state.drain(0);
   state.counts = {};
+  state.shapes.clear();
   state.calls.clear();
   state.injections.clear();
   state.lastFailure.clear();
-  std::string fault;
+  std::string fault = std::exchange(state.misuse, {});
   for (const auto &[handle, context] : state.contexts.live)
     if (auto failure = std::exchange(context->fault, std::nullopt))
       fault = failure->what();

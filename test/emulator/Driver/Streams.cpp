@@ -7,6 +7,8 @@ namespace halocline::emulator {
 /// As on a GPU, the host is held back when it gets this far ahead.
 constexpr std::size_t queueDepth = 1024;
 constexpr Handle legacyHandle = 1, perThreadHandle = 2;
+constexpr int relaxedMode = 2;
+static thread_local int threadCaptureMode = 0;
 
 [[noreturn]] static void spoil(Capture &capture, Status status,
                                const char *reason) {
@@ -44,6 +46,7 @@ void Driver::submit(const std::shared_ptr<Stream> &stream, Work work) {
     if (capture->invalidated)
       fail(Status::CaptureInvalidated, "an earlier error spoilt the capture");
     capture->work.push_back(std::move(work));
+    ++stream->progress[stream.get()];
     return;
   }
   const auto &legacy = streams.get(contexts.get(stream->context)->legacyStream);
@@ -99,6 +102,8 @@ void Driver::drain(Handle context) {
 }
 
 void Driver::refuseInCapture() {
+  if (threadCaptureMode == relaxedMode)
+    return;
   for (const auto &[handle, stream] : streams.live)
     if (stream->capture && !stream->capture->relaxed &&
         stream->capture->thread == std::this_thread::get_id())
@@ -107,11 +112,13 @@ void Driver::refuseInCapture() {
 }
 
 void Graph::append(Handle *node, const Handle *after, std::size_t count,
-                   Work next) {
-  if (work.empty() ? count != 0 : count != 1 || *after != work.size())
+                   Work next, bool isKernel) {
+  static Handle nodes = 0;
+  if (work.empty() ? count != 0 : count != 1 || *after != last)
     fail(Status::InvalidValue, "a node must depend on the one before it");
   work.push_back(std::move(next));
-  out(node) = work.size();
+  out(node) = last = ++nodes;
+  kernels.push_back(isKernel ? last : 0);
 }
 
 namespace {
@@ -145,8 +152,19 @@ void recordEvent(Handle handle, Handle streamHandle) {
   auto stream = driver().stream(streamHandle);
   if (event.context != stream->context)
     fail(Status::InvalidHandle, "the event and the stream differ in context");
-  driver().submit(stream, [] {});
-  event = {event.context, stream, stream->submitted(), stream->capture};
+  // In a capture an event is no step, and only names the steps before it.
+  if (!stream->capture || stream->capture->invalidated)
+    driver().submit(stream, [] {});
+  event = {event.context, stream, stream->submitted(), stream->capture,
+           stream->progress};
+}
+
+/// Joining a capture counts as a step, which the origin must come to follow.
+void follow(Stream &stream, const Event &event) {
+  for (auto [other, steps] : event.progress)
+    stream.progress[other] = std::max(stream.progress[other], steps);
+  if (!std::exchange(stream.capture, event.capture))
+    ++stream.progress[&stream];
 }
 
 void streamWaitEvent(Handle streamHandle, Handle eventHandle, unsigned) {
@@ -158,7 +176,7 @@ void streamWaitEvent(Handle streamHandle, Handle eventHandle, unsigned) {
     spoil(*event.capture, Status::CaptureUnsupported,
           "the legacy stream cannot join a capture");
   if (event.capture)
-    stream->capture = event.capture;
+    follow(*stream, event);
   else if (event.stream && stream->capture)
     spoil(*stream->capture, Status::CaptureIsolation,
           "a capture cannot wait for work outside it");
@@ -167,7 +185,6 @@ void streamWaitEvent(Handle streamHandle, Handle eventHandle, unsigned) {
 }
 
 void beginCapture(Handle handle, int mode) {
-  constexpr int relaxedMode = 2;
   if (handle <= legacyHandle)
     fail(Status::CaptureUnsupported, "the legacy stream cannot be captured");
   auto stream = driver().stream(handle);
@@ -186,13 +203,26 @@ void endCapture(Handle handle, Handle *graph) {
     fail(Status::CaptureUnmatched, "the capture began on another stream");
   if (!capture->relaxed && capture->thread != std::this_thread::get_id())
     fail(Status::CaptureWrongThread, "the capture began on another thread");
-  for (const auto &[key, stream] : driver().streams.live)
-    if (stream->capture == capture)
-      stream->capture = nullptr;
+  Progress joined = driver().stream(handle)->progress;
+  bool isWhole = true;
+  for (const auto &[key, stream] : driver().streams.live) {
+    if (stream->capture != capture)
+      continue;
+    isWhole &= joined[stream.get()] == stream->progress[stream.get()];
+    stream->capture = nullptr;
+    stream->progress.clear();
+  }
   if (capture->invalidated)
     fail(Status::CaptureInvalidated, "an earlier error spoilt the capture");
-  *graph = driver().graphs.add({std::move(capture->work)});
+  if (!isWhole)
+    fail(Status::CaptureUnjoined,
+         "a stream joined the capture, and was never joined back");
+  Graph captured;
+  captured.work = std::move(capture->work);
+  *graph = driver().graphs.add(std::move(captured));
 }
+
+void exchangeCaptureMode(int *mode) { std::swap(out(mode), threadCaptureMode); }
 
 void isCapturing(Handle stream, int *status) {
   for (const auto &[handle, other] : driver().streams.live)
@@ -206,6 +236,7 @@ void isCapturing(Handle stream, int *status) {
 void instantiate(Handle *instance, Handle graph, std::uint64_t) {
   driver().current();
   out(instance) = driver().instances.add(*driver().graphs.get(graph));
+  driver().instances.get(*instance)->source = graph;
 }
 
 void launchGraph(Handle instance, Handle handle) {
@@ -239,6 +270,7 @@ void addStreamEntries(EntryTable &table) {
   table.add<beginCapture>("cuStreamBeginCapture");
   table.add<endCapture>("cuStreamEndCapture");
   table.add<isCapturing>("cuStreamIsCapturing");
+  table.add<exchangeCaptureMode>("cuThreadExchangeStreamCaptureMode");
   table.add<createGraph>("cuGraphCreate");
   table.add<instantiate>("cuGraphInstantiateWithFlags");
   table.add<launchGraph>("cuGraphLaunch");

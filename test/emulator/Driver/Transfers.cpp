@@ -47,6 +47,8 @@ void getPointerAttribute(void *result, int attribute, Address address) {
     fail(Status::InvalidValue, hex(address), " is not the driver's memory");
   auto put = [&](auto value) { std::memcpy(result, &value, sizeof value); };
   switch (attribute) {
+  case 7:
+    return put(found->id);
   case 9:
     return put(driver().contexts.get(found->context)->device);
   case 11:
@@ -161,15 +163,17 @@ struct FillNode {
 
 void addFillNode(Handle *node, Handle graph, const Handle *after,
                  std::size_t count, const FillNode *given, Handle context) {
-  driver().contexts.get(context);
+  driver().namedContext(context);
   if (given->elementSize != 1 || given->height != 1 || given->width == 0)
     fail(Status::InvalidValue, "only a fill of one row of bytes is emulated");
   isPageable(Device, given->address, given->width);
-  driver().graphs.get(graph)->append(node, after, count, [fill = *given] {
+  Work work = [fill = *given] {
     driver()
         .memory.require(fill.address, fill.width)
         .fill(fill.address, fill.width, fill.value);
-  });
+  };
+  driver().graphs.get(graph)->append(node, after, count, std::move(work),
+                                     /*isKernel=*/false);
 }
 
 void fillAsync(Address address, std::uint8_t value, std::size_t bytes,

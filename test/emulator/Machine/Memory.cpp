@@ -80,6 +80,7 @@ Allocation &Memory::allocate(Allocation::Kind kind, std::uint64_t size,
   std::uint64_t base = nextAddress + alignment;
   Allocation &made = allocations.try_emplace(base, kind, size).first->second;
   made.context = context;
+  made.id = (base - firstAddress) / addressGap + 1;
   nextAddress += roundUp(size, addressGap) + addressGap;
   bytesInUse += size;
   if (kind == Allocation::Kind::Pinned) {

@@ -40,6 +40,8 @@ public:
   const Kind kind;
   const std::uint64_t size;
   std::uint64_t base = 0;
+  /// No other allocation ever has the same.
+  std::uint64_t id = 0;
   std::uintptr_t context = 0;
 
 private:

@@ -13,10 +13,10 @@ func.func @f() attributes {stencil.plan} {
   return
 }
 
-// FLOAT: float.mlir:2:8: 'arith.addf' op cannot stand in a plan
+// FLOAT: float.mlir:2:8: 'math.exp' op cannot stand in a plan
 //--- float.mlir
 func.func @f(%x: f64) -> f64 attributes {stencil.plan} {
-  %y = arith.addf %x, %x : f64
+  %y = math.exp %x : f64
   return %y : f64
 }
 

@@ -15,6 +15,7 @@ from support.backends import Backend
 from support.narrow import narrow_vectors
 
 BACKENDS = ("cpu", "narrow", "unfused", "emulator")
+LAUNCHES = ("", "march=16", "", "lanes=32,rows=3,march=3")
 
 
 class Finding(NamedTuple):
@@ -112,6 +113,8 @@ def check_backend(case, backend, expectations, tally):
     for run in case.runs:
         # Grids this small are tiled across launches only on request.
         os.environ["HALOCLINE_TEST_TILE"] = str(run.seed % 5)
+        # Nor would they get long marches, or blocks of several shapes.
+        os.environ["HALOCLINE_TEST_LAUNCH"] = LAUNCHES[case.runs[0].seed % 4]
         actual, error = execute(stencil, case, run, backend)
         expected = expectations[run]
         if error and expected is not None:

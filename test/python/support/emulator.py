@@ -9,7 +9,23 @@ from pathlib import Path
 from support.cuda import Driver
 
 LIBRARY = Path(__file__).parents[3] / "build" / "lib" / "libcuda_emulator.so"
-DEFAULTS = dict(devices=1, capability=90, version=13000, shuffle=1, races=1 << 16)
+DEFAULTS = dict(
+    devices=1,
+    capability=90,
+    version=13000,
+    multiprocessors=132,
+    shuffle=1,
+    races=1 << 16,
+)
+# The entries that put something in a stream's queue.
+SUBMITTING = (
+    "cuLaunchKernel",
+    "cuGraphLaunch",
+    "cuMemset",
+    "cuMemcpy",
+    "cuEventRecord",
+    "cuStreamWaitEvent",
+)
 
 
 class Counts(Counter):
@@ -26,6 +42,20 @@ class Counts(Counter):
 
     def calls(self, entry):
         return self[f"call:{entry}"]
+
+    @property
+    def submissions(self):
+        entries = tuple(f"call:{entry}" for entry in SUBMITTING)
+        return sum(n for key, n in self.items() if key.startswith(entries))
+
+    def shapes(self):
+        """The launches, by their kernel, their blocks and a block's threads."""
+        shapes = Counter()
+        for key, launches in self.items():
+            if key.startswith("shape:") and launches:
+                _, kernel, blocks, threads = key.split(":")
+                shapes[kernel, int(blocks), int(threads)] = launches
+        return shapes
 
     @property
     def sectors(self):

@@ -70,7 +70,7 @@ TEST(Allocation, AMillionDeviceCallsLeaveEverythingFlat) {
   Values x = a.values(), y = b.values();
   emulatorReset();
 
-  // Every call goes through scratch. Some also swap, and one builds a graph.
+  // Every call goes through scratch. Some also swap, and those are graphs.
   auto makeAThousandCalls = [&] {
     for (int i = 0; i < 1000; ++i) {
       int64_t steps = i == 0 ? 65 : i % 10 == 1;
@@ -84,6 +84,8 @@ TEST(Allocation, AMillionDeviceCallsLeaveEverythingFlat) {
       counts.push_back(emulatorCounter(name));
     return counts;
   };
+  // A batch becomes a graph when it comes for the second time.
+  makeAThousandCalls();
   makeAThousandCalls();
   Values before = measure();
   int64_t blocks = live;
@@ -95,7 +97,8 @@ TEST(Allocation, AMillionDeviceCallsLeaveEverythingFlat) {
   EXPECT_LT(live, blocks + 10);
   EXPECT_LT(mallinfo2().uordblks, heap + 100'000);
   EXPECT_EQ(emulatorCounter("call:cuMemAlloc"), 1U);
-  EXPECT_EQ(emulatorCounter("live_graphs"), 1U);
+  // Two kinds of batch, each with a graph and its executable form.
+  EXPECT_EQ(emulatorCounter("live_graphs"), 4U);
   EXPECT_EQ(emulatorCounter("live_events"), 1U);
   EXPECT_GT(emulatorCounter("launches"), 1'000'000U);
   EXPECT_EQ(a.values(), x);

@@ -57,18 +57,53 @@ protected:
 
 TEST_F(Cuda, ALongLoopReplaysOneGraph) {
   Bound call(sample);
-  for (int round = 0; round < 3; ++round)
+  ASSERT_TRUE(succeeds(call.run(a, b, 2000)));
+  expectSteps(2000);
+  EXPECT_EQ(emulatorCounter("call:cuGraphInstantiateWithFlags"), 1U);
+  EXPECT_EQ(emulatorCounter("call:cuGraphExecKernelNodeSetParams"), 0U);
+  EXPECT_GE(emulatorCounter("call:cuGraphLaunch"), 14U);
+}
+
+TEST_F(Cuda, AWholeCallBecomesGraphsThatFollowItsArguments) {
+  Bound call(sample);
+  ASSERT_TRUE(succeeds(call.run(a, b, 200)));
+  uint64_t plain = emulatorCounter("call:cuLaunchKernel");
+  for (int round = 0; round < 2; ++round)
     ASSERT_TRUE(succeeds(call.run(a, b, 200)));
   expectSteps(600);
-  EXPECT_EQ(emulatorCounter("call:cuGraphInstantiateWithFlags"), 1U);
+  EXPECT_EQ(emulatorCounter("call:cuLaunchKernel"), plain);
   EXPECT_EQ(emulatorCounter("call:cuMemAlloc"), 1U);
-  EXPECT_LT(emulatorCounter("call:cuLaunchKernel"), 60U);
+  uint64_t graphs = emulatorCounter("call:cuGraphCreate");
   // A capture would make other threads fail if they waited for the device.
   EXPECT_EQ(emulatorCounter("call:cuStreamBeginCapture"), 0U);
 
   ASSERT_TRUE(succeeds(call.run(b, a, 200)));
   stepLeapfrog(y, x, 200);
   expectSteps(0);
+  EXPECT_EQ(emulatorCounter("call:cuLaunchKernel"), plain);
+  EXPECT_EQ(emulatorCounter("call:cuGraphCreate"), graphs);
+}
+
+TEST_F(Cuda, AFailedUpdateOfAGraphIsMadeAgain) {
+  Bound call(sample);
+  for (int round = 0; round < 2; ++round)
+    ASSERT_TRUE(succeeds(call.run(a, b, 6)));
+  emulatorInjectFailure("cuGraphExecKernelNodeSetParams", 3, 2);
+  EXPECT_TRUE(fails(call.run(b, a, 6), HC_ERROR_MEMORY, "SetParams"));
+  ASSERT_TRUE(succeeds(call.run(a, b, 6)));
+  expectSteps(18);
+}
+
+TEST_F(Cuda, NoCallNamesAContextThatTheHostHasDestroyed) {
+  void *context = nullptr;
+  host("cuCtxCreate", &context, static_cast<void *>(nullptr), 0, 0U, 0);
+  Grid p(Target::Cuda, {5, 3, 2}), q(Target::Cuda, {5, 3, 2});
+  Bound call(sample), idle(sample);
+  for (Bound *each : {&call, &idle})
+    ASSERT_TRUE(succeeds(each->run(p, q, 1)));
+  host("cuCtxDestroy", context);
+  ASSERT_TRUE(succeeds(call.run(a, b, 3)));
+  expectSteps(3);
 }
 
 TEST_F(Cuda, ACallWithoutResultsDoesNotWaitOrChangeTheContext) {
@@ -154,6 +189,27 @@ TEST_F(Cuda, ABoxPastTheGridsLimitIsSplit) {
   EXPECT_EQ(emulatorCounter("launches"), 2U);
 }
 
+TEST_F(Cuda, ASwapPastTheGridsLimitStrides) {
+  Sample swapped(Target::Cuda);
+  int32_t first = swapped.field("first"), second = swapped.field("second");
+  swapped.add({Swap{first, second}});
+  // Every other element along each axis, so that no two axes join.
+  constexpr int64_t kPlanes = 65537;
+  Grid p(Target::Cuda, {3, 3, kPlanes}, 1), q(Target::Cuda, {3, 3, kPlanes}, 2);
+  Values u = p.values(), v = q.values();
+  hc_array views[] = {p.array, q.array};
+  for (hc_array &view : views)
+    for (int axis : {0, 1}) {
+      view.extents[axis] = 2;
+      view.strides[axis] *= 2;
+    }
+  ASSERT_TRUE(succeeds(Bound(swapped).run(views[0], views[1])));
+  for (int64_t plane = 0; plane < kPlanes; ++plane)
+    for (int64_t corner : {0, 2, 6, 8})
+      std::swap(u[9 * plane + corner], v[9 * plane + corner]);
+  EXPECT_TRUE(p.values() == u && q.values() == v);
+}
+
 TEST_F(Cuda, ArraysMustLieInDeviceAllocations) {
   Bound call(sample);
   hc_array p = describe(x.data(), {5, 3, 2}), q = b.array;
@@ -194,9 +250,10 @@ TEST_F(Cuda, AnyDriverFailureIsAStatusAndLeaksNothing) {
        {"cuCtxGetCurrent", "cuCtxGetDevice", "cuDeviceGet",
         "cuDeviceGetAttribute", "cuPointerGetAttribute", "cuStreamIsCapturing",
         "cuModuleLoadDataEx", "cuModuleGetFunction", "cuEventCreate",
-        "cuMemAlloc", "cuGraphCreate", "cuGraphAddKernelNode", "cuLaunchKernel",
-        "cuGraphInstantiateWithFlags", "cuGraphLaunch", "cuMemsetD8Async",
-        "cuMemcpyAsync", "cuStreamSynchronize"}) {
+        "cuDevicePrimaryCtxRetain", "cuMemAlloc", "cuGraphCreate",
+        "cuGraphAddKernelNode", "cuLaunchKernel", "cuGraphInstantiateWithFlags",
+        "cuGraphLaunch", "cuMemsetD8Async", "cuMemcpyAsync",
+        "cuStreamSynchronize"}) {
     for (int64_t skip = 0;; ++skip) {
       SCOPED_TRACE(entry + (" " + std::to_string(skip)));
       emulatorReset();
@@ -204,7 +261,9 @@ TEST_F(Cuda, AnyDriverFailureIsAStatusAndLeaksNothing) {
       {
         Bound call(sample);
         emulatorInjectFailure(entry, skip, 2);
-        status = call.run(a, b, 65);
+        // The second run builds a graph.
+        status = call.run(a, b, 9);
+        status = status == HC_OK ? call.run(a, b, 9) : status;
         EXPECT_STREQ(emulatorReset(), "");
         EXPECT_TRUE((status == HC_OK && skip > 0) ||
                     fails(status, HC_ERROR_MEMORY, entry))
@@ -212,7 +271,7 @@ TEST_F(Cuda, AnyDriverFailureIsAStatusAndLeaksNothing) {
         x = a.values();
         y = b.values();
         ASSERT_TRUE(succeeds(hc_call_run(call)));
-        expectSteps(65);
+        expectSteps(9);
       }
       ASSERT_EQ(liveObjects(), atStart);
       if (status == HC_OK)
@@ -268,6 +327,19 @@ static bool copiesAfterTheSourceDevicesWork() {
          succeeds(hc_array_copy(&back, &far, nullptr)) && copied == x;
 }
 
+static bool survivesAResetOfTheDevice() {
+  Bound call(leapfrog(Target::Cuda));
+  for (int round = 0; round < 2; ++round) {
+    Grid a(Target::Cuda, {2, 1, 1}, 1), b(Target::Cuda, {2, 1, 1}, 2);
+    Values x = a.values(), y = b.values();
+    stepLeapfrog(x, y, 3);
+    if (!succeeds(call.run(a, b, 3)) || a.values() != x)
+      return false;
+    host("cuDevicePrimaryCtxReset", 0);
+  }
+  return !*emulatorReset();
+}
+
 TEST(CudaDeathTest, StartsInEveryKindOfMachine) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   auto passes = ::testing::ExitedWithCode(0);
@@ -286,4 +358,7 @@ TEST(CudaDeathTest, StartsInEveryKindOfMachine) {
   EXPECT_EXIT(exitIfRight("HALOCLINE_EMULATOR", "devices=2",
                           copiesAfterTheSourceDevicesWork),
               passes, "");
+  EXPECT_EXIT(
+      exitIfRight("HALOCLINE_EMULATOR", "devices=1", survivesAResetOfTheDevice),
+      passes, "");
 }

@@ -63,7 +63,8 @@ TEST_F(Modules, FileErrorsNameThePathAndLeaveNothing) {
 struct Versions : Modules, testing::WithParamInterface<const char *> {};
 INSTANTIATE_TEST_SUITE_P(Saved, Versions,
                          testing::Values(SAVED_MODULES "version1.hcm",
-                                         SAVED_MODULES "version2.hcm"));
+                                         SAVED_MODULES "version2.hcm",
+                                         SAVED_MODULES "version3.hcm"));
 
 TEST_P(Versions, AFileStillRuns) {
   ASSERT_TRUE(succeeds(hc_module_load(GetParam(), &module)));

@@ -60,8 +60,8 @@ TEST(Format, NamesTheDamage) {
   EXPECT_COMPLAINT(sealModule("\x02\xfe\xff\x7f"), "longer than the file");
   bytes.back() ^= 1;
   EXPECT_COMPLAINT(bytes, "checksum");
-  bytes[4] = 3;
-  EXPECT_COMPLAINT(bytes, "format version 3, which is newer");
+  bytes[4] = 4;
+  EXPECT_COMPLAINT(bytes, "format version 4, which is newer");
 }
 
 TEST(Format, RefusesDeepNesting) {
@@ -93,7 +93,13 @@ TEST(Format, RefusesInvalidModules) {
        [](Sample &s) { s.entry().parameters[0].dimensions[1].haloLow = -1; }},
       {"no earlier", [](Sample &s) { s.entry().parameters[0].sameAs = 1; }},
       {"before it is defined", [](Sample &s) { s.expr(Op::Add, 0, 999); }},
-      {"no integer argument", [](Sample &s) { s.expr(Op::Argument, 0); }},
+      {"no number argument", [](Sample &s) { s.expr(Op::Argument, 0); }},
+      {"stands for an integer",
+       [](Sample &s) { s.add({Loop{s.expr(Op::ToFloat, 0), {}}}); }},
+      {"stands for an integer",
+       [](Sample &s) { s.expr(Op::Add, 0, s.expr(Op::ToFloat, 0)); }},
+      {"launch shape", [](Sample &s) { s.module.kernels[0].leastMarch = 2; }},
+      {"launch shape", [](Sample &s) { s.module.kernels[0].freeAxes = 3; }},
       {"no extent", [](Sample &s) { s.expr(Op::Extent, 2, 0); }},
       {"outside its loop",
        [](Sample &s) { s.add({Loop{s.expr(Op::Counter), {}}}); }},

@@ -115,11 +115,11 @@ Step Sample::blend(BufferId out, BufferId in, Bounds box, ExprId weight,
                 box,
                 {{Operand::Kind::Buffer, out, true, true},
                  {Operand::Kind::Buffer, in, true, false},
-                 {Operand::Kind::Integer, weight}}};
+                 {Operand::Kind::Computed, weight}}};
   for (int axis = 0; axis < kNumAxes; ++axis) {
     launch.operands[1].reachLow[axis] = std::min<int64_t>(shift[axis], 0);
     launch.operands[1].reachHigh[axis] = std::max<int64_t>(shift[axis], 0);
-    launch.operands.push_back({Operand::Kind::Integer, constant(shift[axis])});
+    launch.operands.push_back({Operand::Kind::Computed, constant(shift[axis])});
   }
   return {launch};
 }
@@ -132,7 +132,7 @@ Step Sample::wrap(int32_t field) {
       {{Operand::Kind::Buffer, field, true, true, {}, {}, {true, true, true}}}};
   for (int axis = 0; axis < kNumAxes; ++axis)
     launch.operands.push_back(
-        {Operand::Kind::Integer, expr(Expr::Op::Extent, field, axis)});
+        {Operand::Kind::Computed, expr(Expr::Op::Extent, field, axis)});
   return {launch};
 }
 

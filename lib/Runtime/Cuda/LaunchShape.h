@@ -1,0 +1,43 @@
+// Chooses a launch's blocks and marches from its box and the device.
+
+#ifndef HALOCLINE_RUNTIME_CUDA_LAUNCHSHAPE_H
+#define HALOCLINE_RUNTIME_CUDA_LAUNCHSHAPE_H
+
+#include "Runtime/Cuda/Driver.h"
+#include "Runtime/Frame.h"
+
+namespace halocline::cuda {
+
+inline constexpr int64_t kWarp = 32;
+inline constexpr Triple kMostBlocks = {INT32_MAX, 65535, 65535};
+
+/// What HALOCLINE_TEST_LAUNCH asks for; 0 leaves a choice to the runtime.
+struct ForcedLaunch {
+  /// Throws if the variable is malformed.
+  static ForcedLaunch fromEnvironment();
+
+  int64_t lanes = 0, rows = 0, march = 0, registers = 0;
+};
+
+/// `block` and `tile` follow the kernel's order.
+struct LaunchShape {
+  Triple block;
+  /// The points that a block covers, with its march.
+  Triple tile;
+  int64_t march;
+};
+
+/// No choice changes a result.
+class ShapeChooser {
+public:
+  explicit ShapeChooser(CUdevice device);
+  LaunchShape choose(const Kernel &kernel, const Box &box) const;
+
+private:
+  int multiprocessors = 1;
+  ForcedLaunch forced = ForcedLaunch::fromEnvironment();
+};
+
+} // namespace halocline::cuda
+
+#endif // HALOCLINE_RUNTIME_CUDA_LAUNCHSHAPE_H

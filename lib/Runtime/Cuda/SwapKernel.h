@@ -1,0 +1,20 @@
+// The runtime's one kernel of its own, which exchanges two arrays' contents.
+
+#ifndef HALOCLINE_RUNTIME_CUDA_SWAPKERNEL_H
+#define HALOCLINE_RUNTIME_CUDA_SWAPKERNEL_H
+
+#include "Runtime/Cuda/Batches.h"
+
+namespace halocline::cuda {
+
+/// The PTX of a module with one kernel, whose name is kSwapSymbol.
+extern const char *const kSwapPtx;
+inline constexpr const char *kSwapSymbol = "swap";
+
+/// Adds the exchange of two arrays that are alike. It reads and writes each
+/// element once.
+void addSwap(Batches &batches, CUfunction kernel, Array first, Array second);
+
+} // namespace halocline::cuda
+
+#endif // HALOCLINE_RUNTIME_CUDA_SWAPKERNEL_H
