@@ -20,7 +20,7 @@ from ._display import Text
 from ._errors import ArgumentError, CompileError, Error, StaleHaloError
 from ._field import Field
 from ._signature import Binder, Expander, Static
-from ._trace import graph, statements, watch
+from ._trace import graph, preconditions, statements, watch
 from ._trace.columns import as_number
 from ._trace.graph import Kind, Node, Trace
 from ._trace.printer import print_function
@@ -81,6 +81,8 @@ class _Traced:
     codes: Collection[int] = ()
     # Equal for two traces that do the same and return the same.
     outcome: object = None
+    # Tests the arguments of a call, if a library has asked for that.
+    check: Callable[..., None] | None = None
 
 
 class _Compiled(NamedTuple):
@@ -286,7 +288,10 @@ class Stencil:
         _warn_of_lost_work(trace, binder, result)
         text = print_function(trace, nodes, self._name, self._math)
         returned = finish and _trees.identity(finish(range(len(nodes))))
-        return _Traced(text, finish, binder, codes, (text, returned))
+        named = dict(zip(self._names, arguments, strict=True))
+        if check := preconditions.checker(trace.preconditions, named):
+            check(*arguments)
+        return _Traced(text, finish, binder, codes, (text, returned), check)
 
     def _watch(
         self, traced: _Traced, arguments: tuple[Any, ...]
@@ -297,6 +302,9 @@ class Stencil:
             traced.codes,
             {n: arguments[n].value for n in self._static},
         )
+        if traced.check:
+            # An error from it leads to a new trace, which raises the error.
+            readings = [watch.Reading(traced.check, None, None, "", False), *readings]
         return tuple(
             each
             for each in readings

@@ -91,6 +91,8 @@ class Trace:
         self.loads: dict[Parameter, Node] = {}
         # The first `hc.region` that was called as a statement, without `with`.
         self.dropped_region: Location | None = None
+        # What a library wants tested at each call, as an ordered set.
+        self.preconditions: dict[Any, None] = {}
         self._serial = 0
         self._epoch = 0
 
