@@ -44,7 +44,7 @@ def step(model, state, first):
         )
         head = REDUCED_GRAVITY * eta + ocean.kinetic_energy(domain, u, v)
         terms = zip(
-            ocean.coriolis(domain, q, hu, hv),
+            ocean.coriolis(domain, q, hu, hv, transports=True),
             ocean.gradient(domain, head),
             ocean.vector_biharmonic(domain, u, v),
             strict=True,

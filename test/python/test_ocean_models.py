@@ -27,7 +27,7 @@ def advance(module, model, state, steps):
 def rough_channel(size=(16, 12, 5), device="cpu"):
     """The channel's front over a ridge, a shelf and an island."""
     model, _ = channel.build(size, device)
-    depth = np.random.default_rng(5).uniform(700, 1100, size[:2])
+    depth = np.random.default_rng(5).uniform(700, 1100, size[:2]).clip(max=1000)
     depth[4:6], depth[:, :2], depth[9:11, 5:7] = 400, 200, 0
     model.domain = ocean.Domain(model.domain.grid, depth)
     state = channel.make_state(model.domain)

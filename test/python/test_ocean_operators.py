@@ -5,29 +5,7 @@ import pytest
 
 import halocline as hc
 from halocline import ocean
-
-DEGREES = ("degrees_east", "degrees_north", "m")
-
-
-def evaluate(function, domain, places, *arguments):
-    """The arrays that `function(domain, *arguments)` gives at `places`."""
-
-    @hc.stencil
-    def store(outputs, domain, arguments):
-        hc.fill_halo([x for x in arguments if hasattr(x, "halo")])
-        values = function(domain, *arguments)
-        for out, value in zip(outputs, values, strict=True):
-            out[...] = value
-
-    outputs = [domain.field(at) for at in places]
-    store(outputs, domain, arguments)
-    return [out.numpy() for out in outputs]
-
-
-def field(domain, at, values):
-    made = domain.field(at)
-    made.set(values)
-    return made
+from support.oceans import DEGREES, evaluate, field, with_nan_on_land
 
 
 def rough_basin(rng, device="cpu"):
@@ -41,13 +19,7 @@ def rough_basin(rng, device="cpu"):
     grid = hc.Grid(
         (12, 10, 8), 3, topology=topology, faces=faces, units=DEGREES, device=device
     )
-    return ocean.Domain(grid, np.maximum(rng.uniform(-100, 1200, (12, 10)), 0))
-
-
-def with_nan_on_land(domain, at, rng):
-    made = domain.field(at)
-    made.set(np.where(domain.land(made), np.nan, rng.normal(size=made.shape)))
-    return made
+    return ocean.Domain(grid, np.clip(rng.uniform(-100, 1200, (12, 10)), 0, 500))
 
 
 def test_the_library_has_these_names():

@@ -2,42 +2,55 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 import halocline as hc
 
-from ._domain import Domain, Value, check_axis
+from ._domain import Domain, Value, check_axis, on_faces
 from ._operators import FACES, divergence
+from ._stretching import Weights, upwind_weights
+from ._walls import ANY, check_walls
 
 _SCHEMES = ("centred", "upwind3", "weno5")
-# Jiang and Shu's floor under the smoothness indicators, in the tracer's units squared.
-_WENO_EPSILON = 1e-6
+# The floor under the smoothness indicators, for differences whose sizes sum to 1.
+_WENO_EPSILON = 1e-5
 
 
 def _along(value: Value, axis: str) -> Callable[[int], Value]:
     return lambda n: value[tuple(n if axis == other else 0 for other in "xyz")]
 
 
-def _upwind3(b: Value, c: Value, d: Value) -> Value:
+def _upwind3(weights: Weights, b: Value, c: Value, d: Value) -> Value:
     """The value on the face between `c` and `d`, for a flow from `b` towards `d`."""
-    return c + ((c - b) + 2 * (d - c)) * (1 / 6)
+    return c + (weights.middle_q * (c - b) + weights.middle_r * (d - c))
 
 
-def _weno5(a: Value, b: Value, c: Value, d: Value, e: Value) -> Value:
+def _weno5(weights: Weights, a: Value, b: Value, c: Value, d: Value, e: Value) -> Value:
     """The value on the face between `c` and `d`, for a flow from `a` towards `e`.
 
     It is written in differences, so that a uniform tracer gives exactly its value.
+    They are scaled to a size of 1, so that the tracer's unit changes nothing.
     """
     p, q, r, s = b - a, c - b, d - c, e - d
-    smoothness = (
-        13 / 12 * (q - p) ** 2 + 0.25 * (3 * q - p) ** 2,
-        13 / 12 * (r - q) ** 2 + 0.25 * (q + r) ** 2,
-        13 / 12 * (s - r) ** 2 + 0.25 * (3 * r - s) ** 2,
+    tiny = float(np.finfo(np.result_type(p.dtype, 1.0)).tiny)
+    size = abs(p) + abs(q) + abs(r) + abs(s) + tiny
+    scale = 1 / size
+    p, q, r, s = p * scale, q * scale, r * scale, s * scale
+    roughness = (
+        13 / 3 * (q - p) ** 2 + (3 * q - p) ** 2,
+        13 / 3 * (r - q) ** 2 + (q + r) ** 2,
+        13 / 3 * (s - r) ** 2 + (3 * r - s) ** 2,
     )
-    w0, w1, w2 = (
-        ideal / (_WENO_EPSILON + beta) ** 2
-        for ideal, beta in zip((0.1, 0.6, 0.3), smoothness, strict=True)
+    # The weights of WENO-Z, 1 + (tau / roughness)^2, over their common denominator.
+    tau2 = (roughness[0] - roughness[2]) ** 2
+    b0, b1, b2 = ((_WENO_EPSILON + beta) ** 2 for beta in roughness)
+    w0, w1, w2 = (b0 + tau2) * b1 * b2, (b1 + tau2) * b0 * b2, (b2 + tau2) * b0 * b1
+    blend = (
+        w0 * (weights.behind_p * p + weights.behind_q * q)
+        + w1 * (weights.middle_q * q + weights.middle_r * r)
+        + w2 * (weights.ahead_r * r + weights.ahead_s * s)
     )
-    blend = w0 * (5 * q - 2 * p) + w1 * (q + 2 * r) + w2 * (4 * r - s)
-    return c + blend / (6 * (w0 + w1 + w2))
+    return c + size * (blend / (weights.behind * w0 + w1 + weights.ahead * w2))
 
 
 def advective_flux(
@@ -51,18 +64,22 @@ def advective_flux(
     if scheme not in _SCHEMES:
         raise hc.ArgumentError(f"scheme is one of {_SCHEMES}, not {scheme!r}")
     check_axis(domain, axis)
+    check_walls(domain, velocity, FACES[axis], axis)
+    check_walls(domain, c, "ccc", axis, always=ANY)
     cell, wet = _along(c, axis), _along(domain.wet(FACES[axis]), axis)
 
     def upstream(reach: int) -> list[Value]:
         offsets = range(-reach, reach + 1)
         return [hc.where(velocity > 0, cell(n - 1), cell(-n)) for n in offsets]
 
-    on_face = hc.mean(c, axis)
+    on_face = on_faces(domain, c, axis)
     if scheme != "centred":
+        weights = upwind_weights(domain._tables.get(axis), axis, velocity > 0)
         clear = wet(-1) & wet(1)
-        on_face = hc.where(clear, _upwind3(*upstream(1)), on_face)
+        on_face = hc.where(clear, _upwind3(weights, *upstream(1)), on_face)
         if scheme == "weno5":
-            on_face = hc.where(clear & wet(-2) & wet(2), _weno5(*upstream(2)), on_face)
+            clear = clear & wet(-2) & wet(2)
+            on_face = hc.where(clear, _weno5(weights, *upstream(2)), on_face)
     return domain.mask(velocity * on_face, FACES[axis])
 
 

@@ -3,8 +3,13 @@
 import halocline as hc
 
 from ._domain import Domain, Pair, Value, location
+from ._inspection import is_field, is_number, rule_datum
 from ._operators import divergence, gradient
-from ._seawater import EquationOfState, buoyancy
+from ._seawater import EquationOfState, buoyancy_difference
+from ._walls import ANY, check_walls
+
+# A greater dt kappa, in m^2, mixes no better, and would overflow float32.
+_COMPLETE_MIXING = 1e30
 
 
 def _running_sum(value: Value, reverse: bool = False) -> Value:
@@ -53,10 +58,9 @@ def stratification(
     domain: Domain, density: EquationOfState, T: Value, S: Value
 ) -> Value:
     """N^2 on the z faces, from the water above and below at the face's pressure."""
-    level = domain.level("ccf")
-    above = buoyancy(density, T[0, 0, 0], S[0, 0, 0], level)
-    below = buoyancy(density, T[0, 0, -1], S[0, 0, -1], level)
-    return domain.mask((above - below) / domain.spacing("z", "ccf"), "ccf")
+    above, below = ((T[0, 0, k], S[0, 0, k]) for k in (0, -1))
+    lighter = buoyancy_difference(density, above, below, domain.level("ccf"))
+    return domain.mask(lighter / domain.spacing("z", "ccf"), "ccf")
 
 
 def convective_diffusivity(
@@ -69,16 +73,92 @@ def convective_diffusivity(
     return hc.where(stratification(domain, density, T, S) < 0, kappa, 0)
 
 
-def _solve_tridiagonal(below: Value, own: Value, above: Value, right: Value) -> Value:
-    """Solves own x + below (x - x[k-1]) + above (x - x[k+1]) = right."""
+def _mix_column(
+    own: Value, source: Value, mixing: Value, distance: Value, step: Value
+) -> Value:
+    """The change in each cell under a backward Euler step.
 
-    def eliminate(carry: Pair, a: Value, h: Value, c: Value, r: Value) -> Pair:
-        ratio, partial = carry
-        pivot = 1 / (h + c + a * (1 - ratio))
-        return c * pivot, (r + a * partial) * pivot
+    `own` is a cell's thickness, and `source` the content that it gains. The face above
+    has dt kappa in `mixing`, and a `step` in value over the `distance` between centres.
 
-    ratio, partial = hc.scan(eliminate, (0, 0), below, own, above, right)
-    return hc.scan(lambda x, q, y: y + q * x, 0, ratio, partial, reverse=True)
+    Elimination replaces the cells below a face by one of an effective thickness. That
+    only adds positive numbers and takes weighted means, so nothing cancels, however
+    strong the mixing. The usual form subtracts terms of the size of `mixing`.
+    """
+
+    def eliminate(
+        carry: tuple[Value, ...], h: Value, gain: Value, a: Value, dz: Value, dc: Value
+    ) -> tuple[Value, ...]:
+        thickness, surplus = h + carry[0], gain + carry[1]
+        pivot = 1 / (a + thickness * dz)
+        share = a * pivot
+        partial = dz * pivot * surplus + share * dc
+        return share * thickness, share * (surplus - thickness * dc), share, partial
+
+    _, _, share, partial = hc.scan(
+        eliminate, (0, 0, 0, 0), own, source, mixing, distance, step
+    )
+    return hc.scan(lambda x, q, y: y + q * x, 0, share, partial, reverse=True)
+
+
+def _limited(mixing: Value) -> Value:
+    return hc.where(mixing > _COMPLETE_MIXING, _COMPLETE_MIXING, mixing)
+
+
+def _face_above(value: Value, at_surface: Value) -> Value:
+    return hc.where(hc.index("z") < hc.end - 1, value[0, 0, 1], at_surface)
+
+
+def _reaches_the_ends(kappa: Value) -> bool:
+    """Whether `kappa` can be read on the surface and the floor without a halo."""
+    if not is_field(kappa):
+        return is_number(kappa)
+    return "z" not in kappa.axes or bool(kappa.at[kappa.axes.index("z")] == "f")
+
+
+def _kappa_at_end(kappa: Value, top: bool) -> Value:
+    """For each cell, `kappa` on the surface or the floor, were the cell beside it."""
+    if is_number(kappa):
+        return kappa
+    below = hc.where(hc.index("z") > 0, kappa[0, 0, 0], 0)
+    inner = below if top else _face_above(kappa, below)
+    if not _reaches_the_ends(kappa):
+        return inner
+    # By default a fill sets a field on faces to 0 at both ends.
+    outer = kappa[0, 0, int(top)]
+    return hc.where(outer > 0, outer, inner)
+
+
+def _ends(domain: Domain, c: Value, kappa: Value, dt: Value, h: Value, at: str) -> Pair:
+    """What the rules of `c` along z add to `own`, and the `source` that they make."""
+    slopes = _reaches_the_ends(kappa)
+    check_walls(
+        domain,
+        c,
+        at,
+        "z",
+        always=(ANY if slopes else ("value",)) if is_field(c) else (),
+        instead="diffuse_vertically keeps to hc.Value if it is given the field itself, "
+        "and to hc.Gradient if kappa is also a number or a field on z faces",
+    )
+    wet, k = domain.wet(at), hc.index("z")
+    anchor = source = 0
+    for side, top in (("low", False), ("high", True)):
+        value = rule_datum(c, f"z_{side}_value")
+        slope = rule_datum(c, f"z_{side}_gradient") if slopes else None
+        if value is None and slope is None:
+            continue
+        last = wet & (
+            k == hc.end - 1 if top else ~hc.where(k > 0, wet[0, 0, -1], False)
+        )
+        mixing = _limited(dt * _kappa_at_end(kappa, top))
+        if value is not None:
+            link = mixing / (0.5 * h)
+            anchor = anchor + hc.where(last, link, 0)
+            source = source + hc.where(last, link * (value - c), 0)
+        else:
+            source = source + hc.where(last, (1 if top else -1) * mixing * slope, 0)
+    return anchor, source
 
 
 def diffuse_vertically(
@@ -92,18 +172,15 @@ def diffuse_vertically(
 ) -> Value:
     """`c` after a backward Euler step of diffusion, with `kappa` on the z faces.
 
-    Nothing crosses the surface or the floor, and no halo along z is read.
+    Only what the rules of the field `c` ask for crosses the surface or the floor. No
+    halo along z is read.
     """
     faces = location(at)[:2] + "f"
-    link = domain.mask(dt * kappa / domain.thickness(faces, eta), faces)
+    mixing = domain.mask(_limited(dt * kappa), faces)
+    distance = hc.where(domain.wet(faces), domain.thickness(faces, eta), 1)
     # Solving for the change keeps round-off in proportion to the change.
-    flux = domain.mask(link * hc.delta(c, "z"), faces)
-    k = hc.index("z")
-
-    def sides(value: Value) -> Pair:
-        below = hc.where(k > 0, value[0, 0, 0], 0)
-        return below, hc.where(k < hc.end - 1, value[0, 0, 1], 0)
-
-    (below, above), (flux_below, flux_above) = sides(link), sides(flux)
-    own = hc.where(domain.wet(at), domain.thickness(at, eta), 1)
-    return c + _solve_tridiagonal(below, own, above, flux_above - flux_below)
+    step = domain.mask(hc.delta(c, "z"), faces)
+    h = hc.where(domain.wet(at), domain.thickness(at, eta), 1)
+    anchor, source = _ends(domain, c, kappa, dt, h, at)
+    above = _face_above(mixing, 0), _face_above(distance, 1), _face_above(step, 0)
+    return c + _mix_column(h + anchor, source, *above)

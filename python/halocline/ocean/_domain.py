@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,8 @@ import halocline as hc
 from .. import _xarray
 from .._mpi import together
 from .._trace.graph import current
-from ._constants import EARTH_RADIUS
+from . import _stretching
+from ._constants import EARTH_RADIUS, GRAVITY
 from ._ranks import comm_of_grid
 
 # A field, a traced expression or a number.
@@ -128,6 +130,38 @@ def _read_depth(grid: hc.Grid, depth: Any) -> NDArray[np.float64]:
     return values
 
 
+def _whole_cells(grid: hc.Grid, depth: NDArray[np.float64]) -> NDArray[np.float64]:
+    """`depth`, moved to the nearest z face."""
+    faces = _depth_of_faces(grid)
+    centres = (faces[:-1] + faces[1:]) / 2
+    return faces[np.searchsorted(-centres, -depth, "right")]
+
+
+def _losses(grid: hc.Grid, depth: Any, columns: Any) -> Iterator[str]:
+    """Describes the water that the levels cannot hold."""
+    faces = _depth_of_faces(grid)
+    # Depths often come in float32.
+    if deep := np.count_nonzero(depth > faces[0] * (1 + 1e-6)):
+        yield (
+            f"the depth reaches {depth.max():g} m, but the grid only {faces[0]:g} m, "
+            f"so {deep} columns are cut short; deepen the grid, or clip the depth"
+        )
+    if shallow := np.count_nonzero((depth > 0) & (columns == 0)):
+        yield (
+            f"{shallow} columns are shallower than half of the top cell, "
+            f"{faces[-2] / 2:g} m, and become land; deepen them, or set them to 0"
+        )
+
+
+def _fastest_wave(grid: hc.Grid, columns: Any, metres: float) -> float:
+    """A bound on the frequency of gravity waves, halved."""
+    dx, dy = (metres * np.diff(grid.coordinates(axis, "f")) for axis in "xy")
+    dx = dx[:, None]
+    if grid.units[:2] == _DEGREES:
+        dx = dx * np.cos(np.radians(grid.coordinates("y")))
+    return float(np.sqrt((GRAVITY * columns * (dx**-2 + dy**-2)).max()))
+
+
 def location(at: str) -> str:
     """`at` with a letter for each of x, y and z."""
     if not isinstance(at, str) or not re.fullmatch("[cf]{0,3}", at):
@@ -156,6 +190,16 @@ def grid_of(domain: Domain, user: str) -> hc.Grid:
             f"{user} works only outside a stencil; pass what it gives as an argument"
         )
     return domain._grid
+
+
+def on_faces(domain: Domain, value: Value, axis: str) -> Value:
+    """A value at centres, interpolated to the faces across `axis`."""
+    return _stretching.interpolate(domain._tables.get(axis), value, axis)
+
+
+def thickness_varies(domain: Domain, eta: Value) -> bool:
+    """Whether the wet cells of one level can differ in thickness."""
+    return eta is not None or (domain._relief == "uneven" and "z" not in domain.axes)
 
 
 def _depth_of_faces(grid: hc.Grid) -> NDArray[np.float64]:
@@ -187,6 +231,11 @@ class Domain:
     # no mask with three axes has to be read from memory.
     _depth: dict[str, hc.Field]
     _level: dict[str, hc.Field] | None
+    # The weights of each stretched axis.
+    _tables: dict[str, hc.Field]
+    _bounded: str
+    _relief: Literal["flat", "uneven"]
+    _fastest_wave: float
 
     def __init__(
         self, grid: hc.Grid, depth: Any = None, *, radius: float = EARTH_RADIUS
@@ -205,6 +254,12 @@ class Domain:
             axis: _spacings(grid, axis, 1.0 if axis == "z" else metres)
             for axis in grid.axes
         }
+        self._tables = {
+            axis: _stretching.make_table(grid, axis)
+            for axis, lengths in self._spacing.items()
+            if not isinstance(lengths["c"], float)
+        }
+        self._bounded = "".join(a for a in grid.axes if not _is_periodic(grid, a))
         self._cosine = self._level = None
         if spherical:
             self._cosine = {
@@ -216,17 +271,21 @@ class Domain:
 
         if depth is None:
             depth = grid.extent[2] if "z" in grid.axes else 1.0
-        columns = _read_depth(grid, depth)
+        columns = depth = _read_depth(grid, depth)
         if "z" in grid.axes:
             faces = _depth_of_faces(grid)
             centres = (faces[:-1] + faces[1:]) / 2
-            columns = faces[np.searchsorted(-centres, -columns, "right")]
+            columns = _whole_cells(grid, depth)
             self._level = {
                 at: constant_field(grid, values, "z", at, None)
                 for at, values in (("c", centres), ("f", faces))
             }
         if not columns.any():
             raise hc.ArgumentError("the domain has no water: depth leaves no wet cell")
+        for loss in _losses(grid, depth, columns) if self._level else ():
+            warnings.warn(loss, stacklevel=3)
+        self._relief = "uneven" if np.ptp(columns[columns > 0]) else "flat"
+        self._fastest_wave = _fastest_wave(grid, columns, metres)
         depths = {"cc": columns}
         depths["fc"] = _on_faces(grid, columns, "x", 0, np.minimum)
         depths["cf"] = _on_faces(grid, columns, "y", 1, np.minimum)
@@ -302,7 +361,7 @@ class Domain:
         height = self.spacing("z", at) if self._level else self.depth(at)
         if eta is not None:
             for axis, where in zip("xy", at, strict=False):
-                eta = hc.mean(eta, axis) if where == "f" else eta
+                eta = on_faces(self, eta, axis) if where == "f" else eta
             height = height * (1 + eta / self.depth(at))
         return self.mask(height, at)
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 import halocline as hc
 
 from .._options import check_seconds
+from .._trace.preconditions import before_each_call
 from ._constants import GRAVITY
 from ._domain import Domain, Pair, Value, grid_of
 from ._momentum import f_sphere
@@ -17,6 +18,8 @@ from ._operators import column_sum, divergence, gradient
 
 # The Courant number of a substep. Forward-backward stepping is stable up to 1.
 _COURANT = 0.75
+# A longer step than planned may come to this one without a warning.
+_DOUBTFUL_COURANT = 0.9
 # With fewer, the weights do not resolve the filter's shape.
 _FEWEST_SUBSTEPS = 8
 _MOST_SUBSTEPS = 100_000
@@ -37,23 +40,30 @@ def _filter(count: int) -> tuple[NDArray[np.float64], float]:
     return weights, float(weights @ substeps)
 
 
-@hc.stencil
-def _fastest_wave(surface: Domain) -> Value:
-    """The highest frequency of a gravity wave, halved."""
-    wavenumbers = surface.spacing("x") ** -2 + surface.spacing("y") ** -2
-    return hc.sqrt(hc.max(GRAVITY * surface.depth() * wavenumbers))
+def _too_much_rotation(dt: float, f: float) -> Warning | None:
+    if not f * abs(dt) > _MOST_ROTATION:
+        return None
+    return RuntimeWarning(
+        f"|f| dt reaches {f * abs(dt):.3g}, and above {_MOST_ROTATION} the free "
+        "surface can make waves grow; take dt of at most "
+        f"{math.floor(_MOST_ROTATION / f)} s"
+    )
 
 
-def _check_rotation(f: Value, dt: float) -> None:
-    greatest = float(np.abs(f.numpy() if isinstance(f, hc.Field) else f).max())
-    if greatest * dt > _MOST_ROTATION:
-        warnings.warn(
-            f"|f| dt reaches {greatest * dt:.3g}, and above {_MOST_ROTATION} the free "
-            "surface can make waves grow; take dt of at most "
-            f"{math.floor(_MOST_ROTATION / greatest)} s",
-            RuntimeWarning,
-            stacklevel=3,
-        )
+def _rotation_past_the_plan(dt: float, f: float, planned: float) -> Warning | None:
+    """`FreeSurface` has spoken already of the step that it was made for."""
+    return None if f * planned > _MOST_ROTATION else _too_much_rotation(dt, f)
+
+
+def _too_few_substeps(dt: float, substeps: float, wave: float) -> Exception | None:
+    longest = substeps / wave
+    if not abs(dt) > _DOUBTFUL_COURANT * longest:
+        return None
+    return (hc.ArgumentError if abs(dt) > longest else RuntimeWarning)(
+        f"dt is {dt:g} s, but on this domain the FreeSurface's substeps are stable for "
+        f"at most {longest:.4g} s, and less where the surface is high; make it for the "
+        "domain and the longest dt that it will take"
+    )
 
 
 @dataclass(init=False, repr=False, eq=False)
@@ -73,6 +83,8 @@ class FreeSurface:
 
     substeps: int
     _substeps_per_step: float
+    _planned_dt: float
+    _greatest_f: float
     _state_weights: hc.Field
     _transport_weights: hc.Field
     _eta: hc.Field
@@ -85,7 +97,7 @@ class FreeSurface:
     def __init__(self, domain: Domain, dt: float, *, f: Value = None) -> None:
         grid, surface = grid_of(domain, "FreeSurface"), domain.surface
         check_seconds("dt", dt)
-        needed = dt * _fastest_wave(surface) / _COURANT
+        needed = dt * domain._fastest_wave / _COURANT
         if not 0 < needed < _MOST_SUBSTEPS:
             raise hc.ArgumentError(
                 f"dt must be positive and need under {_MOST_SUBSTEPS} substeps, but "
@@ -93,7 +105,12 @@ class FreeSurface:
             )
         if f is None:
             f = 0 if grid.units[1] == "m" else f_sphere(domain)
-        _check_rotation(f, float(dt))
+        self._planned_dt = float(dt)
+        self._greatest_f = float(
+            np.abs(f.numpy() if isinstance(f, hc.Field) else f).max()
+        )
+        if warning := _too_much_rotation(self._planned_dt, self._greatest_f):
+            warnings.warn(warning, stacklevel=2)
         self.substeps = max(_FEWEST_SUBSTEPS, math.ceil(needed))
         while _filter(self.substeps)[1] < needed:
             self.substeps += 1 + self.substeps // 50
@@ -124,7 +141,18 @@ class FreeSurface:
         surface; the halo of `eta` must be filled. The result is the pair of transports
         h u and h v that moved the surface. Tracers that they advect are conserved,
         and stay uniform if they were.
+
+        A `dt` that the substeps cannot take is refused. One that the stencil works out
+        from fields is not known in time for that, and makes the results NaN.
         """
+        count, wave = self._substeps_per_step, domain._fastest_wave
+        before_each_call(_too_few_substeps, dt, count, wave)
+        before_each_call(
+            _rotation_past_the_plan, dt, self._greatest_f, self._planned_dt
+        )
+        short = dt / count
+        # The margin keeps round-off from parting this test from the refusal.
+        unstable = abs(short) * wave > 1.001
         surface, faces = domain.surface, ("fc", "cf")
         h = [domain.thickness(at, eta) for at in faces]
         depth = [surface.thickness(at, eta) for at in faces]
@@ -136,7 +164,7 @@ class FreeSurface:
             slow.append(column_sum(domain, h[i] * velocity[i]))
             forcing.append((slow[i] - start) / dt)
 
-        self._substep(surface, eta, depth, forcing, dt / self._substeps_per_step)
+        self._substep(surface, eta, depth, forcing, hc.where(unstable, math.nan, short))
         eta[...] -= dt * divergence(surface, *self._averaged)
         hc.fill_halo(eta)
 

@@ -1,18 +1,31 @@
 """The terms of the momentum equations, each as its share of (du/dt, dv/dt)."""
 
 import math
+import warnings
 
 import numpy as np
 
 import halocline as hc
 
 from ._constants import EARTH_ROTATION, REFERENCE_DENSITY
-from ._domain import Domain, Pair, Value, constant_field, grid_of
-from ._operators import gradient, vorticity
+from ._domain import (
+    Domain,
+    Pair,
+    Value,
+    constant_field,
+    grid_of,
+    on_faces,
+    thickness_varies,
+)
+from ._inspection import degree
+from ._operators import curl, gradient, over_mean_at_corners
+from ._walls import check_flow
 
 
 def f_plane(latitude: float) -> float:
     """The Coriolis parameter at a latitude in degrees."""
+    if abs(latitude) > 90:
+        warnings.warn(f"a latitude of {latitude:g} is beyond the pole", stacklevel=2)
     return 2 * EARTH_ROTATION * math.sin(math.radians(latitude))
 
 
@@ -36,11 +49,29 @@ def f_sphere(domain: Domain, rotation: float = EARTH_ROTATION) -> hc.Field:
     return constant_field(grid, f, "y", "f", hc.Gradient(0))
 
 
-def coriolis(domain: Domain, f: Value, u: Value, v: Value) -> Pair:
+def coriolis(
+    domain: Domain,
+    f: Value,
+    u: Value,
+    v: Value,
+    eta: Value = None,
+    *,
+    transports: bool | None = None,
+) -> Pair:
     """(f v, -f u) with `f` at corners, in Sadourny's form that does no work.
 
-    With a potential vorticity and transports, it is the flux of vorticity.
+    That form is the flux of the potential vorticity f / h by the transports h u and
+    h v. With `transports`, the arguments are those three already. By default they are
+    taken to be, if their formulas divide and multiply by the domain's thickness.
     """
+    check_flow(domain, u, v)
+    if transports is None and eta is None:
+        depths = domain._depth.values()
+        transports = degree(u, depths) > degree(f, depths)
+    if thickness_varies(domain, eta) and not transports:
+        h_u, h_v = domain.thickness("fc", eta), domain.thickness("cf", eta)
+        # With this mean, no inertial oscillation is faster than f.
+        f, u, v = f * over_mean_at_corners(domain, h_u, h_v), h_u * u, h_v * v
     north = hc.mean(domain.mask(v, "cf") * domain.spacing("x", "cf"), "x")
     east = hc.mean(domain.mask(u, "fc") * domain.spacing("y", "fc"), "y")
     return (
@@ -51,31 +82,45 @@ def coriolis(domain: Domain, f: Value, u: Value, v: Value) -> Pair:
 
 def kinetic_energy(domain: Domain, u: Value, v: Value) -> Value:
     """(u^2 + v^2) / 2, at centres."""
+    check_flow(domain, u, v)
     u, v = domain.mask(u, "fc"), domain.mask(v, "cf")
     return 0.5 * (hc.mean(u**2, "x") + hc.mean(v**2, "y"))
 
 
 def _vertical_advection(
-    domain: Domain, u: Value, w: Value, axis: str, at: str
+    domain: Domain, u: Value, w: Value, eta: Value, axis: str, at: str
 ) -> Value:
-    lift = hc.mean(w * domain.area("cc"), axis)
-    carried = domain.mask(lift * hc.delta(u, "z"), at + "f")
-    return hc.mean(carried, "z") / (domain.area(at) * domain.spacing("z", at))
+    """w du/dz, in the form that conserves energy together with grad(K).
+
+    Beside a step in the floor, water rises past the still face below the last wet one.
+    """
+    lift = hc.mean(domain.mask(w, "ccf") * domain.area("cc"), axis)
+    carried = lift * hc.delta(domain.mask(u, at), "z")
+    height = domain.spacing("z", at) if eta is None else domain.thickness(at, eta)
+    return domain.mask(hc.mean(carried, "z") / (domain.area(at) * height), at)
 
 
 def momentum_advection(
-    domain: Domain, u: Value, v: Value, w: Value = None, *, f: Value = None
+    domain: Domain,
+    u: Value,
+    v: Value,
+    w: Value = None,
+    *,
+    f: Value = None,
+    eta: Value = None,
 ) -> Pair:
     """Advection in vector-invariant form, and the Coriolis force if `f` is given."""
-    zeta = vorticity(domain, u, v)
-    turn_u, turn_v = coriolis(domain, zeta if f is None else f + zeta, u, v)
+    check_flow(domain, u, v, w)
+    zeta = curl(domain, u, v)
+    spin = zeta if f is None else f + zeta
+    turn_u, turn_v = coriolis(domain, spin, u, v, eta, transports=False)
     push_u, push_v = gradient(domain, kinetic_energy(domain, u, v))
     du, dv = turn_u - push_u, turn_v - push_v
     if w is None:
         return du, dv
     return (
-        du - _vertical_advection(domain, u, w, "x", "fc"),
-        dv - _vertical_advection(domain, v, w, "y", "cf"),
+        du - _vertical_advection(domain, u, w, eta, "x", "fc"),
+        dv - _vertical_advection(domain, v, w, eta, "y", "cf"),
     )
 
 
@@ -110,8 +155,8 @@ def bottom_drag(
     on_u = on_v = linear
     if quadratic is not None:
         speed = hc.sqrt(2 * kinetic_energy(domain, u, v))
-        on_u = linear + quadratic * hc.mean(speed, "x")
-        on_v = linear + quadratic * hc.mean(speed, "y")
+        on_u = linear + quadratic * on_faces(domain, speed, "x")
+        on_v = linear + quadratic * on_faces(domain, speed, "y")
     return (
         _in_last_cell(domain, -on_u * u, "fc", eta, -1),
         _in_last_cell(domain, -on_v * v, "cf", eta, -1),

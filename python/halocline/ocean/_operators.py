@@ -1,11 +1,16 @@
 """Horizontal differences on the C grid, which let nothing through walls and coasts."""
 
+import math
+
 import halocline as hc
 
-from ._domain import Domain, Pair, Value
+from ._domain import Domain, Pair, Value, thickness_varies
+from ._walls import ANY, check_flow, check_walls
 
 # Where each component of a velocity or a flux lives.
 FACES = {"x": "fcc", "y": "cfc", "z": "ccf"}
+# A row of faces is a pole if it is shorter than this share of the row beside it.
+_POLE = 1e-3
 
 
 def derivative(domain: Domain, value: Value, axis: str, at: str) -> Value:
@@ -15,6 +20,7 @@ def derivative(domain: Domain, value: Value, axis: str, at: str) -> Value:
 
 def gradient(domain: Domain, c: Value) -> Pair:
     """The gradient of a value at centres, on the faces."""
+    check_walls(domain, c, "cc")
     return (
         domain.mask(derivative(domain, c, "x", "fc"), "fc"),
         domain.mask(derivative(domain, c, "y", "cf"), "cf"),
@@ -23,18 +29,57 @@ def gradient(domain: Domain, c: Value) -> Pair:
 
 def divergence(domain: Domain, u: Value, v: Value) -> Value:
     """The horizontal divergence, at centres."""
+    check_flow(domain, u, v)
     east = domain.mask(u, "fc") * domain.spacing("y", "fc")
     north = domain.mask(v, "cf") * domain.spacing("x", "cf")
     return (hc.delta(east, "x") + hc.delta(north, "y")) * (1 / domain.area("cc"))
 
 
-def vorticity(domain: Domain, u: Value, v: Value, *, no_slip: bool = False) -> Value:
-    """The relative vorticity at corners. It is 0 on a coast, unless `no_slip`."""
+def over_mean_at_corners(domain: Domain, on_x: Value, on_y: Value) -> Value:
+    """1 over the mean of a value on the wet faces that meet at a corner; 0 if none."""
+
+    def total(on_x: Value, on_y: Value) -> Value:
+        on_x, on_y = domain.mask(on_x, "fc"), domain.mask(on_y, "cf")
+        return hc.mean(on_x, "y") + hc.mean(on_y, "x")
+
+    one = domain.depth().dtype.type(1)
+    count = total(one, one)
+    return count / hc.where(count > 0, total(on_x, on_y), 1)
+
+
+def curl(domain: Domain, u: Value, v: Value, no_slip: bool = False) -> Value:
+    """`vorticity`, whatever the velocity's rules."""
     along_x = domain.mask(u, "fc") * domain.spacing("x", "fc")
     along_y = domain.mask(v, "cf") * domain.spacing("y", "cf")
-    zeta = (hc.delta(along_y, "x") - hc.delta(along_x, "y")) * (1 / domain.area("ff"))
-    # Without slip, the velocity falls to 0 over half a cell.
-    return hc.where(domain.wet("ff"), zeta, 2 * zeta if no_slip else 0)
+    circulation = hc.delta(along_y, "x") - hc.delta(along_x, "y")
+    zeta = circulation * (1 / domain.area("ff"))
+    if not no_slip:
+        return domain.mask(zeta, "ff")
+    # The velocity falls to 0 over half a cell: the wet one, and not the land's.
+    on_coast = zeta
+    if domain._cosine or set("xy") & set(domain._tables):
+        areas = domain.area("fc"), domain.area("cf")
+        on_coast = circulation * over_mean_at_corners(domain, *areas)
+    if domain._cosine:
+        # A pole is a point in open water, which nothing sticks to.
+        wall = domain._cosine["f"] > _POLE * hc.mean(domain._cosine["c"], "y")
+        on_coast = hc.where(wall, on_coast, 0)
+    return hc.where(domain.wet("ff"), zeta, 2 * on_coast)
+
+
+def vorticity(domain: Domain, u: Value, v: Value, *, no_slip: bool = False) -> Value:
+    """The relative vorticity at corners. It is 0 on a coast, unless `no_slip`."""
+    check_flow(domain, u, v)
+    for value, at, axis in ((u, "fc", "y"), (v, "cf", "x")):
+        check_walls(
+            domain,
+            value,
+            at,
+            axis,
+            at_zero=ANY if no_slip else ("gradient",),
+            instead="walls are at rest, and no_slip says whether water sticks to them",
+        )
+    return curl(domain, u, v, no_slip)
 
 
 def laplacian(domain: Domain, c: Value, eta: Value = None) -> Value:
@@ -55,23 +100,46 @@ def biharmonic(domain: Domain, c: Value, eta: Value = None) -> Value:
     return laplacian(domain, laplacian(domain, c, eta), eta)
 
 
+def _thinnest(domain: Domain, eta: Value, towards: int) -> Value:
+    """The least thickness of the wet faces round a cell (1) or at a corner (-1)."""
+    h_u, h_v = (
+        hc.where(domain.wet(at), domain.thickness(at, eta), math.inf)
+        for at in ("fc", "cf")
+    )
+    others = (h_u[1], h_v[0, 1]) if towards > 0 else (h_u[0, -1], h_v[-1])
+    return hc.minimum(hc.minimum(h_u[0], h_v[0]), hc.minimum(*others))
+
+
 def vector_laplacian(
-    domain: Domain, u: Value, v: Value, *, no_slip: bool = False
+    domain: Domain, u: Value, v: Value, eta: Value = None, *, no_slip: bool = False
 ) -> Pair:
-    """The horizontal Laplacian of a velocity: grad(div) - curl(vorticity)."""
+    """The horizontal Laplacian of a velocity: grad(div) - curl(vorticity).
+
+    Where the thickness varies along a level, the stresses are weighted by it, so that
+    friction only ever takes energy. The least one keeps the longest stable step.
+    """
     spread = divergence(domain, u, v)
     zeta = vorticity(domain, u, v, no_slip=no_slip)
+    if weighted := thickness_varies(domain, eta):
+        # The faces' own `eta` would need a wider halo.
+        spread = spread * _thinnest(domain, None, 1)
+        if eta is not None:
+            spread = spread * (1 + eta / domain.depth())
+        zeta = zeta * _thinnest(domain, eta, -1)
     of_u = derivative(domain, spread, "x", "fc") - derivative(domain, zeta, "y", "fc")
     of_v = derivative(domain, spread, "y", "cf") + derivative(domain, zeta, "x", "cf")
+    if weighted:
+        of_u = of_u / domain.thickness("fc", eta)
+        of_v = of_v / domain.thickness("cf", eta)
     return domain.mask(of_u, "fc"), domain.mask(of_v, "cf")
 
 
 def vector_biharmonic(
-    domain: Domain, u: Value, v: Value, *, no_slip: bool = False
+    domain: Domain, u: Value, v: Value, eta: Value = None, *, no_slip: bool = False
 ) -> Pair:
     """`vector_laplacian` twice. Friction is this times a negative number."""
-    once = vector_laplacian(domain, u, v, no_slip=no_slip)
-    return vector_laplacian(domain, *once, no_slip=no_slip)
+    once = vector_laplacian(domain, u, v, eta, no_slip=no_slip)
+    return vector_laplacian(domain, *once, eta, no_slip=no_slip)
 
 
 def column_sum(domain: Domain, value: Value) -> Value:

@@ -7,6 +7,7 @@ import halocline as hc
 from .._trace.statements import Reference
 from ._domain import Domain, Value
 from ._operators import FACES
+from ._walls import check_flow
 
 
 def adams_bashforth(
@@ -58,9 +59,10 @@ def cfl(domain: Domain, dt: Value, u: Value, v: Value, w: Value = None) -> Value
     """
     velocities = {"x": u, "y": v} | ({} if w is None else {"z": w})
     hc.fill_halo(*velocities.values())
+    check_flow(domain, u, v, w)
     rate = 0
     for axis, velocity in velocities.items():
         speed = domain.mask(abs(velocity), FACES[axis])
         far_side = speed[tuple(int(axis == other) for other in "xyz")]
         rate = rate + hc.maximum(speed[0, 0, 0], far_side) / domain.spacing(axis)
-    return dt * hc.max(domain.mask(rate))
+    return abs(dt) * hc.max(domain.mask(rate))

@@ -106,3 +106,45 @@ def test_a_file_that_fails_is_an_error_on_every_rank():
     with pytest.raises(ocean.CheckpointError, match="'c' fails its checksum"):
         ocean.load_checkpoint(path, {"c": field})
     assert (np.asarray(field.interior) == 1).all()
+
+
+@hc.stencil
+def advect_and_rub(domain, c, u, v):
+    hc.fill_halo(c, u, v)
+    turn = ocean.coriolis(domain, 1e-4, u, v, c)[0]
+    rub = ocean.vector_laplacian(domain, u, v, no_slip=True)[1]
+    c[...], u[...], v[...] = ocean.flux_divergence(domain, c, u, v), turn, rub
+
+
+def test_a_stretched_globe_with_a_rough_floor():
+    def results(comm):
+        rng = np.random.default_rng(2)
+        x, y = np.cumsum(rng.uniform(1, 3, (2, 15)), 1)
+        grid = hc.Grid(
+            (14, 14),
+            3,
+            topology=("periodic", "bounded"),
+            faces={"x": x, "y": np.interp(y, y[[0, -1]], [-90, 90])},
+            units=("degrees_east", "degrees_north"),
+            comm=comm,
+        )
+        domain = ocean.Domain(grid, rng.uniform(50, 200, (14, 14)))
+        fields = [domain.field(at) for at in ("cc", "fc", "cf")]
+        for field in fields:
+            field.set(rng.normal(size=field.shape))
+        if comm:
+            compile_once(comm, advect_and_rub, domain, *fields)
+        advect_and_rub(domain, *fields)
+        return [field.numpy() for field in fields]
+
+    expected = once(lambda: results(None))
+    for comm in groups(6):
+        for ours, theirs in zip(results(comm), expected, strict=True):
+            assert_same_bits(ours, theirs)
+
+
+def test_a_step_that_is_too_long_on_one_rank_is_refused_on_all():
+    model, state = channel.build(CHANNEL, ridge=400.0, comm=WORLD)
+    model.dt *= 2 if WORLD.rank == 1 else 1
+    with pytest.raises(hc.ArgumentError, match="substeps are stable for at most"):
+        channel.step(model, state, True)

@@ -9,6 +9,8 @@ import numpy as np
 from formulas import shift, square
 
 from halocline import ocean
+from halocline.ocean._seawater import buoyancy_difference
+from halocline.ocean._stretching import EVEN, Weights
 
 from .terms import Window, lift
 
@@ -32,13 +34,25 @@ def mean(f, axis, side):
     return 0.5 * (f + shift(f, axis, side))
 
 
-def weno5(a, b, c, d, e):
+def weno5(k, a, b, c, d, e):
     p, q, r, s = b - a, c - b, d - c, e - d
-    w0 = 0.1 / square(1e-6 + 13 / 12 * square(q - p) + 0.25 * square(3 * q - p))
-    w1 = 0.6 / square(1e-6 + 13 / 12 * square(r - q) + 0.25 * square(q + r))
-    w2 = 0.3 / square(1e-6 + 13 / 12 * square(s - r) + 0.25 * square(3 * r - s))
-    blend = w0 * (5 * q - 2 * p) + w1 * (q + 2 * r) + w2 * (4 * r - s)
-    return c + blend / (6 * (w0 + w1 + w2))
+    sizes = (x.apply(jnp.abs, x) for x in (p, q, r, s))
+    size = sum(sizes) + float(np.finfo(p.value.dtype).tiny)
+    p, q, r, s = (x * (1 / size) for x in (p, q, r, s))
+    roughness = (
+        13 / 3 * square(q - p) + square(3 * q - p),
+        13 / 3 * square(r - q) + square(q + r),
+        13 / 3 * square(s - r) + square(3 * r - s),
+    )
+    tau2 = square(roughness[0] - roughness[2])
+    b0, b1, b2 = (square(1e-5 + beta) for beta in roughness)
+    w0, w1, w2 = (b0 + tau2) * b1 * b2, (b1 + tau2) * b0 * b2, (b2 + tau2) * b0 * b1
+    blend = (
+        w0 * (k.behind_p * p + k.behind_q * q)
+        + w1 * (k.middle_q * q + k.middle_r * r)
+        + w2 * (k.ahead_r * r + k.ahead_s * s)
+    )
+    return c + size * (blend / (k.behind * w0 + w1 + k.ahead * w2))
 
 
 def extrapolate(now, previous, first):
@@ -69,6 +83,8 @@ class Step:
         self.levels = {at: constant(domain.level(f"cc{at}")) for at in "cf"}
         self.heights = {at: constant(domain.spacing("z", f"cc{at}")) for at in "cf"}
         self.f = constant(model.f)
+        # The stretched levels' weights: for flow up, for flow down, and the skew.
+        self.table = domain._tables["z"].numpy()[:-1].T[..., None, None]
         self.weights = (
             surface._state_weights.numpy(),
             surface._transport_weights.numpy(),
@@ -116,31 +132,36 @@ class Step:
             self.mask(self.slope(spreading, Y, -1) + self.slope(zeta, X, 1), "cfc"),
         )
 
-    def buoyancy(self, t, s, at):
-        return ocean.buoyancy(self.model.density, t, s, self.level(at))
-
     def diffuse(self, values, kappa, at, eta):
         """A backward Euler step along z. `kappa` must reach one level past the top."""
         c = spread(values, 0, 0, 1)
-        link = self.mask(self.dt * kappa / self.thickness(at + "f", eta), at + "f")
+        face = at + "f"
+        mixing = self.mask(self.dt * kappa, face)
+        distance = where(self.wet(face), self.thickness(face, eta), 1)
+        step = self.mask(delta(c, Z, -1), face)
         own = where(self.wet(at + "c"), self.thickness(at + "c", eta), 1)
-        right = delta(link * delta(c, Z, -1), Z, 1)
 
         def eliminate(carry, level):
-            (ratio, partial), (below, own, above, right) = carry, level
-            pivot = 1 / (own + above + below * (1 - ratio))
-            return ((above * pivot, (right + below * partial) * pivot),) * 2
+            h, a, dz, dc = level
+            thickness, surplus = h + carry[0], carry[1]
+            pivot = 1 / (a + thickness * dz)
+            share = a * pivot
+            carry = share * thickness, share * (surplus - thickness * dc)
+            return carry, (share, dz * pivot * surplus + share * dc)
 
         def substitute(above, level):
             return (level[1] + level[0] * above,) * 2
 
         zero = jnp.zeros_like(values[0])
-        levels = [f.interior for f in (link, own, link[0, 0, 1], right)]
+        levels = [
+            own.interior,
+            *(f[0, 0, 1].interior for f in (mixing, distance, step)),
+        ]
         factors = jax.lax.scan(eliminate, (zero, zero), levels)[1]
         return values + jax.lax.scan(substitute, zero, factors, reverse=True)[1]
 
     def pressure_force(self, t, s, eta):
-        b = self.buoyancy(spread(t), spread(s), "ccc")
+        b = ocean.buoyancy(self.model.density, spread(t), spread(s), self.level("ccc"))
         weight = (b * self.thickness("ccc", eta)).interior
         pressure = spread(0.5 * weight - jax.lax.cumsum(weight, reverse=True), 1, 1)
         b = spread(b.interior, 1, 1)
@@ -171,7 +192,7 @@ class Step:
         predicted, advections = [], {}
         for axis, (name, at) in enumerate((("u", "fc"), ("v", "cf"))):
             now, cell = velocity[axis], at + "c"
-            carried = self.mask(mean(w, axis, -1) * delta(now, Z, -1), at + "f")
+            carried = mean(w, axis, -1) * delta(now, Z, -1)
             lift = mean(carried, Z, 1) / self.height(cell)
             advection = self.mask(turns[axis] - pushes[axis] - lift, cell).interior
             advections[f"previous {name}"] = advection
@@ -234,8 +255,14 @@ class Step:
         wet = self.wet(at)
         near = shift(wet, axis, -1) & shift(wet, axis, 1)
         far = near & shift(wet, axis, -2) & shift(wet, axis, 2)
-        third = c0 + ((c0 - b) + 2 * (d - c0)) * (1 / 6)
-        value = where(far, weno5(a, b, c0, d, e), where(near, third, mean(c, axis, -1)))
+        k, second = EVEN, mean(c, axis, -1)
+        if axis == Z:
+            *rows, skew = (spread(row, 0, 0, 1) for row in self.table)
+            pairs = zip(rows[: len(k)], rows[len(k) :], strict=True)
+            k = Weights(*(where(speed > 0, *pair) for pair in pairs))
+            second = second + skew * delta(c, Z, -1)
+        third = c0 + (k.middle_q * (c0 - b) + k.middle_r * (d - c0))
+        value = where(far, weno5(k, a, b, c0, d, e), where(near, third, second))
         return self.mask(speed * value, at)
 
     def __call__(self, state, first):
@@ -261,9 +288,9 @@ class Step:
             new[f"previous {name}"] = state[name]
 
         t, s = (spread(new[name], 0, 0, 1) for name in "TS")
-        unstable = self.buoyancy(t[0, 0, -1], s[0, 0, -1], "ccf") > self.buoyancy(
-            t, s, "ccf"
-        )
+        below = t[0, 0, -1], s[0, 0, -1]
+        level = self.level("ccf")
+        unstable = buoyancy_difference(self.model.density, (t, s), below, level) < 0
         kappa = self.model.vertical_diffusivity + where(unstable, 10.0, 0.0)
         for name in "TS":
             new[name] = self.diffuse(new[name], kappa, "cc", eta)
