@@ -52,7 +52,9 @@ class _Stored:
         self.values = values
         if self.is_packed:
             offset, factor = attrs.get("add_offset", 0), attrs.get("scale_factor", 1)
-            self.values = (values.astype(np.float64) - offset) / factor
+            # A constant may be packed with a factor of 0.
+            with np.errstate(invalid="ignore"):
+                self.values = (values.astype(np.float64) - offset) / factor
             if self.dtype.kind in "iu":
                 self.values = np.rint(self.values)
 
@@ -69,7 +71,8 @@ class _Stored:
         if markers.dtype == np.float32:
             # Doubles hold the marker either widened, or as it was written.
             markers = np.append(markers, markers.astype(str).astype(np.float64))
-        found = np.isin(self.values, self.like(markers))
+        held = self.like(markers)
+        found = np.isin(self.values, held[np.isinf(held) == np.isinf(markers)])
         if self.is_packed and self.dtype.kind == "f":
             for marker in markers:
                 found |= np.isclose(self.values, marker, rtol=1e-6, atol=0)

@@ -21,7 +21,7 @@ _NAMES = {
     "y": r"y([cfghqtuv]|_.*)?|" + _ANGLES["y"],
     "z": r"z([cfiltw]|_.*)?|depth.*|lev(el)?|height",
 }
-_DEGREES = {"degrees_east": "x", "degrees_north": "y"}
+_BEARING = r"degrees?_?([enw]|s(?=outh)|(?<=_)s$)"
 # Vertical names that mean a height. Files use the others for depths too.
 _HEIGHTS = r"z([cf]|_face)?|height"
 _STANDARD_NAMES = {
@@ -42,8 +42,8 @@ def _axis_of(coordinate: Any) -> str | None:
         return declared
     if "positive" in attrs:
         return "z"
-    if axis := _DEGREES.get(_units.spelling(attrs.get("units"))):
-        return axis
+    if match := re.match(_BEARING, _units.spelling(attrs.get("units")), re.I):
+        return "x" if match[1] in "eEwW" else "y"
     name = str(coordinate.name)
     named = (a for a, form in _NAMES.items() if re.fullmatch(form, name, re.I))
     return next(named, _STANDARD_NAMES.get(str(attrs.get("standard_name"))))
@@ -106,6 +106,9 @@ class _Ruler:
         """The factor to the grid's units, or None if they measure something else."""
         units = coordinate.attrs.get("units")
         if _is_angle(units) and _is_angle(self.units):
+            bearing = re.match(_BEARING, _units.spelling(units), re.I)
+            if bearing and bearing[1] in "wWsS":
+                return -1
             return _units.scale(units, self.units) or 1
         if _units.spelling(units):
             return _units.scale(units, self.units)
@@ -114,7 +117,8 @@ class _Ruler:
     def read(self, coordinate: Any) -> tuple[list[NDArray[np.float64]], float]:
         """The positions that it may mean, and how closely they must fit."""
         scale, cell = self.scale(coordinate) or 1, np.diff(self.faces).min()
-        tolerance = _SLACK * cell + scale * _rounding(coordinate.values, cell / scale)
+        rounding = abs(scale) * _rounding(coordinate.values, cell / abs(scale))
+        tolerance = _SLACK * cell + rounding
         readings = _readings(coordinate, self.name, self.faces[-1], scale)
         if _units.spelling(self.units) == "degrees_east":
             # The first and the last of a closed circle are told apart as they stand.

@@ -271,6 +271,15 @@ def test_a_length_beside_a_bare_dimension_is_used(axis):
         field.set(array.assign_coords({f"{axis}c": (axis, [5.0, 6])}))
 
 
+def test_angles_in_other_units_are_converted():
+    lon = "i", np.radians([-10, 0, 10]), {"units": "radians", "axis": "X"}
+    lat = "j", [-55, -45], {"units": "degrees_south"}
+    (field := sphere()).set(xr.DataArray(VALUES, {"i": lon, "j": lat}, ("i", "j")))
+    np.testing.assert_array_equal(field.numpy(), VALUES[:, ::-1])
+    field.set(xr.DataArray([1, 2, 3], [("lon", [350, 0, 10], {"units": "degrees"})]))
+    assert field.numpy()[:, 0].tolist() == [1, 2, 3]
+
+
 def test_the_floors_depth_beside_the_data_is_no_level():
     field = hc.Grid((2, 1, 2)).field(axes="xz")
     coords = {"z": [0.5, 1.5], "Depth": ("x", [70.0, 80]), "lev": ("z", [2.0, 1])}

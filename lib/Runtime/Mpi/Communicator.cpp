@@ -52,11 +52,10 @@ static std::string familyOf(const std::string &description) {
 static void checkSameMpi(void *plugin) {
   std::string ours = describeMpi(plugin), hosts = describeMpi(RTLD_DEFAULT);
   if (!ours.empty() && !hosts.empty() && familyOf(ours) != familyOf(hosts))
-    fail(Fault::Argument,
-         {"the MPI plug-in ", findPlugin(), " was built for '", ours,
-          "', but this program uses '", hosts,
-          "'; build it with that MPI's compiler, by 'python -m "
-          "halocline.build_mpi --mpicc PATH'"});
+    fail(Fault::Argument, {"the MPI plug-in ", findPlugin(), " was built for '",
+                           ours, "', but this program uses '", hosts,
+                           "'; build it with that MPI's compiler, by ",
+                           "'python -m halocline.build_mpi --mpicc PATH'"});
 }
 
 static const hc_mpi &loadPlugin() {
