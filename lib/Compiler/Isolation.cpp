@@ -3,16 +3,19 @@
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/Twine.h"
+#include "llvm/Support/Errno.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/Threading.h"
 
 #include <atomic>
 #include <cfenv>
+#include <fcntl.h>
 #include <list>
 #include <mutex>
 #include <pthread.h>
 #include <stdexcept>
 #include <sys/mman.h>
+#include <unistd.h>
 
 using namespace llvm;
 
@@ -148,4 +151,35 @@ Error halocline::forEachIsolated(size_t count,
       first = std::move(error);
   }
   return first;
+}
+
+Expected<std::string> halocline::readFromPipe(function_ref<Error(int)> write) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0)
+    return createStringError("cannot make the compiler's pipe: " +
+                             errnoAsErrorCode().message());
+  scope_exit closeReadEnd([&] { close(ends[0]); });
+  std::string bytes;
+  auto readAll = [&] {
+    char block[1 << 16];
+    auto next = [&] {
+      return sys::RetryAfterSignal(-1, read, ends[0], &block[0], sizeof block);
+    };
+    // The writer must not be left waiting if memory runs out.
+    scope_exit drain([&] {
+      while (next() > 0) {
+      }
+    });
+    for (ssize_t size = next(); size > 0; size = next())
+      bytes.append(block, size);
+    return Error::success();
+  };
+  Worker reader(stackOfTurn, readAll);
+  Error written = [&] {
+    scope_exit closeWriteEnd([&] { close(ends[1]); });
+    return reader.hasStarted() ? write(ends[1]) : Error::success();
+  }();
+  if (Error error = joinErrors(std::move(written), reader.finish()))
+    return std::move(error);
+  return bytes;
 }

@@ -22,6 +22,11 @@ llvm::Error runIsolated(size_t stackBytes,
 llvm::Error forEachIsolated(size_t count,
                             llvm::function_ref<llvm::Error(size_t)> work);
 
+/// From within runIsolated: gives `write` a pipe, and returns all that it has
+/// written there.
+llvm::Expected<std::string>
+readFromPipe(llvm::function_ref<llvm::Error(int)> write);
+
 } // namespace halocline
 
 #endif // HALOCLINE_COMPILER_ISOLATION_H

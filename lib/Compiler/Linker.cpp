@@ -1,10 +1,10 @@
 // Drives lld as a library.
 #include "Compiler/Linker.h"
 
+#include "Compiler/Isolation.h"
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FileOutputBuffer.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -42,33 +42,6 @@ OMIT_TARGET(Xtensa)
 
 using namespace llvm;
 
-/// What the link in progress has written.
-static std::string *linked;
-
-namespace {
-struct StringOutput : FileOutputBuffer {
-  StringOutput(StringRef path, size_t size) : FileOutputBuffer(path) {
-    linked->assign(size, '\0');
-  }
-  uint8_t *getBufferStart() const override {
-    return reinterpret_cast<uint8_t *>(linked->data());
-  }
-  uint8_t *getBufferEnd() const override {
-    return getBufferStart() + getBufferSize();
-  }
-  size_t getBufferSize() const override { return linked->size(); }
-  Error commit() override { return Error::success(); }
-};
-} // namespace
-
-// This stands in for LLVM's definition, which only lld uses here. That one
-// writes to the standard output, or to a temporary file after replacing the
-// host's signal handlers.
-Expected<std::unique_ptr<FileOutputBuffer>>
-FileOutputBuffer::create(StringRef path, size_t size, unsigned) {
-  return std::make_unique<StringOutput>(path, size);
-}
-
 static Error cannotLink(const Twine &reason) {
   return createStringError("cannot link the CPU kernels: " + reason);
 }
@@ -93,22 +66,20 @@ halocline::linkSharedObject(ArrayRef<std::string> objects) {
     paths.push_back("/proc/self/fd/" + itostr(file));
   }
 
-  SmallVector<const char *> arguments = {"ld.lld",
-                                         "-shared",
-                                         "--no-undefined",
-                                         "--threads=1",
-                                         "--discard-all",
-                                         "-z",
-                                         "noexecstack",
-                                         "-o",
-                                         "-"};
+  SmallVector<const char *> arguments = {
+      "ld.lld",        "-shared", "--no-undefined", "--threads=1",
+      "--discard-all", "-z",      "noexecstack"};
   for (const std::string &path : paths)
     arguments.push_back(path.c_str());
-  std::string library, messages;
-  linked = &library;
-  raw_string_ostream errors(messages);
-  if (lld::lldMain(arguments, errors, errors, {{lld::Gnu, &lld::elf::link}})
-          .retCode != 0)
-    return cannotLink(messages);
-  return library;
+  // For a regular file, lld would make a temporary one beside it, and replace
+  // the host's signal handlers so as to remove that. It writes a pipe plainly.
+  return readFromPipe([&](int pipe) -> Error {
+    std::string output = "/proc/self/fd/" + itostr(pipe), messages;
+    arguments.append({"-o", output.c_str()});
+    raw_string_ostream errors(messages);
+    if (lld::lldMain(arguments, errors, errors, {{lld::Gnu, &lld::elf::link}})
+            .retCode != 0)
+      return cannotLink(messages);
+    return Error::success();
+  });
 }

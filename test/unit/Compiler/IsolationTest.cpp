@@ -24,6 +24,23 @@ TEST(Isolation, ReturnsAFailedAllocation) {
       "the compiler ran out of memory");
 }
 
+TEST(Isolation, ReadsMoreThanAPipeHolds) {
+  std::string written(3 << 20, 'x'), received;
+  auto write = [&](int pipe) {
+    llvm::raw_fd_ostream(pipe, /*shouldClose=*/false) << written;
+    return llvm::Error::success();
+  };
+  EXPECT_EQ(outcome([&] { return readFromPipe(write).moveInto(received); }),
+            "");
+  EXPECT_TRUE(received == written);
+}
+
+TEST(Isolation, ReturnsAFatalErrorOfAPipesWriter) {
+  auto fail = [](int) -> llvm::Error { llvm::report_fatal_error("boom"); };
+  EXPECT_EQ(outcome([&] { return readFromPipe(fail).takeError(); }),
+            "internal compiler error: boom");
+}
+
 TEST(Isolation, RoundsToNearestWhateverTheHostDoes) {
   int mode = FE_UPWARD;
   std::fesetround(FE_UPWARD);
