@@ -1,5 +1,10 @@
 """Running launches together, tile by tile, changes no bit of any field."""
 
+import contextlib
+import ctypes
+import mmap
+import os
+
 import numpy as np
 import pytest
 
@@ -58,20 +63,51 @@ def with_a_fold():
     return in_c_order((hc.Gradient(0.0), hc.Fold("U", -1)))
 
 
+@contextlib.contextmanager
+def sharing_a_page(array):
+    """Makes an array's first and last pages one, behind the runtime's back."""
+    low, high = np.lib.array_utils.byte_bounds(array)
+    size, map_fixed = mmap.PAGESIZE, 0x10
+    pages = range(-(-low // size) * size, high - size + 1, size)
+    content, libc = ctypes.string_at(pages[0], size), ctypes.CDLL(None)
+
+    def remap(flags, file):
+        for page in pages[0], pages[-1]:
+            access = mmap.PROT_READ | mmap.PROT_WRITE
+            place = ctypes.c_void_p(page), ctypes.c_size_t(size)
+            libc.mmap(*place, access, flags | map_fixed, file, ctypes.c_long(0))
+
+    with open(os.memfd_create("page"), "wb", buffering=0) as file:
+        file.write(content)
+        remap(mmap.MAP_SHARED, file.fileno())
+    try:
+        yield
+    finally:
+        remap(mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)
+
+
 @pytest.mark.parametrize(
     "build", [wave, shallow_water, walls_and_columns, in_c_order, with_a_fold]
 )
 def test_tiles_keep_the_bits(build, monkeypatch):
-    def run(tile, threads):
+    stencil, fields, arguments = build()
+
+    def run(tile, threads, arrange=contextlib.nullcontext):
         monkeypatch.setenv("HALOCLINE_TEST_TILE", str(tile))
         monkeypatch.setenv("HALOCLINE_NUM_THREADS", str(threads))
-        stencil, fields, arguments = build()
         rng = np.random.default_rng(1)
         for field in fields:
             field.array[...] = rng.uniform(1, 2, field.array.shape)
         # The settings are read at a stencil's first call.
-        hc.stencil(stencil.__wrapped__)(*arguments)
-        return [field.array for field in fields]
+        with arrange(fields[0].array):
+            hc.stencil(stencil.__wrapped__)(*arguments)
+            return [field.array.copy() for field in fields]
+
+    # With cells in two places, the order of the points shows: there are tiles.
+    whole, again, in_tiles = (run(tile, 1, sharing_a_page)[0] for tile in (0, 0, 2))
+    assert np.array_equal(whole, again, equal_nan=True)
+    # A fold ends a group, which leaves no two launches there to run together.
+    assert np.array_equal(whole, in_tiles, equal_nan=True) == (build is with_a_fold)
 
     plain = run(0, 1)
     assert all(np.isfinite(array).all() for array in plain)
