@@ -12,6 +12,7 @@ import weakref
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import halocline as hc
 
@@ -95,6 +96,13 @@ CHANGES = {
         "p.f()",
         "p.f.args[0].drag = 3",
     ),
+    "buffer": ("b=bytearray([1])", "p.b[0]", "p.b[0] = 3"),
+    "weak reference": (
+        "r=weakref.ref(Physics)",
+        "p.r().viscosity",
+        "Physics.viscosity = 3",
+    ),
+    "xarray": ("d=xr.Dataset({'g': ('z', [1])})", "int(p.d.g[0])", "p.d.g[0] = 3"),
     "function": ("f=lambda: 1", "p.f()", "p.f = lambda: 3"),
 }
 
@@ -105,7 +113,7 @@ def scope(monkeypatch):
     monkeypatch.setattr(Physics, "viscosity", 1)
     monkeypatch.setenv("DRAG", "1")
     monkeypatch.setitem(sys.modules, "settings", new_module())
-    return dict(globals(), os=os, collections=collections, functools=functools)
+    return dict(globals(), os=os, xr=xr, collections=collections, functools=functools)
 
 
 def test_a_static_object_is_traced_again_when_it_changes(backend):

@@ -73,8 +73,10 @@ def names_in(code: CodeType) -> Names:
         elif operation == "LOAD_CONST":
             # Text may name an attribute, for `getattr` or a `match` statement.
             for text in name if isinstance(name, tuple) else (name,):
-                if isinstance(text, str) and text.isidentifier():
-                    loads.append((names.attributes, text, {WHOLE}))
+                words = text.split(".") if isinstance(text, str) else ()
+                loads += [
+                    (names.attributes, w, {WHOLE}) for w in words if w.isidentifier()
+                ]
         elif operation == "IMPORT_NAME":
             names.imports.add(name)
         elif updating and operation in ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR"):

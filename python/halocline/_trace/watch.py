@@ -2,14 +2,16 @@
 
 The search starts from the function and its static arguments. It follows the globals,
 cells and defaults of the functions that ran, the attributes whose names are in their
-code, and the elements of containers and arrays. It runs none of the user's code.
+code, and the elements of containers and arrays. It calls no property or method.
 """
 
 import functools
 import gc
 import inspect
+import operator
 import sys
 import types
+import weakref
 from collections import deque
 from collections.abc import (
     Callable,
@@ -27,14 +29,14 @@ import numpy as np
 
 from .. import _trees
 from .bytecode import WHOLE, Names, names_in
+from .owners import Owner, owner_of, package_of
 
 _MISSING = object()
 _EVERYTHING = frozenset([WHOLE])
 _PLAIN = (bool, int, float, complex, str, bytes, type(None), types.CodeType)
 # With one of these, code can read an attribute that it does not name.
 _REFLECTION = frozenset(
-    "getattr hasattr vars dir globals eval __dict__ asdict astuple replace copy "
-    "deepcopy".split()
+    "getattr hasattr vars dir eval attrgetter __dict__ asdict astuple".split()
 )
 
 
@@ -51,24 +53,21 @@ class Reading(NamedTuple):
     is_captured: bool
 
 
-def _package(name: object) -> str:
-    return str(name).partition(".")[0]
-
-
-def _is_library(module: object) -> bool:
-    """Whether a module is Python's own or NumPy, whose globals are no settings."""
-    if _package(module) == "numpy":
-        return True
-    # A user's file may have the name of a standard module that it hides.
-    file = getattr(sys.modules.get(str(module)), "__file__", None)
-    return _package(module) in sys.stdlib_module_names and (
-        file is None or file.startswith(sys.base_prefix)
+def _is_code(value: object) -> bool:
+    kind = type(value)
+    return (
+        issubclass(kind, type | types.ModuleType | types.BuiltinFunctionType)
+        or hasattr(kind, "__get__")
+        or kind is np.ufunc
     )
 
 
-def _is_ours(module: object) -> bool:
-    """The ocean library is left out, since it holds and reads the user's values."""
-    return _package(module) == "halocline" and "ocean" not in str(module)
+def _is_writable_buffer(value: Any) -> bool:
+    try:
+        with memoryview(value) as view:
+            return not view.readonly or type(value) is np.void
+    except (BufferError, TypeError, ValueError):
+        return False
 
 
 def _cell_contents(cell: types.CellType) -> object:
@@ -88,20 +87,30 @@ def _own_attributes(value: object) -> dict[str, Any] | None:
     return found if isinstance(found, dict) else None
 
 
-class _Search:
-    """One walk over the values. A later one knows the names that this one met."""
+def _classes(kind: type) -> list[type]:
+    """Those among a class and its bases whose attributes may matter."""
+    closed = Owner.PYTHON, Owner.TRACER
+    return [base for base in kind.__mro__ if owner_of(base.__module__) not in closed]
 
-    def __init__(self, ran: Collection[int], earlier: "_Search | None") -> None:
+
+class _Search:
+    """One walk over the values, with the names of the code that earlier ones met."""
+
+    def __init__(
+        self, ran: Collection[int], codes: Mapping[int, tuple[str, Names]]
+    ) -> None:
         self._ran = ran
-        self.codes: dict[int, Names] = {}
+        # The module and the names of each code object, by its `id`.
+        self.codes = dict(codes)
         self.attributes: dict[str, set[Hashable]] = {}
-        self._reflects = False
-        for names in earlier.codes.values() if earlier else ():
+        # The packages that use reflection; all of the user's modules count as "".
+        self._reflecting = set()
+        for module, names in codes.values():
             for name, keys in names.attributes.items():
                 self.attributes.setdefault(name, set()).update(keys)
-            self._reflects |= not _REFLECTION.isdisjoint(
-                {*names.globals, *names.attributes}
-            )
+            if not _REFLECTION.isdisjoint({*names.globals, *names.attributes}):
+                is_users = owner_of(module) is Owner.USER
+                self._reflecting.add("" if is_users else package_of(module))
         self.readings: dict[Hashable, Reading] = {}
         # Holds each value, so that its `id` stays its own.
         self._seen: dict[Hashable, object] = {}
@@ -111,7 +120,8 @@ class _Search:
     def run(self, function: object, constants: Mapping[str, object]) -> None:
         for name, value in constants.items():
             self._follow(value, name)
-        self._follow(function, getattr(function, "__name__", "it"), is_captured=True)
+        self._is_captured = True
+        self._follow(function, getattr(function, "__name__", "function"))
         while self._waiting:
             value, label, keys, self._is_captured = self._waiting.popleft()
             if (mark := (id(value), frozenset(keys))) not in self._seen:
@@ -119,75 +129,75 @@ class _Search:
                 self._visit(value, label, keys)
 
     def _follow(
-        self,
-        value: object,
-        label: str,
-        keys: Set[Hashable] = _EVERYTHING,
-        is_captured: bool = False,
+        self, value: object, label: str, keys: Set[Hashable] = _EVERYTHING
     ) -> None:
         if type(value) in _PLAIN or value is _MISSING:
             return
         # What belongs to an argument goes first, and so counts as the argument's.
-        if is_captured or self._is_captured:
-            self._waiting.append((value, label, keys, True))
-        else:
-            self._waiting.appendleft((value, label, keys, False))
+        add = self._waiting.append if self._is_captured else self._waiting.appendleft
+        add((value, label, keys, self._is_captured))
 
     def _read(self, label: str, reader: Callable[..., Any], *arguments: Any) -> Any:
         value = reader(*arguments)
+        parts = getattr(reader, "__self__", None), *arguments
         self.readings.setdefault(
-            (
-                id(getattr(reader, "__self__", None)),
-                reader.__name__,
-                *map(id, arguments),
-            ),
+            (reader.__name__, *map(id, parts)),
             Reading(reader, arguments, value, label, self._is_captured),
         )
         return value
 
     def _entry(
-        self, table: Any, key: Hashable, label: str, keys: Set[Hashable] = _EVERYTHING
+        self,
+        table: Any,
+        key: Hashable,
+        label: str,
+        keys: Set[Hashable] = _EVERYTHING,
+        owner: Owner = Owner.USER,
     ) -> None:
-        get = dict.get if isinstance(table, dict) else types.MappingProxyType.get
-        self._follow(self._read(label, get, table, key, _MISSING), label, keys)
+        get: Any = dict.get if isinstance(table, dict) else types.MappingProxyType.get
+        value = get(table, key, _MISSING)
+        if owner is Owner.USER or not _is_code(value):
+            self._read(label, get, table, key, _MISSING)
+        self._follow(value, label, keys)
+
+    def _is_open(self, module: object) -> bool:
+        """Whether reflection may read any attribute of a module's objects."""
+        if owner_of(module) is Owner.PACKAGE:
+            return package_of(module) in self._reflecting
+        return "" in self._reflecting
 
     def _visit(self, value: Any, label: str, keys: Set[Hashable]) -> None:
         kind = type(value)
+        owner = owner_of(kind.__module__)
         if issubclass(kind, type):
-            return self._visit_class(value, label)
-        if issubclass(kind, types.ModuleType):
-            is_ours = _package(value.__name__) == "halocline"
-            opens = self._reflects and not (is_ours or _is_library(value.__name__))
-            return self._visit_table(vars(value), label, opens)
-        is_library = _is_library(kind.__module__)
-        attributes = _own_attributes(value)
-        if kind is types.FunctionType:
+            self._visit_class(value, label)
+            self._visit_class(kind, label)
+        elif issubclass(kind, types.ModuleType):
+            owner = owner_of(value.__name__)
+            opens = owner is Owner.USER and self._is_open(value.__name__)
+            self._visit_table(vars(value), label, opens, owner)
+        elif kind is types.FunctionType:
             self._visit_function(value, label)
-        elif issubclass(kind, functools.partial | property) or (
-            is_library and (callable(value) or hasattr(kind, "__get__"))
+            self._visit_table(vars(value), label, False)
+            self._follow(vars(value).get("__wrapped__"), label)
+        elif kind in weakref.ProxyTypes or kind is weakref.ref:
+            self._follow(_referent(value), label)
+        elif kind is operator.attrgetter:
+            self.codes[id(value)] = "__main__", Names({"getattr": set()}, {}, {}, set())
+        elif (
+            issubclass(kind, functools.partial | property)
+            or (owner is Owner.PYTHON and callable(value))
+            or (owner in (Owner.PYTHON, Owner.PACKAGE) and hasattr(kind, "__get__"))
         ):
             # Methods, partial functions, properties and caches wrap other values.
             for part in gc.get_referents(value):
                 if not isinstance(part, types.ModuleType):
                     self._follow(part, label)
-        elif _is_ours(kind.__module__):
-            return self._visit_ours(value, label)
+        elif owner is Owner.TRACER:
+            self._visit_ours(value, label)
         else:
             self._visit_elements(value, label, keys)
-        self._visit_members(value, label)
-        self._visit_class(kind, label)
-        if attributes is None or (kind is types.FunctionType and not attributes):
-            return None
-        if kind is not types.FunctionType:
-            self._read(label, getattr, value, "__dict__")
-        # The methods of the library's containers read attributes of their own.
-        is_container = issubclass(kind, Mapping | Sequence | Set)
-        self._visit_table(attributes, label, self._reflects or is_container)
-        # An attribute that is set later would hide the class's.
-        for name in self.attributes.keys() - attributes.keys():
-            if any(name in vars(base) for base in self._users_classes(kind)):
-                self._entry(attributes, name, f"{label}.{name}")
-        return self._follow(attributes.get("__wrapped__"), label)
+            self._visit_instance(value, label)
 
     def _visit_ours(self, value: Any, label: str) -> None:
         """A stencil, a grid or a field, whose insides are not for the user."""
@@ -198,60 +208,89 @@ class _Search:
         for name in self.attributes.keys() & {"attrs", "boundary"}:
             self._entry(own, "_" + name, f"{label}.{name}")
 
-    def _visit_table(self, table: Any, label: str, opens: bool) -> None:
-        """Watches the attributes that are named, or with `opens` all of them."""
-        for name in list(table):
+    def _visit_table(
+        self, table: Any, label: str, opens: bool, owner: Owner = Owner.USER
+    ) -> None:
+        """Watches the attributes that are named, and with `opens` all other data."""
+        for name, value in list(table.items()):
             if name in self.attributes:
                 keys = _EVERYTHING if opens else self.attributes[name]
-                self._entry(table, name, f"{label}.{name}", keys)
-            elif opens and not str(name).startswith("__"):
+                self._entry(table, name, f"{label}.{name}", keys, owner)
+            elif opens and not str(name).startswith("__") and not _is_code(value):
                 self._entry(table, name, f"{label}.{name}")
         if opens:
             self._read(label, len, table)
 
-    @staticmethod
-    def _users_classes(kind: type) -> list[type]:
-        return [
-            base
+    def _visit_instance(self, value: object, label: str) -> None:
+        kind = type(value)
+        # The methods of Python's own containers read attributes of their own.
+        opens = self._is_open(kind.__module__) or any(
+            issubclass(base, Mapping | Sequence | Set)
+            and owner_of(base.__module__) is Owner.PYTHON
+            and "__init__" in vars(base)
             for base in kind.__mro__
-            if not _is_library(base.__module__) and not _is_ours(base.__module__)
-        ]
+        )
+        self._visit_class(kind, label)
+        if owner_of(kind.__module__) is Owner.USER:
+            self._read(label, type, value)
+        if kind is not np.ndarray:
+            self._visit_members(value, label)
+        if (attributes := _own_attributes(value)) is None:
+            return
+        self._read(label, getattr, value, "__dict__")
+        self._visit_table(attributes, label, opens)
+        self._follow(attributes.get("__wrapped__"), label)
+        # An attribute that is set later would hide the class's.
+        for base in _classes(kind):
+            is_users = owner_of(base.__module__) is Owner.USER
+            for name in self.attributes.keys() & vars(base).keys():
+                if is_users or not _is_code(vars(base)[name]):
+                    self._entry(attributes, name, f"{label}.{name}")
 
     def _visit_class(self, kind: type, label: str) -> None:
+        if (kind, "visited") in self._seen:
+            return
+        self._seen[kind, "visited"] = kind
         passed: list[Any] = []
-        for base in self._users_classes(kind):
-            if (base, None) not in self._seen:
-                self._seen[base, None] = vars(base)
-            table: Any = self._seen[base, None]
-            self._visit_table(table, label, self._reflects)
+        for base in _classes(kind):
+            table: Any = self._seen.setdefault((base, "table"), vars(base))
+            owner = owner_of(base.__module__)
+            opens = owner is Owner.USER and self._is_open(base.__module__)
+            self._visit_table(table, label, opens, owner)
             for name, member in list(table.items()):
                 # Python calls special methods without naming them.
+                is_wrapped = type(member) in (classmethod, staticmethod)
+                method = member.__func__ if is_wrapped else member
                 if (
-                    type(member) is types.FunctionType
-                    and id(member.__code__) in self._ran
+                    type(method) is types.FunctionType
+                    and id(method.__code__) in self._ran
                 ):
-                    self._entry(table, name, f"{label}.{name}")
+                    self._entry(table, name, f"{label}.{name}", owner=owner)
                 if name in self.attributes:
                     for subclass in passed:
                         self._entry(subclass, name, f"{label}.{name}")
-            passed.append(table)
+            if owner is Owner.USER:
+                passed.append(table)
 
     def _visit_members(self, value: object, label: str) -> None:
-        """Slots, and the numbers that an extension's object holds."""
+        """Slots, and what an extension's object holds."""
         for base in type(value).__mro__:
-            is_users = not _is_library(base.__module__)
+            opens = owner_of(base.__module__) is not Owner.PYTHON and self._is_open(
+                base.__module__
+            )
             for name, member in list(vars(base).items()):
                 is_slot = inspect.ismemberdescriptor(member)
-                if not is_slot and not inspect.isgetsetdescriptor(member):
-                    continue
-                is_read = name in self.attributes or (self._reflects and is_users)
+                is_read = name in self.attributes or (opens and is_slot)
                 if not is_read or name.startswith("__"):
                     continue
+                if not is_slot and not inspect.isgetsetdescriptor(member):
+                    continue
                 try:
-                    found = member.__get__(value)
+                    found, again = member.__get__(value), member.__get__(value)
                 except Exception:
                     continue
-                if is_slot or type(found) in _PLAIN:
+                # What is made anew at each access would always seem to have changed.
+                if found is again or (type(found) in _PLAIN and found == again):
                     self._read(f"{label}.{name}", member.__get__, value)
                     self._follow(found, f"{label}.{name}")
 
@@ -268,7 +307,9 @@ class _Search:
                 self._entry(value, key, f"{label}[{key!r}]")
         elif issubclass(kind, dict):
             for key, part in list(dict.items(value)):
-                self._follow(part, f"{label}[{key!r}]")
+                if type(part) not in _PLAIN:
+                    shown = repr(key) if type(key) in _PLAIN else "..."
+                    self._follow(part, f"{label}[{shown}]")
             self._read(label, tuple, dict.keys(value))
             self._read(label, tuple, dict.values(value))
         elif keys and issubclass(kind, list | tuple | set | frozenset | deque):
@@ -277,15 +318,15 @@ class _Search:
             for position, part in enumerate(parts):
                 if type(part) not in _PLAIN:
                     self._follow(part, f"{label}[{position}]")
-        elif keys and kind.__module__ in ("array", "builtins") and _has_buffer(value):
+        elif keys and _is_writable_buffer(value):
             self._read(label, bytes, value)
 
     def _visit_array(self, array: Any, label: str, keys: Set[Hashable]) -> None:
         plain = np.ndarray.view(array, np.ndarray)
         for key in [WHOLE] if WHOLE in keys else keys:
+            index: Any = (*key, ...) if isinstance(key, tuple) else (key, ...)
             try:
-                index = key if isinstance(key, tuple) else (key,)
-                part = plain if key is WHOLE else plain[(*index, ...)]
+                part = plain if key is WHOLE else plain[index]
             except (IndexError, ValueError):
                 part = plain
             # An index that is not basic gives a copy, which would never change.
@@ -298,62 +339,69 @@ class _Search:
 
     def _visit_function(self, function: types.FunctionType, label: str) -> None:
         code, table = function.__code__, function.__globals__
-        if id(code) not in self._ran:
+        module = table.get("__name__", "")
+        owner = owner_of(module)
+        if id(code) not in self._ran or owner is Owner.TRACER:
             return
         is_captured, self._is_captured = self._is_captured, True
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-        if _is_library(table.get("__name__")):
+        if owner is Owner.USER:
+            self._read(f"the code of {label}", getattr, function, "__code__")
+        for name in ("__defaults__", "__kwdefaults__"):
+            if owner is Owner.USER and getattr(function, name):
+                default = f"a default of {label}"
+                self._follow(self._read(default, getattr, function, name), default)
+        if owner is Owner.PYTHON:
             for cell in cells.values():
                 self._follow(_cell_contents(cell), label)
-        elif _package(table.get("__name__")) != "halocline":
-            self._read(f"the code of {label}", getattr, function, "__code__")
-            for name in ("__defaults__", "__kwdefaults__"):
-                if getattr(function, name):
-                    default = f"a default of {label}"
-                    self._follow(self._read(default, getattr, function, name), default)
-            for names in self._note(code):
-                self._visit_scope(names, table, cells)
-        elif not _is_ours(table["__name__"]):
-            # Its own globals do not change, but it reads the user's objects.
-            for names in self._note(code):
-                for name in names.globals:
-                    self._follow(table.get(name), name)
-            for name, cell in cells.items():
-                self._follow(_cell_contents(cell), name)
+        else:
+            for names in self._note(code, module):
+                self._visit_scope(names, table, cells, owner)
         self._is_captured = is_captured
 
-    def _note(self, code: types.CodeType) -> Iterator[Names]:
+    def _note(self, code: types.CodeType, module: str) -> Iterator[Names]:
         """The names in `code`, and in those of its inner functions that ran."""
-        yield self.codes.setdefault(id(code), names_in(code))
+        if id(code) not in self.codes:
+            self.codes[id(code)] = module, names_in(code)
+        yield self.codes[id(code)][1]
         for inner in code.co_consts:
             if isinstance(inner, types.CodeType) and id(inner) in self._ran:
-                yield from self._note(inner)
+                yield from self._note(inner, module)
 
     def _visit_scope(
-        self, names: Names, table: dict[str, Any], cells: dict[str, types.CellType]
+        self,
+        names: Names,
+        table: dict[str, Any],
+        cells: dict[str, types.CellType],
+        owner: Owner,
     ) -> None:
         read = dict(names.globals)
-        if "globals" in read or "eval" in read:
-            read |= {name: {WHOLE} for name in table if not name.startswith("_")}
-        for name, keys in read.items():
-            if name in table:
-                self._entry(table, name, name, keys)
+        if owner is Owner.USER and ("globals" in read or "eval" in read):
+            for name, value in list(table.items()):
+                if name in names.attributes or type(value) in (bool, int, float):
+                    read[name] = {WHOLE}
+        for name in filter(table.__contains__, read):
+            if owner is Owner.OCEAN:
+                self._follow(table[name] if _is_code(table[name]) else None, name)
+            else:
+                self._entry(table, name, name, read[name], owner)
         for name in names.variables.keys() & cells.keys():
-            if _cell_contents(cells[name]) is not _MISSING:
-                value = self._read(name, getattr, cells[name], "cell_contents")
+            if (value := _cell_contents(cells[name])) is not _MISSING:
+                if owner is not Owner.OCEAN:
+                    self._read(name, getattr, cells[name], "cell_contents")
                 self._follow(value, name, names.variables[name])
         for name in names.imports:
             package = table.get("__package__")
-            for module in (name, _package(name), f"{package}.{name}".rstrip(".")):
+            for module in (name, package_of(name), f"{package}.{name}".rstrip(".")):
                 self._follow(sys.modules.get(module), module)
 
 
-def _has_buffer(value: Any) -> bool:
+def _referent(reference: Any) -> object:
     try:
-        memoryview(value).release()
-    except TypeError:
-        return False
-    return True
+        is_proxy = type(reference) in weakref.ProxyTypes
+        return reference.__repr__.__self__ if is_proxy else reference()
+    except (AttributeError, ReferenceError):
+        return None
 
 
 def _hidden(value: object, names: Collection[str]) -> Iterator[object]:
@@ -389,14 +437,13 @@ def readings(
         ran: The `id` of each code object that ran.
         static: The static arguments, by position.
     """
-    earlier = None
+    codes: dict[int, tuple[str, Names]] = {}
     while True:
-        search = _Search(ran, earlier)
+        search = _Search(ran, codes)
         search.run(function, constants)
-        if earlier and search.codes.keys() <= earlier.codes.keys():
+        if len(search.codes) == len(codes):
             break
-        search.codes |= earlier.codes if earlier else {}
-        earlier = search
+        codes = search.codes
     found = list(search.readings.values())
     # Another object may equal the one that was traced, and still differ from it.
     names = dict.fromkeys(search.attributes)
