@@ -79,6 +79,10 @@ hc_status hc_call_set_interrupt(hc_call *call, int32_t (*interrupted)(void *),
   });
 }
 
+hc_status hc_call_settle(hc_call *call) {
+  return guarded([&] { nonNull(call, "call")->settle(); });
+}
+
 hc_status hc_call_set_decomposition(hc_call *call,
                                     const hc_decomposition *decomposition) {
   return guarded([&] {

@@ -141,6 +141,9 @@ HC_API hc_status hc_call_set_stream(hc_call *call, void *stream);
 HC_API hc_status hc_call_set_interrupt(hc_call *call,
                                        int32_t (*interrupted)(void *),
                                        void *context);
+/* For `interrupted` to call before it touches the arrays: waits for the passes
+ * so far, and puts each field in its own array. The run can then go on. */
+HC_API hc_status hc_call_settle(hc_call *call);
 
 /* Checks every argument, then runs. On a GPU it waits only to get results. */
 HC_API hc_status hc_call_run(hc_call *call);

@@ -71,6 +71,16 @@ void Call::run() {
   hasResults = visit.isComplete = true;
 }
 
+void Call::settle() {
+  if (!isRunning || !interrupt.isAsking)
+    refuseCall(frame.plan.entry,
+               {"hc_call_settle is for the call's interrupt callback alone"});
+  if (!interrupt.hasSteps)
+    return;
+  undoSwaps();
+  executor->wait();
+}
+
 void Call::runStepsTogether() {
   const mpi::Communicator &ranks = exchanger->decomposition->communicator;
   ranks.enterSteps();
@@ -86,6 +96,7 @@ void Call::runStepsTogether() {
 
 void Call::runSteps() {
   steps = submittedSteps = 0;
+  interrupt.hasSteps = true;
   bool ranToEnd = runBlock(frame.plan.body);
   undoSwaps();
   if (ranToEnd && !results.empty())

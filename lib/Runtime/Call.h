@@ -30,6 +30,8 @@ public:
 
   /// Checks what has changed since the last run, then walks the plan.
   void run();
+  /// For the interrupt callback: leaves the arrays as a run that stops would.
+  void settle();
 
   /// `index` counts on from the arguments.
   double floatResult(int32_t index) const;

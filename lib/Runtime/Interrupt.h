@@ -14,8 +14,14 @@ public:
   void *context = nullptr;
   /// One of many ranks cannot stop alone: the others would wait for it.
   bool isMuted = false;
+  /// Whether the callback is running, and the plan's steps have begun.
+  bool isAsking = false;
+  bool hasSteps = false;
 
-  void startCall() { askedAt = settledAt = kNever; }
+  void startCall() {
+    askedAt = settledAt = kNever;
+    isAsking = hasSteps = false;
+  }
 
   /// Call this between passes. A run would rather stop between the passes of an
   /// outermost loop, which are a model's whole steps, so an inner loop asks
@@ -34,7 +40,10 @@ public:
         (!isOutermost && now - settledAt < kPatienceMs))
       return false;
     askedAt = now;
-    return callback(context) != 0;
+    isAsking = true;
+    int32_t answer = callback(context);
+    isAsking = false;
+    return answer != 0;
   }
 
 private:

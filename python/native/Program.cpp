@@ -2,18 +2,12 @@
 
 #include "Program.h"
 
+#include "CallHook.h"
+
 #include <algorithm>
 
 namespace halocline::python {
 namespace {
-
-/// Leaves the exception of a signal's handler, such as Ctrl-C's, pending.
-int32_t checkSignals(void *) {
-  takeGil(releasedThread);
-  bool hasRaised = PyErr_Occurred() || PyErr_CheckSignals() != 0;
-  releasedThread = PyEval_SaveThread();
-  return hasRaised;
-}
 
 /// The stream that a call runs on, and the others that its arrays are on.
 class Streams {
@@ -39,6 +33,13 @@ public:
     check(hc_call_set_stream(call, streamHandle(chosen)));
     for (uintptr_t stream : all)
       wait(chosen, stream);
+  }
+
+  bool isCaptured() const {
+    int32_t isCapturing = 0;
+    check(hc_cuda_stream_is_capturing(ordinal, streamHandle(chosen),
+                                      &isCapturing));
+    return isCapturing != 0;
   }
 
   void orderAfter() const {
@@ -73,6 +74,42 @@ private:
   int32_t ordinal = -1;
   uintptr_t chosen = kDefaultStream;
   std::vector<uintptr_t> all;
+};
+
+/// Runs Python's signal handlers in the middle of a run.
+struct Signals {
+  /// Leaves the exception of a handler, such as Ctrl-C's, pending.
+  static int32_t ask(void *self) {
+    takeGil(releasedThread);
+    bool hasRaised =
+        PyErr_Occurred() || !static_cast<Signals *>(self)->handle();
+    releasedThread = PyEval_SaveThread();
+    return hasRaised;
+  }
+
+  /// Python does not tell whether a signal is waiting. Settling the fields
+  /// costs a copy, so it waits until a handler does begin.
+  bool handle() {
+    bool hasBegun = false;
+    CallHook hook([&](PyFrameObject *) {
+      if (!std::exchange(hasBegun, true) && !(streams && streams->isCaptured()))
+        check(withoutGil([&] { return hc_call_settle(call); }));
+    });
+    if (PyErr_CheckSignals() != 0)
+      return false;
+    try {
+      // The handler may have queued work of its own.
+      if (hasBegun && streams)
+        streams->orderBefore(call);
+    } catch (py::error_already_set &error) {
+      error.restore();
+      return false;
+    }
+    return true;
+  }
+
+  hc_call *call;
+  const std::optional<Streams> &streams;
 };
 
 } // namespace
@@ -132,7 +169,6 @@ Program::Call Program::takeCall() {
   hc_call *created = nullptr;
   check(hc_call_create(module.get(), entry, &created));
   call.handle.reset(created);
-  check(hc_call_set_interrupt(created, checkSignals, nullptr));
   return call;
 }
 
@@ -185,6 +221,8 @@ py::tuple Program::run(const Arguments &arguments) {
     call.loans.renew(arguments);
   }
 
+  Signals signals = {handle, streams};
+  check(hc_call_set_interrupt(handle, Signals::ask, &signals));
   hc_status status = withoutGil([&] { return hc_call_run(handle); });
   if (arguments.decomposition)
     arguments.decomposition->hasJoined = true;

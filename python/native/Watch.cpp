@@ -2,54 +2,15 @@
 
 #include "Watch.h"
 
+#include "CallHook.h"
+
 #include <pybind11/stl.h>
 
 #include <cstring>
 #include <unordered_set>
-#include <utility>
 
 namespace halocline::python {
 namespace {
-
-/// Python's profile hook while it lives. A profiler that had the hook still
-/// gets every event.
-class Recorder {
-public:
-  Recorder() : outer(std::exchange(innermost, this)) {
-    PyThreadState *thread = PyThreadState_Get();
-    previous = thread->c_profilefunc;
-    profiler = py::reinterpret_borrow<py::object>(thread->c_profileobj);
-    PyEval_SetProfile(note, profiler.ptr());
-  }
-  Recorder(const Recorder &) = delete;
-  ~Recorder() {
-    PyEval_SetProfile(previous, profiler.ptr());
-    innermost = outer;
-  }
-
-  std::unordered_set<uintptr_t> codes;
-
-private:
-  static int note(PyObject *profiler, PyFrameObject *frame, int event,
-                  PyObject *detail) {
-    for (Recorder *each = innermost; each; each = each->outer) {
-      if (event == PyTrace_CALL) {
-        PyCodeObject *code = PyFrame_GetCode(frame);
-        each->codes.insert(reinterpret_cast<uintptr_t>(code));
-        Py_DECREF(code);
-      }
-      if (each->previous != note)
-        return each->previous ? each->previous(profiler, frame, event, detail)
-                              : 0;
-    }
-    return 0;
-  }
-
-  static inline thread_local Recorder *innermost = nullptr;
-  Recorder *outer;
-  Py_tracefunc previous = nullptr;
-  py::object profiler;
-};
 
 /// Whether no trace can tell the two apart: 0.0 is not -0.0, nor 1 True.
 bool areAlike(PyObject *now, PyObject *then, int depth = 0) {
@@ -82,9 +43,14 @@ bool areAlike(PyObject *now, PyObject *then, int depth = 0) {
 } // namespace
 
 py::tuple recordCalls(py::handle function) {
-  Recorder recorder;
+  std::unordered_set<uintptr_t> codes;
+  CallHook hook([&](PyFrameObject *frame) {
+    auto code = py::reinterpret_steal<py::object>(
+        reinterpret_cast<PyObject *>(PyFrame_GetCode(frame)));
+    codes.insert(reinterpret_cast<uintptr_t>(code.ptr()));
+  });
   py::object result = callPython(function);
-  return py::make_tuple(result, recorder.codes);
+  return py::make_tuple(result, codes);
 }
 
 py::object findChange(const py::tuple &readings, const py::tuple &given) {

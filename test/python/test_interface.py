@@ -15,7 +15,7 @@ RUNTIME_SYMBOLS = """
     hc_array_copy hc_call_create hc_call_get_float hc_call_get_int hc_call_release
     hc_call_run hc_call_set_array hc_call_set_decomposition hc_call_set_device
     hc_call_set_float hc_call_set_int hc_call_set_interrupt hc_call_set_stream
-    hc_call_set_threads hc_cuda_device_count hc_cuda_pointer_device
+    hc_call_set_threads hc_call_settle hc_cuda_device_count hc_cuda_pointer_device
     hc_cuda_stream_is_capturing hc_cuda_stream_wait hc_cuda_synchronize hc_cuda_target
     hc_decomposition_create hc_decomposition_refuse hc_decomposition_release
     hc_embedded_call hc_entry_counts hc_entry_parameter hc_last_error hc_memory_create

@@ -175,6 +175,32 @@ TEST_P(Plans, AnInterruptEndsAWholePassWithTheArraysInPlace) {
   EXPECT_GT(passes, 0);
 }
 
+TEST_P(Plans, AnInterruptCallbackSettlesTheArraysInPlace) {
+  Sample sample(GetParam());
+  int32_t a = sample.field("a"), b = sample.field("b");
+  sample.add({Swap{a, b}});
+  sample.add({Loop{sample.constant(INT64_MAX), {{Swap{a, b}}, {Swap{a, b}}}}});
+  Grid p(GetParam(), {1, 1, 1}, 1), q(GetParam(), {1, 1, 1}, 2);
+  uint64_t x = p.values()[0], y = q.values()[0];
+  Bound call(sample);
+  std::vector<uint64_t> seen;
+  auto look = [&] {
+    EXPECT_EQ(hc_call_settle(call), HC_OK);
+    seen.insert(seen.end(), {p.values()[0], q.values()[0]});
+    return seen.size() == 4;
+  };
+  hc_call_set_interrupt(
+      call,
+      [](void *given) -> int32_t {
+        return (*static_cast<decltype(look) *>(given))();
+      },
+      &look);
+  EXPECT_TRUE(fails(call.run(p, q), HC_ERROR_INTERRUPTED, "interrupted"));
+  EXPECT_EQ(seen, std::vector<uint64_t>({y, x, y, x}));
+  EXPECT_EQ(p.values()[0], y);
+  EXPECT_TRUE(fails(hc_call_settle(call), HC_ERROR_ARGUMENT, "callback alone"));
+}
+
 /// The message of a plan that prints `op(a, b)`.
 static std::string evaluate(Op op, int64_t a, int64_t b) {
   Sample sample;
