@@ -53,6 +53,9 @@ endfunction()
 embedding_test(c_wrappers wrappers_c)
 embedding_test(fortran_wrappers wrappers_fortran)
 embedding_test(fortran_compiler compiler_fortran)
+# The warning comes last, so the program has passed its other checks by then.
+set_tests_properties(fortran_compiler PROPERTIES PASS_REGULAR_EXPRESSION
+                     "warning: 'f' takes no stencil.maths")
 embedding_test(fortran_diffusion_cpu diffusion)
 embedding_test(fortran_diffusion_emulator diffusion_gpu cuda)
 shallow_water_test(c_shallow_water_cpu $<TARGET_FILE:shallow_water_c>)

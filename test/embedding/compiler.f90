@@ -23,4 +23,7 @@ program compiler
 
   call hc_compile(module, 'func.func @broken(', stat=stat, errmsg=message)
   if (stat /= HC_ERROR_COMPILE .or. index(message, ':1:') == 0) error stop message
+
+  call hc_compile(module, 'func.func @f() attributes {stencil.maths} {return}')
+  call module%release()
 end program

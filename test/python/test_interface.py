@@ -34,8 +34,8 @@ PASSES_AND_PIPELINES = """
     convert-loops-to-vector convert-stencil-to-affine cse expand-rounding
     loop-invariant-code-motion lower-affine lower-kernels-to-llvm stencil-check
     stencil-distribute stencil-drop-fills stencil-expand-math stencil-expand-reductions
-    stencil-hoist-uniforms stencil-outline-fills stencil-schedule stencil-to-cpu
-    stencil-to-nvvm stencil-unroll-halos
+    stencil-hoist-uniforms stencil-host-fills stencil-outline-fills stencil-schedule
+    stencil-to-cpu stencil-to-nvvm stencil-unroll-halos
 """
 
 # The layers whose headers each folder can include, besides its own.

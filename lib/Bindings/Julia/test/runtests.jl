@@ -112,6 +112,8 @@ Base.getindex(a::Shifted, i::Int) = a.parent[i+2]
         out = zeros(2, 2)
         @test startswith(failure(() -> compile("func.func @f("; source_name = "f.mlir")),
                          "compile: f.mlir:1:")
+        @test_logs (:warn, r"nearest known attribute is stencil.math") compile(
+            "func.func @f() attributes {stencil.maths = \"fast\"} { return }")
         @test occursin(r"^argument: .*z80", failure(() -> compile(TEXT; target = "z80")))
         @test startswith(failure(() -> load("no such file")), "io: ")
         @test startswith(failure(() -> load(@__FILE__)), "module: ")
