@@ -128,12 +128,12 @@ def main() -> None:
     depth.set(domain.depth())
     speed = domain.field("ccc", long_name="speed at the surface", units="m s-1")
     current_speed(speed, domain, state.u, state.v)
-    floor = depth.to_xarray()
+    floor, surface = depth.to_xarray(), speed.to_xarray().isel(z=-1)
     driver.plot(
         options,
         f"The North Atlantic, on day {day:.1f}",
         (floor.where(floor > 0), {"cmap": "Blues"}),
-        (speed.to_xarray().isel(z=-1).where(floor > 0), {"cmap": "magma"}),
+        (surface.where(floor > 0), {"cmap": "magma", "vmax": 0.4}),
     )
 
 

@@ -1,4 +1,4 @@
-"""Checks, times and tunes Halocline on this machine's GPU, in a limited time."""
+"""Checks and times Halocline on this machine's GPU, in a limited time."""
 
 import argparse
 import importlib
