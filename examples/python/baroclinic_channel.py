@@ -70,7 +70,7 @@ def step(model, state, first):
     domain, dt, eta, T, S = model.domain, model.dt, state.eta, state.T, state.S
     hc.fill_halo(state.u, state.v, state.w, T, S, eta)
     hc.fill_halo(state.previous["T"], state.previous["S"])
-    h_before = domain.thickness("cc", eta)
+    eta_before = eta[...]
 
     predicted = predict_velocity(model, state, first)
     hu, hv = model.surface.advance(domain, eta, (state.u, state.v), predicted, dt)
@@ -78,13 +78,14 @@ def step(model, state, first):
     hc.fill_halo(state.w)
 
     # The transports that moved the surface carry the tracers. Extrapolating a tracer,
-    # and not its tendency, keeps the two in step.
+    # and not its tendency, keeps the two in step. Only the change is worked out, since
+    # rounding the whole content h c at each step would make float32 drift.
+    thinning = domain.spacing("z") * ((eta_before - eta) / domain.depth())
     for name, c in (("T", T), ("S", S)):
         midway = ocean.adams_bashforth(c, state.previous[name], first)
         outflow = ocean.flux_divergence(domain, midway, hu, hv, state.w, scheme="weno5")
-        c[...] = domain.mask(
-            (h_before * c - dt * outflow) / domain.thickness("cc", eta)
-        )
+        change = (thinning * c - dt * outflow) / domain.thickness("cc", eta)
+        c[...] = domain.mask(c + change)
 
     convection = ocean.convective_diffusivity(domain, model.density, T, S)
     for c in (T, S):

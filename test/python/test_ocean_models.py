@@ -105,6 +105,17 @@ def test_a_uniform_tracer_stays_uniform():
     np.testing.assert_allclose(state.S.numpy()[~model.domain.land(state.S)], 35, 1e-13)
 
 
+def test_float32_does_not_drift():
+    model, state = channel.build((16, 12, 5), dtype="float32", ridge=400.0)
+    # Its changes in a step are smaller than float32's rounding, which loses them.
+    model.vertical_diffusivity = 0.0
+    state.S.set(35)
+    before = contents(model.domain, state)
+    advance(channel, model, state, 1000)
+    np.testing.assert_allclose(contents(model.domain, state), before, rtol=5e-7)
+    np.testing.assert_allclose(state.S.numpy()[~model.domain.land(state.S)], 35, 3e-6)
+
+
 def test_a_stratified_ocean_stays_at_rest():
     model, _ = rough_channel()
     # Diffusion bends isopycnals at a sloping floor, which drives a real current.

@@ -40,6 +40,17 @@ def test_values_hold_on_the_surface_and_on_each_columns_floor():
     np.testing.assert_allclose(steady[:, 0], [*expected, [5, 5, 5, 3], [5] * 4], 1e-13)
 
 
+def test_a_velocity_sticks_to_the_floor_and_follows_a_lid():
+    domain = column(FACES, 2, [[15], [7]], dtype="float32")
+    u = field(domain, "fcc", 0, z=(hc.Value(0), hc.Value(7)))
+
+    def rub(domain, u):
+        return [ocean.diffuse_vertically(domain, u, 10**6, 10**6, at="fc")]
+
+    (steady,) = evaluate(rub, domain, ["fcc"], u)
+    np.testing.assert_allclose(steady[:, 0], [[0, 2, 5, 6.5]] * 2, 1e-6)
+
+
 def test_gradients_let_their_flux_through():
     domain = column(FACES)
     T = field(domain, "ccc", 5, z=(hc.Gradient(0.25), hc.Gradient(2)))
@@ -184,6 +195,14 @@ def test_a_step_that_the_substeps_cannot_take_is_refused(backend):
         ):
             coast(*sea, 840.0)
         assert (sea[2].numpy() == before).all()
+        coast(*sea, 600.0)
+
+
+@pytest.mark.parametrize("position, name", [(2, "eta"), (3, "u")])
+def test_the_free_surface_warns_of_an_open_boundary(position, name):
+    sea = waves()
+    sea[position].boundary = {"x": hc.Value(0.1)}
+    with pytest.warns(UserWarning, match=f"side of x of '{name}' is ignored"):
         coast(*sea, 600.0)
 
 

@@ -91,8 +91,8 @@ class Trace:
         self.loads: dict[Parameter, Node] = {}
         # The first `hc.region` that was called as a statement, without `with`.
         self.dropped_region: Location | None = None
-        # What a library wants tested at each call, as an ordered set.
-        self.preconditions: dict[Any, None] = {}
+        # What a library wants tested at each call, and where it first asked.
+        self.preconditions: dict[Hashable, Location] = {}
         self._serial = 0
         self._epoch = 0
 

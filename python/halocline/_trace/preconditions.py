@@ -8,8 +8,8 @@ import functools
 import math
 import operator
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from .. import _trees
 from .graph import Node, Parameter, current
@@ -40,12 +40,6 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
 }
 
 
-class Precondition(NamedTuple):
-    test: Test
-    operands: tuple[_Formula, ...]
-    location: Location
-
-
 def _formula(node: Node, depth: int = 8) -> _Formula | None:
     if node.op == "argument":
         return str(node.detail.name)
@@ -67,9 +61,7 @@ def before_each_call(test: Test, *operands: object) -> None:
     ]
     if None not in formulas:
         trace = current()
-        trace.preconditions[Precondition(test, (*formulas,), trace.locator.here())] = (
-            None
-        )
+        trace.preconditions.setdefault((test, *formulas), trace.locator.here())
 
 
 def _leaves(tree: Any, name: str, steps: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
@@ -101,7 +93,7 @@ def _reader(formula: _Formula, paths: Mapping[str, Any]) -> _Reader:
 
 
 def checker(
-    preconditions: Collection[Precondition], arguments: Mapping[str, Any]
+    preconditions: Mapping[Any, Location], arguments: Mapping[str, Any]
 ) -> Callable[..., None] | None:
     """What tests the arguments of any call that has the signature of these."""
     if not preconditions:
@@ -113,7 +105,7 @@ def checker(
     )
     tests = [
         (test, [_reader(operand, paths) for operand in operands], location)
-        for test, operands, location in preconditions
+        for (test, *operands), location in preconditions.items()
     ]
     # Python's default filter needs this to show a warning once, not at every step.
     shown: dict[Any, Any] = {}

@@ -15,6 +15,7 @@ from ._constants import GRAVITY
 from ._domain import Domain, Pair, Value, grid_of
 from ._momentum import f_sphere
 from ._operators import column_sum, divergence, gradient
+from ._walls import check_flow, check_walls
 
 # The Courant number of a substep. Forward-backward stepping is stable up to 1.
 _COURANT = 0.75
@@ -145,6 +146,8 @@ class FreeSurface:
         A `dt` that the substeps cannot take is refused. One that the stencil works out
         from fields is not known in time for that, and makes the results NaN.
         """
+        check_flow(domain, *velocity)
+        check_walls(domain, eta, "cc")
         count, wave = self._substeps_per_step, domain._fastest_wave
         before_each_call(_too_few_substeps, dt, count, wave)
         before_each_call(

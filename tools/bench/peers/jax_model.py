@@ -276,14 +276,17 @@ class Step:
         new["w"] = self.mask(w, "ccf").interior
 
         before, eta = (spread(s["eta"]) for s in (state, new))
+        thinning = self.height("ccc") * ((before - eta) / self.depth("cc"))
         speeds = hu, hv, spread(new["w"], 0, 0, 1)
         for name in "TS":
             midway = extrapolate(state[name], state[f"previous {name}"], first)
             c = spread(midway, 3, 3, 3)
             fluxes = [self.advective_flux(c, speeds[n], n) for n in (X, Y, Z)]
             outflow = self.divergence(*fluxes[:2]) + delta(fluxes[Z], Z, 1)
-            content = self.thickness("ccc", before) * spread(state[name])
-            moved = (content - self.dt * outflow) / self.thickness("ccc", eta)
+            now = spread(state[name])
+            moved = now + (thinning * now - self.dt * outflow) / self.thickness(
+                "ccc", eta
+            )
             new[name] = self.mask(moved, "ccc").interior
             new[f"previous {name}"] = state[name]
 
