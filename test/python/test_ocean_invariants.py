@@ -324,7 +324,9 @@ def test_mixing_takes_variance(case):
         mixed, wet = np.nan_to_num(case["mixed"]), volume > 0
         column = np.maximum(volume.sum(2), 1)
         case.assert_close((volume * (mixed - case.c)).sum(2) / column, 0, 1)
-        assert ((volume * mixed**2).sum(2) <= (volume * case.c**2).sum(2)).all()
+        after, before = ((volume * x**2).sum(2) for x in (mixed, case.c))
+        assert (after <= before * (1 + case.round_off)).all()
+        assert after.sum() < 0.99 * before.sum()
         for sign in (1, -1):
             after, before = (
                 (sign * x).max(2, where=wet, initial=-9) for x in (mixed, case.c)
