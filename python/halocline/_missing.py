@@ -17,9 +17,8 @@ RANGES = ("valid_range", "valid_min", "valid_max")
 PACKING = ("scale_factor", "add_offset")
 # What netCDF stores where nothing was written, if the file names no fill value.
 _FLOAT_FILL = 9.969209968386869e36
+# Bytes have none, since their data often use every value.
 _INTEGER_FILLS = {
-    "i1": -127,
-    "u1": 255,
     "i2": -32767,
     "u2": 65535,
     "i4": -2147483647,
@@ -27,6 +26,8 @@ _INTEGER_FILLS = {
     "i8": -9223372036854775806,
     "u8": 18446744073709551614,
 }
+# Markers from this size up are common, and quantities are not.
+_VAST = 9.9e19
 
 
 def _numbers(attrs: Mapping[str, Any], name: str) -> NDArray[Any]:
@@ -114,9 +115,14 @@ def marked(
     for name in MARKERS:
         missing |= stored.holds(_numbers(attrs, name))
     if stored.dtype.kind == "f":
-        missing |= stored.holds(np.array([_FLOAT_FILL]))
+        # An elevation is negated to make a depth.
+        missing |= stored.holds(np.array([_FLOAT_FILL, -_FLOAT_FILL]))
     elif dtype is not None and attrs.get("_FillValue") is None:
-        missing |= stored.values == _INTEGER_FILLS.get(stored.dtype.str[1:], np.nan)
+        fill = _INTEGER_FILLS.get(stored.dtype.str[1:], np.nan)
+        missing |= stored.values == fill
+        if stored.is_packed and values.dtype == np.float32:
+            # Unpacking has rounded away the last digits of a wide integer.
+            missing |= np.isclose(stored.values, fill, rtol=2e-7, atol=0)
 
     if any(name in attrs for name in RANGES):
         outside = _outside(values, stored, attrs) & ~missing
@@ -139,6 +145,17 @@ def marked(
     if not missing.any():
         return values
     return np.where(missing, np.nan, values)
+
+
+def warn_of_lost_markers(values: NDArray[Any]) -> None:
+    """For values computed from a file's, whose markers xarray has forgotten."""
+    sizes = np.abs(values.astype(np.float64))
+    if count := np.count_nonzero((sizes > _VAST) & np.isfinite(sizes)):
+        warn(
+            f"{count} values are as large as {np.nanmax(sizes):.3g} and are read as "
+            "data; if they are the file's missing_value, mask them with .where before "
+            "computing with them"
+        )
 
 
 def of_variable(variable: Any) -> NDArray[Any]:

@@ -11,6 +11,7 @@ from ._interop import as_array
 from ._memory import Array, DeviceArray, to_host
 from ._placeholders import refuse_placeholder
 from ._protocols import FieldLike
+from ._warn import warn
 
 
 def _evaluate(field: FieldLike, function: Any) -> Any:
@@ -86,6 +87,9 @@ def _interior_of(other: FieldLike, field: FieldLike) -> Any:
             "cannot set a field from one that ranks share in another way; pass "
             "its .numpy()"
         )
+    given, wanted = other.attrs.get("units"), field.attrs.get("units")
+    if _units.compare(given, wanted) is _units.Match.OTHER:
+        warn(f"a field in {wanted} is set from one in {given}, with no conversion")
     return other.interior
 
 

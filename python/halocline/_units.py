@@ -22,9 +22,11 @@ _SPELLINGS = {
     "m/s": _METRE + _PER_SECOND,
     "cm/s": rf"c(enti)?{_METRE}{_PER_SECOND}",
     "K": rf"({_DEGREE})?k(elvins?)?",
-    "degC": rf"({_DEGREE})?(c|celsius|centigrade)|℃",
-    "degF": rf"({_DEGREE})?fahrenheit|{_DEGREE}f",
-    "mbar": r"mb",
+    "degC": rf"({_DEGREE})?(c|cel[sc]ius|centigrade)|℃|oc",
+    "degF": rf"({_DEGREE})?f(ahrenheit)?",
+    "Pa": r"pa",
+    "hPa": r"hpa",
+    "mbar": r"mb(ar)?",
     "dbar": r"db",
     "degrees_east": _DEGREE + r"e(ast)?",
     "degrees_north": _DEGREE + r"n(orth)?",
@@ -57,6 +59,7 @@ def _parse(text: str) -> Any:
     except ModuleNotFoundError:
         return None
     text = re.sub(rf"\b{_DEGREE}([CKF])(elsius|elvin)?\b", r"deg\3", text, flags=re.I)
+    text = re.sub(r"\bdyn\b", "dyne", text)
     # Old files are in capitals, in which UDUNITS knows names but not symbols.
     for attempt in (text, text.lower(), re.sub(r"\bM(?=\b|\d)", "m", text)):
         try:
@@ -105,12 +108,18 @@ def compare(given: object, wanted: object) -> Match:
     return Match.OTHER
 
 
-def check(given: object, wanted: object) -> None:
-    """Refuses data in units other than the field's, and warns if it cannot tell."""
+def check(given: object, wanted: object, is_computed: bool = False) -> None:
+    """Refuses data in units other than the field's, and warns if it cannot tell.
+
+    Data that were computed may have been converted, and have kept their old label.
+    """
     match = compare(given, wanted)
     facts = f"the data are in {given}, but the field is in {wanted}"
     if match is Match.OTHER:
-        raise ArgumentError(f"{facts}; convert them, and change their units attribute")
+        advice = "convert them, and change their units attribute"
+        if not is_computed or {spelling(given), spelling(wanted)} <= {*_DISTINCT}:
+            raise ArgumentError(f"{facts}; {advice}")
+        warn(f"{facts}, and the numbers are taken as they are; {advice}")
     if match is Match.UNKNOWN:
         aid = "" if _parse("m") else ", or install cf-units to have them compared"
         warn(

@@ -61,14 +61,14 @@ def aligned(field: FieldLike, array: Any) -> NDArray[Any]:
         raise ArgumentError(
             f"a field is set from one variable of a Dataset: {list(array.data_vars)}"
         )
-    _units.check(array.attrs.get("units"), field.attrs.get("units"))
-    # Arithmetic forgets the array's own source, but not its coordinates'.
-    for source in {
-        part.encoding.get("source") for part in (array, *array.coords.values())
-    }:
-        if isinstance(source, str):
-            _classic.warn_if_cut(source)
+    # Arithmetic forgets the array's own encoding, but not its coordinates'.
+    origins = (part.encoding.get("source") for part in (array, *array.coords.values()))
+    sources = {source for source in origins if isinstance(source, str)}
     attrs, stored_type = array.encoding | array.attrs, array.encoding.get("dtype")
+    is_computed = bool(sources) and stored_type is None
+    _units.check(array.attrs.get("units"), field.attrs.get("units"), is_computed)
+    for source in sources:
+        _classic.warn_if_cut(source)
     # This unpacks an array that was opened with mask_and_scale=False.
     array = array.copy(deep=False)
     if not any(name in array.attrs for name in _missing.PACKING):
@@ -80,7 +80,10 @@ def aligned(field: FieldLike, array: Any) -> NDArray[Any]:
     array = xarray.decode_cf(
         array.to_dataset(name="_values"), decode_times=False, decode_timedelta=False
     )["_values"]
-    return _missing.marked(_placing.placed(field, array), attrs, stored_type)
+    values = _missing.marked(_placing.placed(field, array), attrs, stored_type)
+    if is_computed and values.dtype.kind == "f":
+        _missing.warn_of_lost_markers(values)
+    return values
 
 
 def describe_gaps(field: FieldLike, missing: NDArray[np.bool]) -> str:

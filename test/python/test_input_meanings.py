@@ -33,7 +33,7 @@ MISSING = {
     "valid_range": ("i4", {"valid_range": np.int32([20, 40])}, 41),
     "packed range": ("i2", {"valid_range": np.int16([20, 40])} | PACKED, 19),
     "unpacked range": ("i2", {"valid_range": [100.5, 130.5]} | PACKED | OFFSET, -9),
-    "default i1": ("i1", {}, -127),
+    "default packed i4": ("i4", {"scale_factor": np.float32(0.75)}, -2147483647),
     "default i2": ("i2", {}, -32767),
     "default packed": ("i2", PACKED, -32767),
     "default u2": ("u2", {}, 65535),
@@ -108,6 +108,47 @@ def test_a_file_that_is_cut_short_is_named(tmp_path, form, unlimited):
                 field.set(source)
 
 
+@pytest.mark.parametrize("reader", READERS)
+@pytest.mark.parametrize("dtype, value", [("i1", -127), ("u1", 255)])
+def test_bytes_have_no_default_fill(tmp_path, dtype, value, reader):
+    write(tmp_path / "in.nc", dtype, {}, [0, value])
+    with READERS[reader](tmp_path / "in.nc") as file:
+        (field := hc.Grid((2, 1)).field()).set(file["v"])
+    assert field.numpy()[:, 0].tolist() == [0, value]
+
+
+def stored_row(path, values, **attrs):
+    xr.DataArray(np.float32(values), {"x": [0.5, 1.5]}, attrs=attrs).to_netcdf(path)
+    return xr.load_dataarray(path)
+
+
+def test_markers_in_an_elevation_that_is_negated(tmp_path):
+    grid = hc.Grid((2, 1), 1)
+    domain = ocean.Domain(grid, -stored_row(tmp_path / "a.nc", [-5, 9.96921e36]))
+    assert domain.land(domain.field())[:, 0].tolist() == [False, True]
+    with pytest.warns(UserWarning, match="1 values are as large as 1e.34"):
+        ocean.Domain(grid, -stored_row(tmp_path / "b.nc", [-5, -1e34]))
+
+
+def test_units_that_arithmetic_may_have_outdated_are_flagged(tmp_path):
+    field, pressure = hc.Grid(2).field(), stored_row(tmp_path / "a", [1, 2], units="MB")
+    field.attrs["units"] = "Pa"
+    with pytest.raises(hc.ArgumentError, match="in MB, but the field is in Pa"):
+        field.set(pressure[::-1])
+    with pytest.warns(UserWarning, match="in MB, but the field is in Pa"):
+        field.set((pressure * 100).assign_attrs(pressure.attrs))
+    assert field.numpy().tolist() == [100, 200]
+    field.attrs["units"] = "degC"
+    with pytest.raises(hc.ArgumentError, match="in kelvins"):
+        field.set(stored_row(tmp_path / "b", [1, 2], units="kelvins").fillna(0))
+
+
+def test_a_field_in_other_units_is_flagged():
+    domain = ocean.Domain(hc.Grid((1, 1), 1))
+    with pytest.warns(UserWarning, match="in degC is set from one in K"):
+        domain.field(units="degC").set(domain.field(units="K"))
+
+
 def test_integers_from_no_file_have_no_default_fill():
     field = hc.Grid(2).field(dtype="int32")
     field.set(xr.DataArray(np.uint8([255, 1]), dims="x"))
@@ -155,9 +196,9 @@ def outcome(given, wanted):
 
 
 UNITS = {
-    ("degC", "refused"): "degrees Kelvin|kelvins|DEG K|deg_K|°K|degrees F|m",
+    ("degC", "refused"): "degrees Kelvin|kelvins|DEG K|deg_K|°K|degrees F|F|m",
     ("degC", "taken"): "DEG C|Deg C|degrees Celsius|degree_Celsius|°C|C|celsius |",
-    ("K", "refused"): "DEG C|degrees_celsius|mK",
+    ("K", "refused"): "DEG C|degrees_celsius|mK|oC|degree Celcius",
     ("m", "taken"): "METERS|metre|M",
     ("m", "refused"): "ft|fathoms|KM|mm",
     ("m s-1", "taken"): "M/S|m s**-1|meters per second|ms-1",
@@ -165,7 +206,8 @@ UNITS = {
     ("1e-3", "taken"): "PPT|psu|PSS-78|g/kg|G/KG|GR/KG|0.001",
     ("psu", "warned"): "1|kg/kg",
     ("1", "refused"): "percent",
-    ("Pa", "refused"): "MB|dbar|hPa|dyne/centimeter^2",
+    ("Pa", "refused"): "MB|dbar|hPa|HPA|dyne/centimeter^2|dyn/cm2",
+    ("hPa", "taken"): "MBAR|HPA|millibars",
     ("W m-2", "taken"): "W/M2|W/m^2|watt/m2",
     ("K s-1", "taken"): "degC/s|deg C s-1",
     ("m3 s-1", "warned"): "Sv|FRACTION OF SKY COVER|days since 2000-01-01",
