@@ -13,12 +13,12 @@ from ._warn import warn
 
 # The names that models and data sets give to dimensions, without regard to case.
 _ANGLES = {
-    "x": r"([ni]|nav_|geo)?lon(gitude)?([hq]|_.*)?",
-    "y": r"([nj]|nav_|geo)?lat(itude)?([hq]|_.*)?",
+    "x": r"([nituvx]|nav_|geo)?lon(g|gitude)?([hq]|_.*)?",
+    "y": r"([njtuvx]|nav_|geo)?lat(itude)?([hq]|_.*)?",
 }
 _NAMES = {
-    "x": r"x([cfghqtu]|_.*)?|" + _ANGLES["x"],
-    "y": r"y([cfghqtuv]|_.*)?|" + _ANGLES["y"],
+    "x": r"x([cfghqtux]|_.*)?|eastings?|" + _ANGLES["x"],
+    "y": r"y([cfghqtuvy]|_.*)?|northings?|" + _ANGLES["y"],
     "z": r"z([cfiltw]|_.*)?|depth.*|lev(el)?|height",
 }
 _BEARING = r"degrees?_?([enw]|s(?=outh)|(?<=_)s$)"
@@ -165,17 +165,44 @@ class _Ruler:
             )
         return orders[0]
 
-    def check(self, coordinate: Any, dimension: Any) -> None:
-        """Refuses a further coordinate, already in order, that is off the points."""
+    def fits(self, line: Any) -> bool:
+        readings, tolerance = self.read(line)
+        return any(
+            np.allclose(np.sort(values), self.points, rtol=0, atol=tolerance)
+            for values in readings
+        )
+
+    def _lies_on(self, points: NDArray[Any], coordinate: Any, dimension: Any) -> bool:
         readings, tolerance = self.read(coordinate)
         shape = [-1 if name == dimension else 1 for name in coordinate.dims]
         for values in readings:
-            errors = values - self.points.reshape(shape)
+            errors = values - points.reshape(shape)
             if _units.spelling(self.units) == "degrees_east":
                 errors = (errors + 180) % 360 - 180
             if not (np.abs(errors) > tolerance).any():
-                return
-        raise self.misfit(coordinate)
+                return True
+        return False
+
+    def check(self, coordinate: Any, dimension: Any) -> None:
+        """Refuses a further coordinate, already in order, that is off the points."""
+        if self._lies_on(self.points, coordinate, dimension):
+            return
+        # Files carry the positions of their staggered variables on the same dimension.
+        size = len(self.points)
+        others = self.faces
+        if self.where == "faces":
+            padded = np.pad(self.faces, 1, "reflect", reflect_type="odd")
+            others = (padded[:-1] + padded[1:]) / 2
+        if not any(
+            self._lies_on(others[side : side + size], coordinate, dimension)
+            for side in (0, 1)
+        ):
+            raise self.misfit(coordinate)
+        warn(
+            f"the coordinate {coordinate.name!r} lies half a cell from the field's "
+            f"{self.where}, and another that fits them is used; drop it with "
+            ".drop_vars if it is not these data's"
+        )
 
     def check_single(self, coordinate: Any) -> None:
         """Warns of data from one place that lies outside the grid."""
@@ -243,6 +270,19 @@ def _further(array: Any, axis: str, dimension: Any) -> list[Any]:
     ]
 
 
+def _unnamed(array: Any, dimension: Any) -> list[Any]:
+    """The coordinates that rise or fall along `dimension`, but name no axis."""
+    return [
+        coordinate
+        for coordinate in array.coords.values()
+        if coordinate.dims == (dimension,)
+        and coordinate.dtype.kind in "iuf"
+        and _axis_of(coordinate) is None
+        and not _is_numbering(coordinate)
+        and set(np.sign(np.diff(coordinate.values.astype(np.float64)))) in ({1}, {-1})
+    ]
+
+
 def _along(coordinate: Any, dimension: Any) -> Any:
     """One value for each index of `dimension`, where there are any."""
     others = [name for name in coordinate.dims if name != dimension]
@@ -262,10 +302,14 @@ def _order(array: Any, axis: str, dimension: Any, ruler: _Ruler | None) -> Any:
     """The indices that put `dimension` in the order of the field's points."""
     spanning = [c for c in _further(array, axis, dimension) if dimension in c.dims]
     usable = [c for c in spanning if _is_comparable(c, ruler)]
+    unnamed = _unnamed(array, dimension)
     if dimension in array.coords:
         line = array[dimension]
     elif usable or (spanning and axis == "z"):
-        line = _along(min(usable or spanning, key=np.ndim), dimension)
+        lines = [_along(c, dimension) for c in sorted(usable or spanning, key=np.ndim)]
+        line = next((c for c in lines if ruler and ruler.fits(c)), lines[0])
+    elif fitting := [c for c in unnamed if axis != "z" and ruler and ruler.fits(c)]:
+        line = fitting[0]
     else:
         if (
             array.sizes[dimension] > 1
@@ -283,6 +327,12 @@ def _order(array: Any, axis: str, dimension: Any, ruler: _Ruler | None) -> Any:
                     f"the dimension {dimension!r} is taken by index, though "
                     f"{coordinate.name!r} falls along it; use .sortby if it should rise"
                 )
+        for coordinate in unnamed:
+            warn(
+                f"the dimension {dimension!r} is taken by index, since "
+                f"{coordinate.name!r} along it is not known to hold the field's "
+                "positions; drop it with .drop_vars if that order is right"
+            )
         return np.arange(array.sizes[dimension])
     if line.dtype.kind not in "iuf":
         raise ArgumentError(

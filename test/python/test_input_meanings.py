@@ -343,3 +343,33 @@ def test_coordinates_that_cannot_be_used_are_flagged():
         with pytest.warns(UserWarning, match=message):
             field.set(array)
         assert field.numpy().all()
+
+
+@pytest.mark.parametrize("name", ["northing", "yy", "offshore"])
+def test_a_coordinate_of_any_name_orders_a_bare_dimension(name):
+    field = hc.Grid((1, 2), faces={"y": 6.6e6 + np.arange(0, 6, 2)}).field(axes="y")
+    field.set(xr.DataArray([7, 8], {name: ("y", [6600003.0, 6600001])}, "y"))
+    assert field.numpy().tolist() == [8, 7]
+
+
+def test_a_bare_dimension_is_not_taken_by_index_in_silence():
+    field = hc.Grid((1, 2, 2)).field(axes="yz")
+    with pytest.raises(hc.ArgumentError, match="'northing' .* does not lie"):
+        field.set(xr.DataArray([7, 8], {"northing": ("y", [1.0, 2])}, "y"))
+    with pytest.warns(UserWarning, match="by index, since 'pressure' along it"):
+        field.set(xr.DataArray([7, 8], {"pressure": ("z", [5.0, 20])}, "z"))
+
+
+@pytest.mark.parametrize("at", ["cc", "ff"])
+def test_the_coordinates_of_staggered_neighbours_are_only_flagged(at):
+    dims, shift = ("nlon", "nlat"), 5 * (at == "ff")
+    both = {"ULONG": LON + 5, "ULAT": LAT + 5, "TLONG": LON, "TLAT": LAT}
+    coords = {name: (dims, values - 2 * shift) for name, values in both.items()}
+    faces = {"x": np.array([-15, -5, 5, 15]), "y": np.array([40, 50, 60])}
+    field = hc.Grid((3, 2), faces=faces, units=sphere().grid.units).field(at)
+    array = xr.DataArray(VALUES, coords, dims)[:, ::-1]
+    with pytest.warns(UserWarning, match=f"'{'T' if shift else 'U'}L.* half a cell"):
+        field.set(array)
+    np.testing.assert_array_equal(field.numpy(), VALUES)
+    with pytest.raises(hc.ArgumentError, match="does not lie"):
+        field.set(array.drop_vars("ULAT" if shift else "TLAT"))
