@@ -389,3 +389,23 @@ def test_64_bit_integers_need_cf_1_9(dtype, attrs, conventions):
     with netCDF4.Dataset("out.nc") as file:
         assert (file.Conventions, file["a"].dtype) == (conventions, dtype)
         assert {name: file.getncattr(name) for name in attrs} == attrs
+
+
+def test_a_checkpoint_whose_folder_is_gone_costs_no_output():
+    os.mkdir("scratch")
+    count_to(4, checkpoint="scratch/saved")
+    os.rename("scratch", "elsewhere")
+    with pytest.raises(FileNotFoundError, match="scratch"):
+        count_to(6, checkpoint="scratch/saved")
+    assert_records(range(5))
+
+
+def test_replacing_a_file_keeps_its_mode_and_spares_a_pipe():
+    output = ocean.Output("out.nc", state := two_fields())
+    Path("out.nc").touch(0o600)
+    output.write(0)
+    assert os.stat("out.nc").st_mode & 0o777 == 0o600
+    os.mkfifo("pipe")
+    with pytest.raises(OSError, match="Not a regular file"):
+        ocean.Output("pipe", state).write(0)
+    assert Path("pipe").is_fifo()

@@ -1,8 +1,10 @@
 """Writes files so that a kill or a full disk leaves the old contents or the new."""
 
 import contextlib
+import errno
 import math
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -35,11 +37,16 @@ def naming(path: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def replacing(target: Path) -> Iterator[BinaryIO]:
     """A new file, which takes the place of `target` if the block ends well."""
+    # Renaming would take away a device or a pipe.
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        raise OSError(errno.EINVAL, "Not a regular file", str(target))
     # One name for every attempt, so that killed runs leave no pile of files.
     partial = target.with_name(target.name + ".partial")
     with naming(target):
         try:
             with open(partial, "w+b") as file:
+                with contextlib.suppress(OSError):
+                    shutil.copymode(target, partial)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())

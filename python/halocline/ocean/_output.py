@@ -175,7 +175,7 @@ class Output:
     def _empty_file(self) -> bytes:
         try:
             contents = self._header.empty_file()
-        except (AttributeError, RuntimeError, TypeError, ValueError) as error:
+        except (AttributeError, OSError, RuntimeError, TypeError, ValueError) as error:
             raise hc.ArgumentError(f"cannot create {self._path}: {error}") from None
         return contents[: Records(io.BytesIO(contents)).start]
 

@@ -134,6 +134,9 @@ class _Run:
     def _finds_checkpoint(self) -> bool:
         with together(self.comm):
             found = self.checkpoint is not None and _exists(self.checkpoint)
+            # A folder that is not mounted must not cost the output.
+            if self.checkpoint is not None and is_first(self.comm):
+                os.stat(Path(self.checkpoint).resolve().parent)
         everywhere = from_each(self.comm, found)
         if any(everywhere) and not all(everywhere):
             raise CheckpointError(
