@@ -97,7 +97,8 @@ def test_records_that_follow_an_unfinished_one_are_kept():
     with netCDF4.Dataset("out.nc", "a") as file:
         file["time"][4:] = [3, 4]
     output = ocean.Output("out.nc", state)
-    output.resume(3)
+    with pytest.warns(UserWarning, match="record 3 has the time 0 s, after 2 s"):
+        output.resume(3)
     assert output.times == (0, 1, 2, 0, 3)
 
 
@@ -409,3 +410,17 @@ def test_replacing_a_file_keeps_its_mode_and_spares_a_pipe():
     with pytest.raises(OSError, match="Not a regular file"):
         ocean.Output("pipe", state).write(0)
     assert Path("pipe").is_fifo()
+
+
+def test_records_that_have_become_zeros_are_named():
+    count_to(6)
+    cut("out.nc", (size := os.path.getsize("out.nc")) * 2 / 3)
+    cut("out.nc", size)
+    with pytest.warns(UserWarning, match="ends in zeros.* end at 3 s"):
+        count_to(8)
+    assert_records([0, 1, 2, 3, 6, 7, 8])
+    with open("out.nc", "r+b") as file:
+        file.seek(size // 3)
+        file.write(bytes(size // 4))
+    with pytest.warns(UserWarning, match="damaged: its record 3 has the time 0 s"):
+        count_to(10)

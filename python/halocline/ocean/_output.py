@@ -125,7 +125,7 @@ class Output:
         times = None
         with together(self._comm):
             if is_first(self._comm) and known != _stamp(self._path):
-                times, fault = self._cut_after(time)
+                times, fault = self._cut_after(time, expected)
                 if expected is None:
                     is_lost = bool(fault) and (time > 0 or self._path.exists())
                 else:
@@ -146,17 +146,27 @@ class Output:
             f"{time:g} s, and {outcome}"
         )
 
-    def _cut_after(self, time: float) -> tuple[list[float], str]:
+    def _cut_after(
+        self, time: float, expected: float | None
+    ) -> tuple[list[float], str]:
         """The times of the records that remain, and what was wrong with the file."""
         try:
             with _files.naming(self._path), open(self._path, "r+b") as file:
                 records = Records(file)
                 self._header.check(self._path)
                 times = records.read_numbers("time")
-                times = times[: _count_until(times, time)]
-                is_cut = len(times) == records.whole < records.counted
-                is_cut = is_cut and time not in times
-                records.keep(len(times))
+                count, fault = _count_until(times, time), ""
+                if time not in times[:count]:
+                    if count == records.whole < records.counted:
+                        fault = "is cut short"
+                    elif 0 < count < len(times) and (
+                        times[count] == 0 <= times[count - 1] < (expected or 0)
+                    ):
+                        fault = "ends in zeros"
+                        # They may begin anywhere after the last time that is left.
+                        count -= records.ends_in_zeros(count - 1)
+                times = times[:count]
+                records.keep(count)
         except FileNotFoundError:
             return [], "is missing"
         except (EOFError, KeyError, ValueError) as error:
@@ -170,7 +180,13 @@ class Output:
                 "another path"
             ) from None
         self._stamp = _stamp(self._path)
-        return times.tolist(), "is cut short" if is_cut else ""
+        if len(fallen := np.flatnonzero(~(np.diff(times) > 0))):
+            warn(
+                f"{self._path} is damaged: its record {fallen[0] + 1} has the time "
+                f"{times[fallen[0] + 1]:g} s, after {times[fallen[0]]:g} s; it is "
+                "continued, but leave out the records whose times fall back"
+            )
+        return times.tolist(), fault
 
     def _empty_file(self) -> bytes:
         try:

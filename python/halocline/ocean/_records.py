@@ -57,6 +57,10 @@ class Records:
             words.append(self._file.read(dtype.itemsize))
         return np.frombuffer(b"".join(words), dtype).astype(np.float64)
 
+    def ends_in_zeros(self, record: int) -> bool:
+        self._file.seek(self.start + (record + 1) * self._step - 8)
+        return not any(self._file.read(8))
+
     def checksum_of_last(self) -> int:
         total = 0
         for name, variable in sorted(self._variables.items()):
