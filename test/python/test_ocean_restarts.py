@@ -424,3 +424,27 @@ def test_records_that_have_become_zeros_are_named():
         file.write(bytes(size // 4))
     with pytest.warns(UserWarning, match="damaged: its record 3 has the time 0 s"):
         count_to(10)
+
+
+def test_an_output_follows_a_part_of_the_state_that_is_changed_and_replaced():
+    grid = hc.Grid(2)
+    state = {"now": {"a": grid.field()}}
+
+    def step(n):
+        (field := grid.field()).set(n + 1)
+        if n % 2:
+            state["now"] = {"a": field}
+        else:
+            state["now"]["a"] = field
+        state["steps so far"] = n
+
+    files = dict(output=ocean.Output("out.nc", state["now"]), output_every=1)
+    ocean.run(step, state, dt=1, steps=4, progress=False, **files)
+    assert series("a") == [0, 1, 2, 3, 4]
+
+
+def test_a_step_that_returns_its_new_state_is_flagged():
+    options = dict(dt=1, steps=2, progress=False)
+    ocean.run(lambda n: dict(state), state := two_fields(), **options)
+    with pytest.warns(UserWarning, match="returns a new state, which is ignored"):
+        ocean.run(lambda n: two_fields(), state, **options)

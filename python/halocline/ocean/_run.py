@@ -18,7 +18,7 @@ from ._checkpoint import CheckpointError, Clock, Notes
 from ._output import Output
 from ._progress import duration, progress_bar
 from ._ranks import check_alike, from_each, is_first
-from ._state import comm_of_state, named_fields
+from ._state import comm_of_state, holds_other_fields, named_fields
 from ._watch import Watch
 
 # A GPU is asked for blow-ups after this many steps, so that its queue stays full.
@@ -66,7 +66,9 @@ class _Run:
         )
         self.dt = float(self.dt)
         self._watch = Watch(self.comm)
-        on_host = all(f.device == "cpu" for f in named_fields(self.state).values())
+        first = named_fields(self.state)
+        self._names = set(first)
+        on_host = all(field.device == "cpu" for field in first.values())
         self._is_on_host = all(from_each(self.comm, on_host))
         # The time that step 0 would have had with this dt, which keeps a restart's
         # times to the last bit.
@@ -191,7 +193,7 @@ class _Run:
         )
         if writes or saves or self._is_due(step, self.check_every):
             with together(self.comm):
-                self._watch.look(named_fields(self.state), step)
+                self._watch.look(named_fields(self.state, self._names), step)
             is_late = step >= min(self._cleared + _STEPS_BETWEEN_WAITS, self.steps)
             if writes or saves or is_late or self._is_on_host:
                 self.raise_any_blow_up()
@@ -273,13 +275,14 @@ def run(
         check_every,
     )
     clock = this.begin()
+    first = clock.step
     with contextlib.ExitStack() as stack:
         with together(this.comm):
             shown = progress and is_first(this.comm)
             advance = stack.enter_context(progress_bar(shown, clock, steps))
-        for n in range(clock.step, steps):
+        for n in range(first, steps):
             try:
-                step(clock if with_clock else n)
+                result = step(clock if with_clock else n)
             except Exception as error:
                 # A step can fail on a blow-up that the GPU has yet to report. There
                 # is no asking other ranks, or a device that has itself failed.
@@ -289,6 +292,11 @@ def run(
                 if earlier:
                     raise earlier from error
                 raise
+            if n == first and holds_other_fields(result, state):
+                warn(
+                    "the step returns a new state, which is ignored; put its fields "
+                    "in the state that `run` was given"
+                )
             clock = this.attend(n + 1)
             advance(clock)
     return clock
