@@ -83,7 +83,7 @@ class Field(values.Value):
         # The interior points over all ranks, where they share the field.
         self._global_shape: tuple[int, ...] = ()
         self._attrs: dict[str, Any] = {}
-        # The depth of each column, if an ocean.Domain made the field.
+        # The depth of each column, if the field belongs to an ocean.Domain.
         self._floor: NDArray[np.float64] | None = None
         self.boundary = boundary
 

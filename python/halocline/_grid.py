@@ -99,6 +99,9 @@ class Grid:
 
     __module__ = "halocline"
 
+    # The depth of each column in the last ocean.Domain that was laid on the grid.
+    _floor: NDArray[np.float64] | None = None
+
     def __init__(
         self,
         size: Sequence[int] | int,
@@ -262,7 +265,7 @@ class Grid:
         offset = -self._halo[min(axes)][0] * element.itemsize % _LINE if axes else 0
         array = allocate(self._ordinal, element, shape, strides, offset)
         field = Field(array, [self._halo[axis] for axis in axes], axes=axes, at=at)
-        field._grid = self
+        field._grid, field._floor = self, self._floor
         if self._partition and set(axes) & set(self._partition.split):
             field._partition, field._global_shape = self._partition, tuple(points)
         field.boundary = rules

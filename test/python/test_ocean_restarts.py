@@ -448,3 +448,12 @@ def test_a_step_that_returns_its_new_state_is_flagged():
     ocean.run(lambda n: dict(state), state := two_fields(), **options)
     with pytest.warns(UserWarning, match="returns a new state, which is ignored"):
         ocean.run(lambda n: two_fields(), state, **options)
+
+
+def test_the_fields_of_a_grid_know_the_floor_of_its_domain():
+    grid = hc.Grid((4, 3), 1)
+    ocean.Domain(grid, 4000)
+    ocean.save_checkpoint("saved", {"eta": grid.field()})
+    ocean.Domain(grid, 200)
+    with pytest.raises(ocean.CheckpointError, match="4000 m, and has .* 200 m"):
+        ocean.load_checkpoint("saved", {"eta": grid.field()})

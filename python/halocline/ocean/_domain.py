@@ -19,7 +19,8 @@ from .._mpi import together
 from .._trace.graph import current
 from . import _stretching
 from ._constants import EARTH_RADIUS, GRAVITY
-from ._ranks import comm_of_grid
+from ._geometry import summarise_floor
+from ._ranks import check_alike, comm_of_grid
 
 # A field, a traced expression or a number.
 Value: TypeAlias = Any
@@ -240,8 +241,10 @@ class Domain:
     def __init__(
         self, grid: hc.Grid, depth: Any = None, *, radius: float = EARTH_RADIUS
     ) -> None:
-        with together(comm_of_grid(grid)):
+        with together(comm := comm_of_grid(grid)):
             self._measure(grid, depth, radius)
+        if comm is not None:
+            check_alike(comm, depth=summarise_floor(self._columns), radius=radius)
 
     def _measure(self, grid: hc.Grid, depth: Any, radius: float) -> None:
         _check_grid(grid)
@@ -290,7 +293,7 @@ class Domain:
         depths["fc"] = _on_faces(grid, columns, "x", 0, np.minimum)
         depths["cf"] = _on_faces(grid, columns, "y", 1, np.minimum)
         depths["ff"] = _on_faces(grid, depths["fc"], "y", 1, np.minimum)
-        self._columns = columns
+        self._columns = grid._floor = columns
         self._depth = {
             at: constant_field(grid, values, "xy", at, None)
             for at, values in depths.items()

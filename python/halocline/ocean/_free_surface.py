@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 
 import halocline as hc
 
+from .._memory import to_host
+from .._mpi import together
 from .._options import check_seconds
 from .._trace.preconditions import before_each_call
 from ._constants import GRAVITY
 from ._domain import Domain, Pair, Value, grid_of
 from ._momentum import f_sphere
 from ._operators import column_sum, divergence, gradient
+from ._ranks import check_alike, comm_of_grid, from_each
 from ._walls import check_flow, check_walls
 
 # The Courant number of a substep. Forward-backward stepping is stable up to 1.
@@ -97,19 +100,22 @@ class FreeSurface:
 
     def __init__(self, domain: Domain, dt: float, *, f: Value = None) -> None:
         grid, surface = grid_of(domain, "FreeSurface"), domain.surface
-        check_seconds("dt", dt)
-        needed = dt * domain._fastest_wave / _COURANT
-        if not 0 < needed < _MOST_SUBSTEPS:
-            raise hc.ArgumentError(
-                f"dt must be positive and need under {_MOST_SUBSTEPS} substeps, but "
-                f"{dt:g} s needs {needed:.3g}"
-            )
+        with together(comm := comm_of_grid(grid)):
+            check_seconds("dt", dt)
+            needed = dt * domain._fastest_wave / _COURANT
+            if not 0 < needed < _MOST_SUBSTEPS:
+                raise hc.ArgumentError(
+                    f"dt must be positive and need under {_MOST_SUBSTEPS} substeps, "
+                    f"but {dt:g} s needs {needed:.3g}"
+                )
+        check_alike(comm, dt=dt)
         if f is None:
             f = 0 if grid.units[1] == "m" else f_sphere(domain)
         self._planned_dt = float(dt)
-        self._greatest_f = float(
-            np.abs(f.numpy() if isinstance(f, hc.Field) else f).max()
-        )
+        with together(comm):
+            own = to_host(f.interior) if isinstance(f, hc.Field) else f
+            greatest = float(np.abs(own).max())
+        self._greatest_f = max(from_each(comm, greatest))
         if warning := _too_much_rotation(self._planned_dt, self._greatest_f):
             warnings.warn(warning, stacklevel=2)
         self.substeps = max(_FEWEST_SUBSTEPS, math.ceil(needed))

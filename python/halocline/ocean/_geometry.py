@@ -35,6 +35,12 @@ def _describe_floor(depth: NDArray[np.float64]) -> dict[str, Any]:
     }
 
 
+def summarise_floor(depth: NDArray[np.float64]) -> str:
+    """A text that tells floors apart, but not by their last bits."""
+    form = "{wet} wet columns down to {deepest:.9g} m, of weighted sum {weighted:.9g}"
+    return form.format(**_describe_floor(depth))
+
+
 def describe(fields: dict[str, hc.Field]) -> tuple[list[Any], dict[str, int]]:
     """The geometries of the fields that have a grid, and which is each field's."""
     geometries: list[Any] = []

@@ -41,6 +41,7 @@ def test_a_domain():
         (dict(depth=on_second(-1, 2)), "depth is finite and positive"),
         (dict(depth=on_second(0, 2)), "has no water"),
         (dict(radius=on_second(0, 1)), "radius is a positive length"),
+        (dict(depth=on_second(1, 2)), "must agree on depth"),
     ]:
         with pytest.raises(hc.ArgumentError, match=message):
             ocean.Domain(grid, **options)
@@ -52,6 +53,17 @@ def test_a_domain():
     ]:
         with pytest.raises(hc.ArgumentError, match=message):
             domain.set(field, source)
+
+
+def test_a_free_surface():
+    domain = ocean.Domain(basin())
+    for options, message in [
+        (dict(dt=on_second(-1, 1)), "dt must be positive"),
+        (dict(dt=on_second(9, 1)), "must agree on dt"),
+        (dict(dt=1, f=on_second("text", domain.field())), "absolute"),
+    ]:
+        with pytest.raises((hc.ArgumentError, TypeError), match=message):
+            ocean.FreeSurface(domain, **options)
 
 
 def test_a_checkpoint_that_only_the_first_rank_can_see(own_folder):
