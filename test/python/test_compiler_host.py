@@ -167,6 +167,11 @@ DAEMONS = {
 def test_a_process_exits_while_a_daemon_thread_works(work):
     run_python(f"""
 import ctypes, os, threading, time
+
+# The thread goes on for a while after the destructors of later libraries have run.
+libc = ctypes.CDLL(None)
+libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(200_000), None)
+
 import numpy as np
 import halocline as hc
 from halocline import _native
@@ -191,10 +196,8 @@ class Slow:
     def __del__(self, sleep=time.sleep):
         sleep(0.15)
 
-# The thread has time to come back while Python ends, and to go on after that.
+# It also has time to come back while Python ends.
 slow = Slow()
-libc = ctypes.CDLL(None)
-libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(100_000), None)
 threading.Thread(target=work, daemon=True).start()
 time.sleep(0.05)
 """)

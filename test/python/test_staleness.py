@@ -133,3 +133,23 @@ def test_a_halo_that_is_written_in_patches_needs_them_all():
     assert o.numpy().tolist() == [[2, 3, 3, 3], [1, 1, 1, 1]]
     with pytest.raises(hc.ArgumentError, match="'a' along x is stale"):
         inflow(a, o, 1, 2)
+
+
+@pytest.mark.parametrize("inner_count", ["the argument", "the outer counter"])
+def test_deep_loops_with_swaps_are_checked_in_polynomial_time(inner_count):
+    def nest(fields, count, depth):
+        for counter in hc.loop(count):
+            hc.swap(fields[depth % 4], fields[(depth + 1) % 4])
+            if depth:
+                inner = count if inner_count == "the argument" else counter
+                nest(fields, inner, depth - 1)
+
+    @hc.stencil
+    def program(fields, out, count):
+        fields[0][...] = 1
+        nest(fields, count, 15)
+        out[...] = fields[1][-1] + 2
+
+    *fields, out = (hc.Field(np.zeros(5), 1, boundary=PERIODIC) for _ in range(5))
+    program(fields, out, 0)
+    assert out.numpy().tolist() == [2, 2, 2]

@@ -9,9 +9,10 @@ using namespace mlir;
 
 namespace halocline::stencil {
 
-/// Passes that differ are followed one by one: so many of them, or as many as
-/// keep the result within so many terms.
-static constexpr int64_t kMostPasses = 16, kMostTerms = 4096;
+/// Passes that differ are followed one by one, up to so many.
+static constexpr int64_t kMostPasses = 16;
+/// About the most terms that one field's trail through one loop may take.
+static constexpr int64_t kMostTerms = 1024;
 
 Origin Origin::unchanged(SymContext &context, Value field) {
   Origin origin = fresh(context);
@@ -66,28 +67,29 @@ class Trail {
 public:
   Trail(Value field, const Effect &pass, Sym counter);
   Origin after(Sym count) const {
-    return varying ? afterUnlike(count) : afterAlike(count);
+    return hasFormula() ? afterAlike(count) : afterUnlike(count);
   }
   Origin before(bool anyPass) const {
-    if (varying || !anyPass)
-      return after(counter);
-    return spread(Origin::unchanged(context, field), counter->operands[0]);
+    return anyPass && hasFormula() ? beforeAny() : after(counter);
   }
 
 private:
+  bool hasFormula() const { return !varying && length * choices <= kMostTerms; }
+  /// The states after 0, 1, ... alike passes, until they can only repeat.
+  SmallVector<Origin> steps() const;
   Origin afterAlike(Sym count) const;
+  Origin beforeAny() const;
   Origin afterUnlike(Sym count) const;
-  /// Takes `origin` back through any number of passes below `count`.
-  Origin spread(Origin origin, Sym count) const;
-  /// What any one pass may do.
-  Origin widest(Value each) const;
+  /// Every state that one or more passes may lead `origin` back to.
+  Origin widen(const Origin &origin) const;
 
   Value field;
   const Effect &pass;
   Sym counter;
   SymContext &context;
-  /// The fields on the trail, and the terms of their origins with the counter.
-  int64_t length = 0, varying = 0;
+  /// The fields on the trail, the steps between them that have a condition, and
+  /// the terms of their origins that hold the counter.
+  int64_t length = 0, choices = 0, varying = 0;
 };
 
 } // namespace
@@ -103,6 +105,7 @@ Trail::Trail(Value field, const Effect &pass, Sym counter)
     for (auto [source, when] : origin.kept) {
       fields.insert(source);
       waiting.push_back(when);
+      choices += !when.asConstant();
     }
   }
   DenseSet<unsigned> seen;
@@ -116,32 +119,45 @@ Trail::Trail(Value field, const Effect &pass, Sym counter)
   varying = static_cast<int64_t>(seen.size());
 }
 
-Origin Trail::afterAlike(Sym count) const {
-  Origin result = Origin::fresh(context);
+SmallVector<Origin> Trail::steps() const {
   SmallVector<Origin> steps = {Origin::unchanged(context, field)};
-  bool closes = false;
-  for (int64_t passes = 1; passes <= length && !closes; ++passes) {
+  for (int64_t passes = 0; passes < length; ++passes)
     steps.push_back(
         steps.back().through([&](Value each) { return pass.of(each); }));
-    result.add(count - (passes - 1), {steps.back().stale, {}});
-    Sym back = steps.back().kept.lookup(field);
-    if (!back)
-      continue;
-    closes = provesAtLeast(back, 1);
-    for (int64_t rest = 0; rest < passes; ++rest)
-      result.add(provided(back, equals(remainder(count, passes), rest)),
-                 {context.constant(0), steps[rest].kept});
+  return steps;
+}
+
+Origin Trail::afterAlike(Sym count) const {
+  Origin result = Origin::fresh(context);
+  SmallVector<Origin> after = steps();
+  auto keep = [&](Sym when, int64_t passes) {
+    result.add(when, {context.constant(0), after[passes].kept});
+  };
+  for (int64_t passes = 1; passes <= length; ++passes) {
+    result.add(count - (passes - 1), {after[passes].stale, {}});
+    Sym back = after[passes].kept.lookup(field);
+    for (int64_t rest = 0; back && rest < passes; ++rest)
+      keep(provided(back, equals(remainder(count, passes), rest)), rest);
+    if (back && provesAtLeast(back, 1))
+      return result;
   }
-  for (int64_t passes = 0; passes < length && !closes; ++passes)
-    result.add(equals(count, passes),
-               {context.constant(0), steps[passes].kept});
+  for (int64_t passes = 0; passes < length; ++passes)
+    keep(equals(count, passes), passes);
+  return result;
+}
+
+Origin Trail::beforeAny() const {
+  SmallVector<Origin> after = steps();
+  Origin result = after.front();
+  for (int64_t passes = 1; passes <= length; ++passes)
+    result.add(counter->operands[0] - passes, after[passes]);
   return result;
 }
 
 Origin Trail::afterUnlike(Sym count) const {
   Origin result = Origin::fresh(context);
   Origin step = Origin::unchanged(context, field);
-  int64_t followed = std::min(kMostTerms / varying, kMostPasses);
+  int64_t followed = std::min(kMostTerms / (varying + choices), kMostPasses);
   for (int64_t passes = 0;; ++passes) {
     result.add(equals(count, passes), {context.constant(0), step.kept});
     if (step.kept.empty() || provesAtMost(count, passes))
@@ -157,24 +173,27 @@ Origin Trail::afterUnlike(Sym count) const {
     });
     result.add(count - passes, {step.stale, {}});
   }
-  step = step.through([&](Value each) { return widest(each); });
-  result.add(count - followed, spread(step, count - followed));
+  result.add(count - followed, widen(step));
   return result;
 }
 
-Origin Trail::widest(Value each) const {
-  return changed(pass.of(each), [&](Sym value) {
+Origin Trail::widen(const Origin &origin) const {
+  Sym one = context.constant(1);
+  auto inAnyPass = [&](Sym value) {
     return outside({value, value}, counter->loop->getParentOp()).high;
-  });
-}
-
-Origin Trail::spread(Origin origin, Sym count) const {
-  Origin result = origin;
-  for (int64_t passes = 1; passes <= length; ++passes) {
-    origin = origin.through([&](Value each) { return widest(each); });
-    result.add(count - passes, origin);
+  };
+  Origin result = Origin::fresh(context);
+  llvm::SetVector<Value> fields(llvm::from_range,
+                                llvm::make_first_range(origin.kept));
+  for (size_t next = 0; next < fields.size(); ++next) {
+    Origin widest = changed(pass.of(fields[next]), inAnyPass);
+    fields.insert_range(llvm::make_first_range(widest.kept));
+    result.add(one, widest);
   }
-  return result;
+  Sym isKept = context.constant(0);
+  for (Sym when : llvm::make_second_range(origin.kept))
+    isKept = either(isKept, when);
+  return changed(result, [&](Sym value) { return provided(isKept, value); });
 }
 
 Origin afterPasses(Value field, const Effect &pass, Sym counter, Sym count) {

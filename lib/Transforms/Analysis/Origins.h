@@ -35,8 +35,9 @@ struct Effect {
 };
 
 /// The state of `field` after `count` passes of the loop that has `counter`. It
-/// is exact unless the effect of a pass depends on the counter. Then it is so
-/// for the last few passes, and any state that earlier ones may leave counts.
+/// is exact unless a pass depends on the counter, or is too intricate. Then it
+/// is so for the last few passes, and any state that earlier ones may leave
+/// counts.
 Origin afterPasses(mlir::Value field, const Effect &pass, Sym counter,
                    Sym count);
 
