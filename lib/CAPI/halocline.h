@@ -145,7 +145,8 @@ HC_API hc_status hc_call_set_interrupt(hc_call *call,
  * so far, and puts each field in its own array. The run can then go on. */
 HC_API hc_status hc_call_settle(hc_call *call);
 
-/* Checks every argument, then runs. On a GPU it waits only to get results. */
+/* Checks every argument, then runs. On a GPU it waits only to get results and,
+ * if it can be interrupted, to stay close to the device in a long loop. */
 HC_API hc_status hc_call_run(hc_call *call);
 
 /* A result of the last run. `index` is its place in the signature, so the

@@ -161,6 +161,9 @@ bool Call::runLoop(const Block &body, int64_t count) {
         pass % body.period == 0) {
       executor->submit();
       submittedSteps = steps;
+      // Work that is queued cannot be stopped.
+      if (interrupt.callback)
+        executor->pace();
     }
     if (pass > 0 && interrupt.shouldStop(isOutermost))
       return false;

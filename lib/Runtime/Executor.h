@@ -39,6 +39,9 @@ public:
   /// Starts the work that a device has held back to send as one batch. A batch
   /// is cheap if one before it had the same kernels in the same order.
   virtual void submit() {}
+  /// Called after each batch of a long loop, this keeps the host at most a few
+  /// batches ahead of the device, and never lets the device run dry.
+  virtual void pace() {}
   /// Copies to the host. The bytes are there when `finish` returns.
   virtual void read(void *to, uintptr_t from, int64_t bytes) = 0;
   /// Copies from the host. The bytes must stay as they are until `wait`.

@@ -168,12 +168,12 @@ def test_a_kernel_of_three_axes_hosts_fields_that_it_does_not_read(
         if not fill_first:
             hc.fill_halo(*fields)
 
-    interiors = [rng.standard_normal(shape) for shape in [(9, 5, 4), (40, 7)]]
+    interiors = [rng.standard_normal(shape) for shape in [(9, 5, 4), (2, 5, 4), (40,)]]
     fields = [
         backend.padded(a, 3, boundary=dict.fromkeys("xyz"[: a.ndim], PERIODIC))
         for a in interiors
     ]
-    out = backend.field(np.ones((2, 3, 2)))
+    out = backend.padded(np.ones((3, 5, 4)), 3)
     hc.stencil(double)(out, fields)
     assert launches(hc.stencil(double), out, fields) == 1
     assert (out.numpy() == 2).all()
@@ -218,3 +218,16 @@ def test_a_kernel_hosts_only_what_its_registers_hold(count, hosted):
     arguments = walled(), [walled() for _ in range(count)]
     assert launches(products, *arguments) == (1 if hosted else 2)
     assert ptxas.check(products.lower(*arguments).ptx("sm_90"), "sm_90")
+
+
+def test_a_kernel_on_another_grid_hosts_no_fill(emulated):
+    @hc.stencil
+    def both(large, out, small):
+        hc.fill_halo(large)
+        out[...] = 2 * small
+
+    large = emulated.grid((64, 64, 8), halo=1).field()
+    out, small = (emulated.grid((2, 2, 2), halo=1).field() for _ in range(2))
+    with emulated.driver.counting() as counts:
+        both(large, out, small)
+    assert counts.launches == 2

@@ -39,6 +39,7 @@ struct Resources {
   bool hasRun = false;
   /// The legacy default stream orders its runs without that.
   bool wasOnLegacyStream = false;
+  Owned<CUevent> lastPace;
   Batches batches;
 };
 
@@ -50,7 +51,8 @@ public:
   bool enter(const CallOptions &options, const Arguments &given) override {
     arguments = &given;
     stream = static_cast<CUstream>(options.stream);
-    mustWait = isUnfinished = false;
+    mustWait = false;
+    paces = 0;
     scope.emplace(options.ordinal, stream, firstAddress());
     int captureStatus;
     driver().cuStreamIsCapturing(stream, &captureStatus);
@@ -78,7 +80,7 @@ public:
     if (held)
       held->batches.discard();
     // Nothing orders later work after what a failed run has queued.
-    if (isUnfinished)
+    if (std::exchange(isUnfinished, false))
       driver().cuStreamSynchronize.unchecked(stream);
     scope.reset();
   }
@@ -120,6 +122,17 @@ public:
   }
 
   void submit() override { held->batches.submit(stream, isCapturing); }
+
+  void pace() override {
+    constexpr int64_t kBatchesApart = 2;
+    if (isCapturing || ++paces % kBatchesApart != 0)
+      return;
+    if (!held->lastPace.get())
+      held->lastPace = createEvent(held->context);
+    if (paces > kBatchesApart)
+      driver().cuEventSynchronize(held->lastPace.get());
+    driver().cuEventRecord(held->lastPace.get(), stream);
+  }
 
   void read(void *to, uintptr_t from, int64_t bytes) override {
     submit();
@@ -231,6 +244,7 @@ private:
   bool isUnfinished = false;
   /// A copy to the host is queued.
   bool mustWait = false;
+  int64_t paces = 0;
 };
 
 } // namespace

@@ -92,6 +92,7 @@ struct CUDA_MEMSET_NODE_PARAMS {
   X(cuStreamWaitEvent, CUstream, CUevent, unsigned)                            \
   X(cuEventCreate, CUevent *, unsigned)                                        \
   X(cuEventRecord, CUevent, CUstream)                                          \
+  X(cuEventSynchronize, CUevent)                                               \
   X(cuEventDestroy, CUevent)                                                   \
   X(cuModuleLoadDataEx, CUmodule *, const void *, unsigned, int *, void **)    \
   X(cuModuleUnload, CUmodule)                                                  \

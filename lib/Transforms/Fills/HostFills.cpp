@@ -113,6 +113,21 @@ static std::optional<double> estimate(Value value, int depth = 8) {
                                  : std::max(left, right);
 }
 
+/// Whether the launch is known to work on a grid like the field's: it takes the
+/// field, or one with the same strides. A line has few halo cells on any grid.
+static bool sharesGrid(LaunchOp launch, Value field) {
+  auto type = cast<FieldType>(field.getType());
+  return type.getDimensions().size() < 2 ||
+         llvm::any_of(
+             launch.getArguments(),
+             [&](Value argument) {
+               auto other = dyn_cast<FieldType>(argument.getType());
+               return argument == field ||
+                      (other && !type.getLayout().empty() &&
+                       other.getLayout() == type.getLayout());
+             });
+}
+
 /// Whether the launch has threads enough for the halo of a field.
 static bool covers(LaunchOp launch, FieldType type) {
   return llvm::all_of(type.getDimensions(), [&](const Dimension &dimension) {
@@ -145,6 +160,7 @@ bool FillMover::canHost(LaunchOp launch, Guest guest) const {
          kernel.getBody()->getArgumentTypes() ==
              launch.getArguments().getTypes() &&
          !isFillKernel(kernel) && !kernel.walk(isApart).wasInterrupted() &&
+         sharesGrid(launch, guest.field()) &&
          covers(launch, guest.op.getField().getType()) &&
          countParameters(launch.getArguments().getTypes()) +
                  countParameters(guest.from.getArguments().getTypes()) <=

@@ -159,6 +159,17 @@ void recordEvent(Handle handle, Handle streamHandle) {
            stream->progress};
 }
 
+void waitForEvent(Handle handle) {
+  const Event &event = *driver().events.get(handle);
+  if (event.capture)
+    spoil(*event.capture, Status::CaptureUnsupported,
+          "the host cannot wait for an event of a capture");
+  if (!event.stream)
+    return;
+  driver().run(*event.stream, event.position);
+  reportFault(*event.stream);
+}
+
 /// Joining a capture counts as a step, which the origin must come to follow.
 void follow(Stream &stream, const Event &event) {
   for (auto [other, steps] : event.progress)
@@ -267,6 +278,7 @@ void addStreamEntries(EntryTable &table) {
   table.add<createEvent>("cuEventCreate");
   table.add<destroyEvent>("cuEventDestroy");
   table.add<recordEvent>("cuEventRecord");
+  table.add<waitForEvent>("cuEventSynchronize");
   table.add<beginCapture>("cuStreamBeginCapture");
   table.add<endCapture>("cuStreamEndCapture");
   table.add<isCapturing>("cuStreamIsCapturing");

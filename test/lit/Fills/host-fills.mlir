@@ -10,7 +10,7 @@
 // APART: stencil.launch "fill_halos
 
 !ring = !stencil.field<?xf64, halo = 1, boundary = periodic>
-!cube = !stencil.field<8x8x8xf64, halo = 1, boundary = periodic>
+!cube = !stencil.field<8x8x8xf64, halo = 1, boundary = periodic, layout = "grid">
 !cap = !stencil.field<8x8xf64, halo = 1, boundary = [periodic, [none, fold_f]]>
 
 // The launch has one point where its own box is empty.

@@ -84,6 +84,28 @@ TEST_F(Cuda, AWholeCallBecomesGraphsThatFollowItsArguments) {
   EXPECT_EQ(emulatorCounter("call:cuGraphCreate"), graphs);
 }
 
+TEST_F(Cuda, OnlyALongRunThatCanBeInterruptedStaysCloseToTheDevice) {
+  Bound call(sample);
+  ASSERT_TRUE(succeeds(call.run(a, b, 2000)));
+  hc_call_set_interrupt(call, [](void *) { return 0; }, nullptr);
+  ASSERT_TRUE(succeeds(call.run(a, b, 400)));
+  EXPECT_EQ(emulatorCounter("call:cuEventSynchronize"), 0U);
+  ASSERT_TRUE(succeeds(call.run(a, b, 2000)));
+  EXPECT_EQ(emulatorCounter("call:cuEventSynchronize"), 6U);
+  expectSteps(4400);
+}
+
+TEST_F(Cuda, ARefusalDoesNotWaitForTheStreamOfAnEarlierFailure) {
+  ExprId steps = sample.expr(Expr::Op::Argument, 2);
+  sample.add({Require{steps, {"no steps"}, {}}});
+  Bound call(sample);
+  emulatorInjectFailure("cuMemAlloc", 0, 2);
+  EXPECT_TRUE(fails(call.run(a, b, 1), HC_ERROR_MEMORY, "cuMemAlloc"));
+  uint64_t waits = emulatorCounter("call:cuStreamSynchronize");
+  EXPECT_TRUE(refused(call.run(a, b, 0), "no steps"));
+  EXPECT_EQ(emulatorCounter("call:cuStreamSynchronize"), waits);
+}
+
 TEST_F(Cuda, AFailedUpdateOfAGraphIsMadeAgain) {
   Bound call(sample);
   for (int round = 0; round < 2; ++round)
