@@ -15,11 +15,11 @@ halocline_mlir_library(HaloclineCompiler
     Emit/Report.cpp
     ExpandRounding.cpp
     Isolation.cpp
+    KernelCode.cpp
     Linker.cpp
     LowerKernelsToLLVM.cpp
     Options.cpp
     Parser.cpp
-    Partition.cpp
     Pipeline.cpp
   DEPENDS HaloclineConversion HaloclineModule HaloclineTransforms
 )

@@ -20,7 +20,7 @@ namespace fs = llvm::sys::fs;
 // The note that holds the linker's hash of this binary; see BuildId.ld.
 extern "C" const char haloclineBuildIdBegin[], haloclineBuildIdEnd[];
 
-static std::string digest(ArrayRef<StringRef> parts) {
+std::string halocline::digest(ArrayRef<StringRef> parts) {
   BLAKE3 hash;
   for (StringRef part : parts) {
     hash.update(utostr(part.size()) + ":");
@@ -40,7 +40,10 @@ static std::string findFolder() {
   return folder.str().str();
 }
 
-CacheEntry::CacheEntry(ArrayRef<StringRef> inputs) : folder(findFolder()) {
+CacheEntry::CacheEntry(ArrayRef<StringRef> inputs, StringRef shelf)
+    : folder(findFolder()) {
+  if (!folder.empty() && !shelf.empty())
+    folder += "/" + shelf.str();
   StringRef build(haloclineBuildIdBegin,
                   haloclineBuildIdEnd - haloclineBuildIdBegin);
   key = digest({build, digest(inputs)});

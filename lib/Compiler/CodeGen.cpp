@@ -1,13 +1,9 @@
 // Translates kernels to LLVM IR, optimises them and runs LLVM's back end.
 #include "Compiler/CodeGen.h"
 
-#include "Compiler/Isolation.h"
-#include "Compiler/Linker.h"
-#include "Compiler/Partition.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
-#include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
@@ -118,7 +114,6 @@ static void collectError(const DiagnosticInfo *diagnostic, void *errors) {
   stream << '\n';
 }
 
-/// Optimises and emits a module. A CPU's loadable form is left unlinked.
 static Expected<std::string>
 compile(llvm::Module &module, const halocline::Target &target, CodeForm form) {
   std::string errors;
@@ -142,30 +137,12 @@ compile(llvm::Module &module, const halocline::Target &target, CodeForm form) {
     raw_string_ostream(code) << module;
   else
     code = emit(module, *machine,
-                form == CodeForm::Loadable && !target.isGpu()
+                form == CodeForm::Object && !target.isGpu()
                     ? CodeGenFileType::ObjectFile
                     : CodeGenFileType::AssemblyFile);
   if (!errors.empty())
     return createStringError("internal compiler error: " + errors);
   return code;
-}
-
-/// x86 code takes most of a compilation's time, so its parts run side by side.
-static Expected<std::string>
-compileSharedObject(const llvm::Module &module,
-                    const halocline::Target &target) {
-  std::vector<std::string> parts = partition(module);
-  std::vector<std::string> objects(parts.size());
-  if (Error error = forEachIsolated(parts.size(), [&](size_t index) -> Error {
-        LLVMContext context;
-        auto part = parseBitcodeFile({parts[index], "halocline"}, context);
-        if (!part)
-          return part.takeError();
-        return compile(**part, target, CodeForm::Loadable)
-            .moveInto(objects[index]);
-      }))
-    return std::move(error);
-  return linkSharedObject(objects);
 }
 
 Expected<std::string> halocline::generateCode(mlir::Operation *kernels,
@@ -177,8 +154,6 @@ Expected<std::string> halocline::generateCode(mlir::Operation *kernels,
   if (!module)
     return createStringError(
         "internal compiler error: the kernels have no translation to LLVM IR");
-  if (form == CodeForm::Loadable && !target.isGpu())
-    return compileSharedObject(*module, target);
   return compile(*module, target, form);
 }
 

@@ -15,8 +15,8 @@ enum class CodeForm {
   LLVM,
   /// PTX, or x86 assembly.
   Assembly,
-  /// What the runtime loads: PTX, or a shared object.
-  Loadable
+  /// PTX, or an object file that has yet to be linked.
+  Object
 };
 
 /// Generates code for `kernels`, a module in the LLVM and NVVM dialects that

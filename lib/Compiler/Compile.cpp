@@ -7,46 +7,25 @@
 #include "Compiler/Diagnostics.h"
 #include "Compiler/Emit/Emit.h"
 #include "Compiler/Isolation.h"
+#include "Compiler/KernelCode.h"
 #include "Compiler/Parser.h"
 #include "Compiler/Pipeline.h"
 #include "Module/Format.h"
-#include "mlir/IR/Verifier.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace halocline;
 using llvm::Expected;
 
-using Stage = void(OpPassManager &, const Options &);
-
-static LogicalResult run(Stage addStage, ModuleOp program,
-                         const Options &options) {
-  PassManager passes(program.getContext());
-  passes.enableVerifier(false);
-  addStage(passes, options);
-  if (failed(passes.run(program)))
-    return failure();
-  // LLVM is built without assertions, so no stage may be given invalid IR.
-  if (failed(verify(program)))
-    return program.emitError("internal compiler error: a pass made invalid IR");
-  return success();
-}
-
-static CodeForm codeFormOf(Form form) {
-  if (form == Form::LLVM)
-    return CodeForm::LLVM;
-  return form == Form::Ptx || form == Form::Assembly ? CodeForm::Assembly
-                                                     : CodeForm::Loadable;
-}
-
 static Expected<std::string> translate(const Source &source,
-                                       const Options &options, Form form) {
+                                       const Options &options, Form form,
+                                       bool mayCache) {
   // A pool of threads would not survive a fork of the host.
   MLIRContext context(MLIRContext::Threading::DISABLED);
   ErrorCollector errors(context, source.warnings);
   OwningOpRef<ModuleOp> program = parse(source, context);
-  if (!program || failed(run(addScheduleStage, *program, options)) ||
-      failed(run(addLoopStage, *program, options)))
+  if (!program || failed(runStage(addScheduleStage, *program, options)) ||
+      failed(runStage(addLoopStage, *program, options)))
     return errors.take();
 
   FailureOr<Module> module = describeModule(*program, options.target);
@@ -60,24 +39,25 @@ static Expected<std::string> translate(const Source &source,
   if (form == Form::Fortran)
     return writeFortran(*module);
 
-  if (failed(run(addLLVMStage, *program, options)))
-    return errors.take();
-  OwningOpRef<ModuleOp> nothing = ModuleOp::create(program->getLoc());
-  Operation *kernels = findKernels(*program);
-  Expected<std::string> code = generateCode(kernels ? kernels : *nothing,
-                                            options.target, codeFormOf(form));
-  if (!code || codeFormOf(form) != CodeForm::Loadable)
-    return code;
+  if (form == Form::LLVM || form == Form::Assembly)
+    return generateWhole(
+        *program, options,
+        form == Form::LLVM ? CodeForm::LLVM : CodeForm::Assembly, errors);
 
-  module->code = std::move(*code);
+  if (llvm::Error error =
+          generateByKernel(*program, *module, options, mayCache, errors))
+    return std::move(error);
+  if (form == Form::Ptx)
+    return std::move(module->code);
   std::string saved = writeModule(*module);
   if (form == Form::Object)
     return embedInObject(embeddedSymbol(*module), saved);
   return saved;
 }
 
-Expected<std::string> halocline::compile(const Source &source,
-                                         const Options &options, Form form) {
+static Expected<std::string> translateIsolated(const Source &source,
+                                               const Options &options,
+                                               Form form, bool mayCache) {
   if (form == Form::Ptx && !options.target.isGpu())
     return llvm::createStringError("PTX needs a GPU's target, such as sm_90, "
                                    "and '" +
@@ -87,10 +67,15 @@ Expected<std::string> halocline::compile(const Source &source,
   size_t stackMiB = std::min<size_t>(64 + source.text.size() / 2048, 4096);
   std::string output;
   if (llvm::Error error = runIsolated(stackMiB << 20, [&] {
-        return translate(source, options, form).moveInto(output);
+        return translate(source, options, form, mayCache).moveInto(output);
       }))
     return std::move(error);
   return output;
+}
+
+Expected<std::string> halocline::compile(const Source &source,
+                                         const Options &options, Form form) {
+  return translateIsolated(source, options, form, /*mayCache=*/false);
 }
 
 Expected<std::string> halocline::compileCached(const Source &source,
@@ -102,8 +87,9 @@ Expected<std::string> halocline::compileCached(const Source &source,
   if (std::optional<std::string> kept = entry.read())
     return std::move(*kept);
   std::string warnings;
-  Expected<std::string> output = compile(
-      {source.text, source.name, source.maySchedule, &warnings}, options, form);
+  Expected<std::string> output = translateIsolated(
+      {source.text, source.name, source.maySchedule, &warnings}, options, form,
+      /*mayCache=*/true);
   if (source.warnings)
     *source.warnings += warnings;
   if (output && warnings.empty())

@@ -34,8 +34,8 @@ enum class Form {
 llvm::Expected<std::string> compile(const Source &source,
                                     const Options &options, Form form);
 
-/// As `compile`, through the disk cache, which keeps nothing that has
-/// warnings.
+/// As `compile`, through the disk cache, which keeps the code of each kernel,
+/// and the whole output unless it has warnings.
 llvm::Expected<std::string> compileCached(const Source &source,
                                           const Options &options, Form form);
 

@@ -5,6 +5,7 @@
 #include "Conversion/Passes.h"
 #include "Transforms/Passes.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -30,8 +31,11 @@ void halocline::addScheduleStage(OpPassManager &passes,
 }
 
 void halocline::addLoopStage(OpPassManager &passes, const Options &options) {
+  passes.addPass(createConvertStencilToAffine({options.target.isGpu()}));
+}
+
+void halocline::addTargetStage(OpPassManager &passes, const Options &options) {
   const Target &target = options.target;
-  passes.addPass(createConvertStencilToAffine({target.isGpu()}));
   passes.addPass(createUnrollHalos());
   passes.nest<ModuleOp>().addPass(createLowerAffinePass());
   if (target.isGpu())
@@ -53,6 +57,19 @@ void halocline::addLLVMStage(OpPassManager &passes, const Options &options) {
   kernels.addPass(createLowerKernelsToLLVM());
   if (!target.isGpu())
     kernels.addPass(createAddSlotEntries());
+}
+
+LogicalResult halocline::runStage(Stage addStage, ModuleOp program,
+                                  const Options &options) {
+  PassManager passes(program.getContext());
+  passes.enableVerifier(false);
+  addStage(passes, options);
+  if (failed(passes.run(program)))
+    return failure();
+  // LLVM is built without assertions, so no stage may be given invalid IR.
+  if (failed(verify(program)))
+    return program.emitError("internal compiler error: a pass made invalid IR");
+  return success();
 }
 
 static void registerPipeline(StringRef flag, StringRef summary,
@@ -77,6 +94,7 @@ static void registerPipeline(StringRef flag, StringRef summary,
     Options options{*target, flags.fuse};
     addScheduleStage(passes, options);
     addLoopStage(passes, options);
+    addTargetStage(passes, options);
     addLLVMStage(passes, options);
     return success();
   };

@@ -162,3 +162,65 @@ def test_concurrent_writers_leave_one_whole_entry(cache):
     (ptx,) = {writer.communicate()[0] for writer in writers}
     (entry,) = entries(cache)
     assert ".entry" in ptx and entry.read_text().endswith(ptx[:-1])
+
+
+def kernels(cache):
+    return {path.name: path.stat().st_ino for path in entries(cache / "kernels")}
+
+
+STEP = """
+def step(a, b, c):
+    b[...] = a[1] - a[-1]
+    hc.fill_halo(b)
+    c[...] = {gain} * (b[1] - b[-1])
+"""
+
+
+def run_step(backend, text):
+    scope = {"hc": hc}
+    exec(text, scope)
+    a, b, c = (backend.grid(4, halo=1).field() for _ in range(3))
+    a.set([0.0, 1.0, 4.0, 9.0])
+    hc.fill_halo(a)
+    hc.stencil(scope["step"])(a, b, c)
+    return c.numpy().tolist()
+
+
+def test_only_a_kernel_that_changed_is_compiled_again(cache, backend):
+    assert run_step(backend, STEP.format(gain=2)) == [16, 32, -16, -32]
+    before, programs = kernels(cache), len(entries(cache))
+    assert len(before) >= 2
+
+    moved = "# A comment.\n\n" + STEP.format(gain=2).replace("    c[", "\n    c[")
+    assert run_step(backend, moved) == [16, 32, -16, -32]
+    assert kernels(cache) == before and len(entries(cache)) == programs + 1
+
+    assert run_step(backend, STEP.format(gain=3)) == [24, 48, -24, -48]
+    assert len(kernels(cache).items() - before.items()) == 1
+
+
+def test_a_damaged_kernel_is_compiled_again(cache):
+    scaled(2)
+    (program,), (kernel,) = entries(cache), entries(cache / "kernels")
+    intact = kernel.read_bytes()
+    kernel.write_bytes(intact[:-1])
+    program.unlink()
+    assert scaled(2) == [2, 2, 2]
+    assert kernel.read_bytes() == intact
+
+
+def test_equal_kernels_are_compiled_once(cache, backend):
+    def smooth(a, b, passes):
+        for _ in range(passes):
+            for out, source in ((b, a), (a, b)):
+                hc.fill_halo(source)
+                out[...] = source[1] + source[-1]
+
+    a, b = (backend.grid(2, halo=1).field() for _ in range(2))
+    a.set(1)
+    counts = []
+    for passes in (2, 5):
+        hc.stencil(smooth, static="passes")(a, b, passes)
+        counts.append(len(kernels(cache)))
+    assert a.numpy().tolist() == [4.0**7] * 2
+    assert counts[0] == counts[1]
