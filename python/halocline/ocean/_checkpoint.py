@@ -110,7 +110,7 @@ def save(
             file.write(header + _header_check(header))
             _write(file, fields, parts)
 
-    write_parts(fields, write)
+    write_parts(comm, fields, write)
 
 
 def _read_header(file: BinaryIO) -> dict[str, Any]:

@@ -104,7 +104,12 @@ class Output:
         check_alike(self._comm, fields=self._names)
         if self._times:
             self._continue(self._times[-1], self._times[-1], self._stamp)
-        write_parts(fields, lambda parts: self._append(time, fields, parts), self._land)
+        write_parts(
+            self._comm,
+            fields,
+            lambda parts: self._append(time, fields, parts),
+            self._land,
+        )
         self._times.append(float(time))
 
     def resume(self, time: float) -> None:

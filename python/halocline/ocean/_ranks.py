@@ -77,6 +77,7 @@ def _parts(
 
 
 def write_parts(
+    comm: Any,
     fields: Mapping[str, hc.Field],
     write: Callable[[Iterator[Part]], None],
     missing: Mapping[str, NDArray[np.bool]] | None = None,
@@ -85,7 +86,6 @@ def write_parts(
 
     `missing` marks the points of this rank's shares that are to be NaN.
     """
-    comm = comm_of(fields.values())
     parts = _parts(fields, missing or {}, comm)
     with together(comm):
         try:

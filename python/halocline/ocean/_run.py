@@ -54,11 +54,13 @@ class _Run:
         self._file = self.output if is_ours else None
         with together(self.comm):
             self._check_arguments()
+        self._share_output()
+        self._has_output = any(from_each(self.comm, self.output is not None))
         check_alike(
             self.comm,
             dt=self.dt,
             steps=self.steps,
-            output=self.output is not None,
+            output=getattr(self.output, "_comm", None) is not None,
             output_every=self.output_every,
             checkpoint=self.checkpoint is not None,
             checkpoint_every=self.checkpoint_every,
@@ -101,6 +103,15 @@ class _Run:
                 )
             self._file._selection.follow(self.state)
 
+    def _share_output(self) -> None:
+        """Fields without a grid go to one file of all ranks, or to each rank's own."""
+        paths = from_each(self.comm, self._file and self._file._path)
+        if self._file is not None and self._file._comm is None:
+            if len(set(paths)) == 1:
+                self._file._comm = self.comm
+            else:
+                self._file = None
+
     def clock(self, step: int) -> Clock:
         return Clock(step, self._origin + step * self.dt)
 
@@ -127,10 +138,12 @@ class _Run:
             self._origin = notes["origin"]
         if self._file is not None:
             self._resume_output(self._file, start, notes)
-        elif self.output is not None:
-            self.output.resume(start.time)
-            if not self.output.times:
-                self.output.write(start.time)
+            return start
+        with together(self.comm):
+            if self.output is not None:
+                self.output.resume(start.time)
+                if not self.output.times:
+                    self.output.write(start.time)
         return start
 
     def _finds_checkpoint(self) -> bool:
@@ -187,7 +200,7 @@ class _Run:
     def attend(self, step: int) -> Clock:
         """Checks, writes and saves the state after `step` steps, as each is due."""
         clock, output = self.clock(step), self.output
-        writes = output is not None and self._is_due(step, self.output_every)
+        writes = self._has_output and self._is_due(step, self.output_every)
         saves = self.checkpoint is not None and self._is_due(
             step, self.checkpoint_every
         )
@@ -199,8 +212,10 @@ class _Run:
                 self.raise_any_blow_up()
                 self._cleared = step
         # Output goes first, so that no checkpoint is ahead of it.
-        if output is not None and writes:
-            output.write(clock.time)
+        if writes:
+            with together(self.comm):
+                if output is not None:
+                    output.write(clock.time)
         if self.checkpoint is not None and saves:
             notes: Notes = {"dt": self.dt, "origin": self._origin, "records": []}
             if self._file is not None:

@@ -94,6 +94,20 @@ def test_only_the_first_rank_needs_to_see_the_output(own_folder):
     assert os.listdir() == on_second([], ["out.nc"])
 
 
+def test_an_output_of_fields_that_have_no_grid(own_folder):
+    state, totals = {"c": basin().field()}, {"total": hc.Field(np.zeros(2))}
+    path = shared_folder() / "totals.nc"
+    run(state, steps=9, output=ocean.Output(path, totals), output_every=1)
+    assert once(lambda: netCDF4.Dataset(path)["time"][:].tolist()) == [*range(10)]
+    for steps in (2, 4):
+        output = on_second(ocean.Output("own.nc", totals), None)
+        run(state, steps=steps, output=output, checkpoint=path.with_suffix(".saved"))
+    assert output is None or output.times == (0, 2, 4)
+    assert os.listdir() == on_second(["own.nc"], [])
+    with pytest.raises(FileNotFoundError):
+        run(state, output=ocean.Output(on_second("no/own.nc", "own.nc"), totals))
+
+
 def test_arguments(own_folder, monkeypatch):
     state = {"c": basin().field()}
     output = ocean.Output("out.nc", state)
