@@ -173,6 +173,13 @@ class Grid:
         self._partition = _mpi.partition_grid(
             comm, split, self._size, self._halo, self._topology
         )
+        # Machines may round the last bits differently.
+        own = self.topology, [f"{length:.9g}" for length in self.extent]
+        if self._partition and any(other != own for other in comm.allgather(own)):
+            raise ArgumentError(
+                "all ranks must give a grid the same topology and extent, which are "
+                "those of the whole grid"
+            )
 
     @property
     def axes(self) -> str:

@@ -35,6 +35,12 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
 
 
+def test_a_grid():
+    for options in dict(extent=1 + RANK), dict(topology=on_second("bounded", None)):
+        with pytest.raises(hc.ArgumentError, match="the same topology and extent"):
+            hc.Grid(4, comm=WORLD, **options)
+
+
 def test_a_domain():
     grid = basin()
     for options, message in [
