@@ -14,9 +14,9 @@ using namespace halocline::stencil;
 /// once; the runtime chooses.
 static constexpr int64_t kShortMarch = 16;
 static constexpr int64_t kLongMarch = 32;
-/// A thread of a reduction ends with a dozen points' worth of shuffles, and its
+/// A thread of a reduction ends with some 20 points' worth of shuffles, and its
 /// warp with atomics that all warps queue for.
-static constexpr int64_t kLeastGathered = 16;
+static constexpr int64_t kLeastGathered = 32;
 static constexpr int64_t kMostGathered = 256;
 /// The reach along the march from which queues call for the longer one.
 static constexpr int64_t kDeepQueue = 4;
