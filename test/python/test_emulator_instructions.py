@@ -137,3 +137,13 @@ def test_atomics(driver):
         atom.global.cas.b32 %r0, [%data+12], 0, 7;"""
     result = ptx.run(driver, body, np.zeros(4, np.int32), grid=3, block=40)
     assert result.tolist() == [3 * 780, 2, 20, 7]
+
+
+def test_a_parameter_is_read_through_its_address(driver):
+    body = """
+        mov.b64 %d0, data;
+        ld.param.b32 %r0, [%d0+4];
+        st.global.b32 [%data], %r0;"""
+    array = driver.upload(np.zeros(1, np.uint32))
+    driver.launch(ptx.kernel(driver, body), 1, 1, array)
+    assert array.numpy().tolist() == [array.address >> 32]

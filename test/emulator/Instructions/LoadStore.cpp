@@ -35,6 +35,19 @@ void loadParameter(Warp &warp, const Instruction &instruction, Mask mask) {
   }
 }
 
+/// LLVM chooses between two parameters by choosing between their addresses.
+template <class T>
+void loadParameterAt(Warp &warp, const Instruction &instruction, Mask mask) {
+  forEachLane(mask, [&](unsigned lane) {
+    std::uint64_t offset = warp.row(instruction, 1)[lane] + instruction.offset;
+    warp.faultLane = lane;
+    if (offset % sizeof(T) != 0 || offset >= warp.parameterBytes ||
+        offset + sizeof(T) > warp.parameterBytes)
+      fail(Status::IllegalAddress, "no parameter lies at offset ", offset);
+    warp.row(instruction, 0)[lane] = toBits(read<T>(warp.parameters + offset));
+  });
+}
+
 template <class T>
 void load(Warp &warp, const Instruction &instruction, Mask mask) {
   unsigned parts = instruction.operandCount - 1;
@@ -156,6 +169,13 @@ void decodeTransfer(Statement &s) {
 
   if (loads && s.take("param")) {
     s.useValues(parts, true);
+    if (parts == 1 && s.operands.back().kind == Operand::Kind::Address) {
+      instruction.offset = s.use(Operand::Kind::Address).offset;
+      withInteger(s, type, [&](auto zero) {
+        instruction.run = loadParameterAt<decltype(zero)>;
+      });
+      return;
+    }
     const Operand &parameter = s.use(Operand::Kind::Parameter);
     if (parameter.room < bytes || parameter.offset % std::max(bytes, 1U) != 0)
       fail(Status::InvalidPtx, "'", s.opcode,

@@ -101,6 +101,7 @@ private:
     WarpState &warp = warps[index];
     warp.index = index;
     warp.parameters = launch.parameters.data();
+    warp.parameterBytes = launch.parameters.size();
     warp.memory = &memoryUnit;
     std::iota(warp.laneOrder.begin(), warp.laneOrder.end(), 0);
     if (options.shuffle)

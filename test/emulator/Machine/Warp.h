@@ -22,6 +22,7 @@ struct Warp {
 
   Row *registers = nullptr;
   const std::uint8_t *parameters = nullptr;
+  std::uint64_t parameterBytes = 0;
   MemoryUnit *memory = nullptr;
   /// The order in which lanes store.
   std::array<std::uint8_t, warpSize> laneOrder = {};

@@ -360,6 +360,9 @@ private:
               {scope.registers[name] = kernel.slotCount++}};
     if (name == "_")
       return {Operand::Kind::Register, {Sink}};
+    if (auto parameter = scope.parameters.find(name);
+        parameter != scope.parameters.end())
+      return constant(parameter->second.offset);
     if (name == "WARP_SZ")
       return constant(warpSize);
     if (Slot special = specialSlot(name); special != noSlot)

@@ -1,4 +1,4 @@
 halocline_unit_test(runtime_test
-  SOURCES GeometryTest.cpp
+  SOURCES FloatExprTest.cpp GeometryTest.cpp
   DEPENDS HaloclineRuntime
 )
