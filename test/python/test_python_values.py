@@ -104,6 +104,21 @@ CHANGES = {
     ),
     "xarray": ("d=xr.Dataset({'g': ('z', [1])})", "int(p.d.g[0])", "p.d.g[0] = 3"),
     "function": ("f=lambda: 1", "p.f()", "p.f = lambda: 3"),
+    "order": (
+        "d=collections.OrderedDict(a=1, b=3)",
+        "next(iter(p.d.values()))",
+        "p.d.move_to_end('a')",
+    ),
+    "view": ("d=(d := {1: 1}), v=d.values()", "sum(p.v)", "p.d[1] = 3"),
+    "format": ("drag=1", "int('{0.drag:d}'.format(p))", "p.drag = 3"),
+    "length": ("rates=[1]", "len(p.rates)", "p.rates += [1, 1]"),
+    "dict's length": ("rates={1: 1}", "len(p.rates)", "p.rates |= {2: 1, 3: 1}"),
+    "last entry": ("rates=[1]", "p.rates[-1]", "p.rates.append(3)"),
+    "columns": ("dz=np.ones((2, 3)).T", "p.dz.max()", "p.dz[2, 1] = 3"),
+    "strided": ("dz=np.ones(6)[::2]", "p.dz.max()", "p.dz[2] = 3"),
+    "durations": ("t=np.ones(2, 'm8[s]')", "p.t.astype(int).max()", "p.t[1] = 3"),
+    "objects": ("o=np.ones(2, object)", "p.o.max()", "p.o[1] = 3"),
+    "pandas": ("s=xr.DataArray([1]).to_series()", "int(p.s[0])", "p.s[0] = 3"),
 }
 
 
@@ -181,6 +196,11 @@ CAPTURES = {
         "os.environ['DRAG'] = '3'",
         "os.environ",
     ),
+    "getenv": (
+        "f = lambda: int(os.getenv('DRAG'))",
+        "os.environ['DRAG'] = '3'",
+        "os.environ",
+    ),
     "deleted": ("g = 1; f = lambda: g", "del g", "g"),
 }
 
@@ -242,6 +262,26 @@ def test_what_is_not_read_or_is_equal_costs_no_trace():
         physics.gain, settings["drag"] = np.float32(2), float("1")
         assert read(physics, "ab"[step % 2]) == 2
     assert traces == 2
+
+
+@pytest.mark.parametrize(
+    "expression, change",
+    [
+        ("p.history[0]", "p.history.append(step)"),
+        ("p.settings.get('drag')", "p.settings['step'] = step"),
+        ("p.settings.get('gain', 1)", "p.settings['step'] = step"),
+        ("getattr(p, 'drag', 1)", "p.clock = step"),
+        ("len(p.state)", "p.state[0] = step"),
+    ],
+)
+def test_a_neighbour_of_what_is_read_may_change_at_every_call(
+    expression, change, scope
+):
+    scope["p"] = Physics(history=[1], settings={"drag": 1}, state=np.ones(1))
+    stencil = hc.stencil(eval(f"lambda: {expression}", scope))
+    for scope["step"] in range(20):
+        assert stencil() == 1
+        exec(change, scope)
 
 
 def test_a_change_without_effect_gets_no_warning():

@@ -9,16 +9,18 @@ import functools
 import gc
 import inspect
 import operator
+import os
 import sys
 import types
 import weakref
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import (
     Callable,
     Collection,
     Hashable,
     Iterator,
     Mapping,
+    MappingView,
     Sequence,
     Set,
 )
@@ -28,7 +30,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _trees
-from .bytecode import WHOLE, Names, names_in
+from .bytecode import LENGTH, WHOLE, Names, names_in
 from .owners import Owner, owner_of, package_of
 
 _MISSING = object()
@@ -68,6 +70,13 @@ def _is_writable_buffer(value: Any) -> bool:
             return not view.readonly or type(value) is np.void
     except (BufferError, TypeError, ValueError):
         return False
+
+
+def _has_entries(value: Any, keys: Set[Hashable]) -> bool:
+    """Whether the keys pick single entries, which can be watched without the rest."""
+    if type(value) is list:
+        return all(type(k) is int and -len(value) <= k < len(value) for k in keys)
+    return type(value) is dict and WHOLE not in keys
 
 
 def _cell_contents(cell: types.CellType) -> object:
@@ -111,6 +120,8 @@ class _Search:
             if not _REFLECTION.isdisjoint({*names.globals, *names.attributes}):
                 is_users = owner_of(module) is Owner.USER
                 self._reflecting.add("" if is_users else package_of(module))
+        # Whether the code may have found an attribute to be absent.
+        self._probes = any("AttributeError" in n.globals for _, n in codes.values())
         self.readings: dict[Hashable, Reading] = {}
         # Holds each value, so that its `id` stays its own.
         self._seen: dict[Hashable, object] = {}
@@ -218,7 +229,7 @@ class _Search:
                 self._entry(table, name, f"{label}.{name}", keys, owner)
             elif opens and not str(name).startswith("__") and not _is_code(value):
                 self._entry(table, name, f"{label}.{name}")
-        if opens:
+        if opens or (self._probes and owner is Owner.USER):
             self._read(label, len, table)
 
     def _visit_instance(self, value: object, label: str) -> None:
@@ -298,19 +309,29 @@ class _Search:
         kind = type(value)
         if kind is types.MappingProxyType:
             self._follow(gc.get_referents(value)[0], label, keys)
+        elif issubclass(kind, MappingView):
+            for part in gc.get_referents(value):
+                self._follow(part, label)
         elif kind is ContextVar:
             self._follow(self._read(label, value.get, _MISSING), label)
         elif issubclass(kind, np.ndarray):
-            self._visit_array(value, label, keys)
-        elif kind is dict and WHOLE not in keys:
+            self._visit_array(value, label, keys - {LENGTH})
+        elif _has_entries(value, keys - {LENGTH}):
             for key in keys:
-                self._entry(value, key, f"{label}[{key!r}]")
+                if key is LENGTH:
+                    self._read(label, len, value)
+                elif kind is dict:
+                    self._entry(value, key, f"{label}[{key!r}]")
+                else:
+                    entry = f"{label}[{key}]"
+                    self._follow(self._read(entry, operator.getitem, value, key), entry)
         elif issubclass(kind, dict):
             for key, part in list(dict.items(value)):
                 if type(part) not in _PLAIN:
                     shown = repr(key) if type(key) in _PLAIN else "..."
                     self._follow(part, f"{label}[{shown}]")
-            self._read(label, tuple, dict.keys(value))
+            ordered: Any = OrderedDict if issubclass(kind, OrderedDict) else dict
+            self._read(label, tuple, ordered.keys(value))
             self._read(label, tuple, dict.values(value))
         elif keys and issubclass(kind, list | tuple | set | frozenset | deque):
             is_fixed = issubclass(kind, tuple | frozenset)
@@ -331,7 +352,12 @@ class _Search:
                 part = plain
             # An index that is not basic gives a copy, which would never change.
             part = part if np.may_share_memory(part, plain) else plain
-            self._read(label, np.ndarray.tobytes, part)
+            part = part.T if part.flags.f_contiguous else part
+            if part.flags.c_contiguous:
+                # This compares in place, and copying would take ten times as long.
+                self._read(label, bytearray.__eq__, bytearray(part.tobytes()), part)
+            else:
+                self._read(label, np.ndarray.tobytes, part)
             for element in part.flat if part.dtype == object else ():
                 self._follow(element, label)
         if np.ma.isMaskedArray(array):
@@ -351,7 +377,9 @@ class _Search:
             if owner is Owner.USER and getattr(function, name):
                 default = f"a default of {label}"
                 self._follow(self._read(default, getattr, function, name), default)
-        if owner is Owner.PYTHON:
+        if function is os.getenv:
+            self._follow(os.environ, "os.environ")
+        elif owner is Owner.PYTHON:
             for cell in cells.values():
                 self._follow(_cell_contents(cell), label)
         else:
