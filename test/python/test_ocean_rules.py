@@ -9,6 +9,7 @@ import pytest
 
 import halocline as hc
 from halocline import ocean
+from halocline.ocean import _free_surface
 from support.oceans import column, evaluate, field
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -168,6 +169,23 @@ def test_an_inflow_is_noticed_at_a_later_call_that_compiles_nothing():
     state["v"][0].boundary = {}
     spreading(domain, state)
     assert len(traces) == 1
+
+
+def test_a_call_repeats_its_checks_only_if_they_could_fail(monkeypatch):
+    checked, real = [], _free_surface._too_few_substeps
+
+    def counted(dt, *limits):
+        checked.append(dt)
+        return real(dt, *limits)
+
+    monkeypatch.setattr(_free_surface, "_too_few_substeps", counted)
+    step, sea = hc.stencil(lambda *arguments: coast(*arguments)), waves()
+    for dt in (600.0, 600.0, 600.0, 500.0, 500.0):
+        step(*sea, dt)
+    for _ in range(2):
+        with pytest.warns(RuntimeWarning, match="dt is 790 s"):
+            step(*sea, 790.0)
+    assert checked == [600, 500, 790, 790]
 
 
 def waves(planned=600, depth=4000, device="cpu", **options):

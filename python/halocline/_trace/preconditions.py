@@ -4,7 +4,6 @@ A trace serves every value of its numbers and of its rules' data, so a function 
 holds for only some of them cannot find that out while it is traced.
 """
 
-import functools
 import math
 import operator
 import warnings
@@ -12,13 +11,14 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from .. import _trees
+from .._rules import is_number
 from .graph import Node, Parameter, current
 from .source import Location
 from .values import read
 
 # Gives the warning or the error that its operands deserve, if any. It is hashable.
 Test = Callable[..., Exception | None]
-_Reader = Callable[[tuple[Any, ...]], Any]
+_Reader = Callable[[list[Any]], Any]
 # An argument's name, a constant, or a function followed by its operands.
 _Formula = str | float | tuple[Any, ...]
 
@@ -52,9 +52,10 @@ def _formula(node: Node, depth: int = 8) -> _Formula | None:
 
 
 def before_each_call(test: Test, *operands: object) -> None:
-    """Has `test` called with the fields of parameters, and the values of numbers.
+    """Has `test` called with the `boundary` of parameters, and the values of numbers.
 
-    It is left out if a number is more than plain arithmetic on the arguments.
+    It is left out if a number is more than plain arithmetic on the arguments. Its
+    answer must depend on these alone, since a call that changes none may skip it.
     """
     formulas: list[Any] = [
         x.name if isinstance(x, Parameter) else _formula(read(x).node) for x in operands
@@ -65,10 +66,10 @@ def before_each_call(test: Test, *operands: object) -> None:
 
 
 def _leaves(tree: Any, name: str, steps: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
-    """Each leaf's name, with the steps that lead to it from the arguments."""
+    """Each leaf's name, with the steps from the arguments to its number or rules."""
     container = _trees.split(tree)
     if container is None:
-        yield name, steps
+        yield name, steps if is_number(tree) else (*steps, _rules_of)
         return
     key: Any
     for key, part in zip(*container, strict=True):
@@ -77,19 +78,19 @@ def _leaves(tree: Any, name: str, steps: tuple[Any, ...]) -> Iterator[tuple[str,
         yield from _leaves(part, _trees.label(name, tree, key), (*steps, step))
 
 
-def _follow(steps: tuple[Any, ...], tree: Any) -> Any:
-    for step in steps:
-        tree = step(tree)
-    return tree
+def _rules_of(field: object) -> object:
+    """A field replaces this object when its rules change. A bare array has none."""
+    return getattr(field, "_boundary", None)
 
 
-def _reader(formula: _Formula, paths: Mapping[str, Any]) -> _Reader:
+def _reader(formula: _Formula, positions: dict[str, int]) -> _Reader:
+    """Reads a formula from a list of leaves, and adds its own to their `positions`."""
     if isinstance(formula, str):
-        return functools.partial(_follow, paths[formula])
+        return operator.itemgetter(positions.setdefault(formula, len(positions)))
     if not isinstance(formula, tuple):
         return lambda _: formula
-    operands = [_reader(operand, paths) for operand in formula[1:]]
-    return lambda arguments: formula[0](*(x(arguments) for x in operands))
+    operands = [_reader(operand, positions) for operand in formula[1:]]
+    return lambda leaves: formula[0](*(x(leaves) for x in operands))
 
 
 def checker(
@@ -98,25 +99,42 @@ def checker(
     """What tests the arguments of any call that has the signature of these."""
     if not preconditions:
         return None
-    paths = dict(
+    steps_to = dict(
         leaf
         for i, (name, argument) in enumerate(arguments.items())
         for leaf in _leaves(argument, name, (operator.itemgetter(i),))
     )
+    positions: dict[str, int] = {}
     tests = [
-        (test, [_reader(operand, paths) for operand in operands], location)
+        (test, [_reader(operand, positions) for operand in operands], location)
         for (test, *operands), location in preconditions.items()
     ]
+    paths = [steps_to[name] for name in positions]
     # Python's default filter needs this to show a warning once, not at every step.
     shown: dict[Any, Any] = {}
+    # The leaves of the last call that passed every test.
+    passed: list[Any] | None = None
 
     def check(*given: Any) -> None:
+        nonlocal passed
+        leaves = []
+        for steps in paths:
+            leaf = given
+            for step in steps:
+                leaf = step(leaf)
+            leaves.append(leaf)
+        if passed is not None and all(map(operator.is_, leaves, passed)):
+            return
+        sound = True
         for test, readers, location in tests:
-            fault = test(*[reader(given) for reader in readers])
+            fault = test(*[reader(leaves) for reader in readers])
             if isinstance(fault, Warning):
+                sound = False
                 file, line, _ = location
                 warnings.warn_explicit(fault, None, file, line, registry=shown)
             elif fault is not None:
                 raise type(fault)(f"{location}: {fault}")
+        if sound:
+            passed = leaves
 
     return check

@@ -1,9 +1,11 @@
 """Warns of a boundary rule that an operator overrides, since it keeps walls closed."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import halocline as hc
 
+from .._options import Sides
 from .._rules import Rule, is_number
 from .._trace.preconditions import before_each_call
 from ._domain import Domain, Value, location
@@ -26,15 +28,15 @@ class _Wall:
     at_zero: tuple[type[Rule], ...]
     instead: str
 
-    def __call__(self, field: hc.Field) -> Warning | None:
+    def __call__(self, boundary: Mapping[str, Sides] | None) -> Warning | None:
         # A bare array may stand for a field that another argument describes.
-        rules = getattr(field, "_boundary", {}).get(self.axis, (None, None))
+        rules = (boundary or {}).get(self.axis, (None, None))
         for side, rule in zip(_SIDES, rules, strict=True):
             if rule is None or isinstance(rule, self.always):
                 continue
             if isinstance(rule, self.at_zero):
                 datum = getattr(rule, "gradient", getattr(rule, "value", None))
-                if (type(datum) in (int, float) or is_number(datum)) and datum == 0:
+                if is_number(datum) and datum == 0:
                     continue
             return UserWarning(
                 f"the rule hc.{type(rule).__name__} on the {side} side of {self.axis} "
