@@ -106,7 +106,7 @@ def results_of(domain, c, u, v, eta, f, kappa, dt):
         "laplacian": ocean.laplacian(domain, c, eta),
         "biharmonic": ocean.biharmonic(domain, c, eta),
         "coriolis": ocean.coriolis(domain, f, u, v, eta),
-        "rest coriolis": ocean.coriolis(domain, f, u, v),
+        "rest coriolis": ocean.coriolis(domain, f, u, v, transports=False),
         "vorticity flux": ocean.coriolis(domain, q, hu, hv),
         "advection": ocean.momentum_advection(domain, u, v, w, eta=eta),
         "turned advection": ocean.momentum_advection(domain, u, v, w, f=f, eta=eta),

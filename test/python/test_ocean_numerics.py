@@ -94,27 +94,39 @@ def test_coriolis_does_no_work_over_a_rough_floor(rng, levels):
         assert abs(imbalance(in_u * by_u, in_v * by_v)) < 1e-15
 
 
-def test_coriolis_knows_transports_from_velocities(rng):
+def test_coriolis_knows_transports_from_velocities_or_warns(rng):
     domain = rough_sea(rng)
-    u, v = random_flow(domain, rng)
-    ones = field(domain, "ff", 1)
+    flow = random_flow(domain, rng)
+    stored = (
+        field(domain, "ff", 2),
+        field(domain, "cc", 3),
+        ocean.beta_plane(domain, 1, 1),
+    )
 
-    def forms(domain, u, v, ones):
+    def forms(domain, u, v, stored_q, own_h, f):
         h_u, h_v = domain.thickness("fc"), domain.thickness("cf")
         q = domain.mask(1 / domain.thickness("ff"), "ff")
         nudged = u + 0 * ocean.wind_stress(domain, 1, 1)[0]
+        spin = f + ocean.vorticity(domain, u, v)
+        own_u, own_v = hc.mean(own_h, "x"), hc.mean(own_h, "y")
         return [
             ocean.coriolis(domain, *arguments, transports=transports)[1]
             for arguments, said in (
                 ((q, h_u * u, h_v * v), True),
                 ((q, u, v), True),
-                ((ones, h_u * u, h_v * v), True),
-                ((ones, nudged, v), False),
+                ((stored_q, h_u * u, h_v * v), True),
+                ((f, nudged, v), False),
+                ((spin, u, v), False),
+                # These two are in doubt.
+                ((stored_q, u, v), True),
+                ((spin / hc.mean(own_u, "y"), own_u * u, own_v * v), True),
             )
             for transports in (None, said, not said)
         ]
 
-    found = evaluate(forms, domain, ["cf"] * 12, u, v, ones)
+    with pytest.warns(UserWarning, match="pass transports=True") as caught:
+        found = evaluate(forms, domain, ["cf"] * 21, *flow, *stored)
+    assert [warning.filename for warning in caught] == [__file__] * 2
     for inferred, said, other in zip(*[iter(found)] * 3, strict=True):
         assert (inferred == said).all() and not np.allclose(inferred, other)
 

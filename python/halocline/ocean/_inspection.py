@@ -17,8 +17,8 @@ def is_number(value: object) -> bool:
     return read(value).node.kind is Kind.NUMBER
 
 
-def fields_in(value: object) -> list[Parameter]:
-    """The fields whose values at a point make up `value` at that same point."""
+def fields_in(value: object, *, anywhere: bool = False) -> list[Parameter]:
+    """The fields whose values at a point, or `anywhere`, make up `value` there."""
     waiting, seen = [read(value).node], {}
     while waiting:
         node = waiting.pop()
@@ -26,7 +26,7 @@ def fields_in(value: object) -> list[Parameter]:
             continue
         seen[node] = node.op == "load"
         moves = node.op in ("delta", "mean") or node.op == "shift" and any(node.detail)
-        if node.kind is Kind.POINT and not moves:
+        if node.kind is Kind.POINT and (anywhere or not moves):
             waiting += node.operands[node.op == "arith.select" :]
     return [node.detail for node, loads in seen.items() if loads]
 
@@ -40,6 +40,15 @@ def rule_datum(field: Any, name: str) -> Any:
             node = current().add(Kind.NUMBER, "argument", (), datum.dtype, datum)
             return Expression(node)
     return None
+
+
+def maps_in(value: object) -> set[Parameter]:
+    """The fields with the axes x and y that `value` is computed from."""
+    return {
+        field.storage
+        for field in fields_in(value, anywhere=True)
+        if field.form and {"x", "y"} <= set(field.form.axes)
+    }
 
 
 def degree(value: object, fields: Collection[Any]) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 import halocline as hc
 
+from .._warn import warn
 from ._constants import EARTH_ROTATION, REFERENCE_DENSITY
 from ._domain import (
     Domain,
@@ -17,7 +18,7 @@ from ._domain import (
     on_faces,
     thickness_varies,
 )
-from ._inspection import degree
+from ._inspection import degree, maps_in
 from ._operators import curl, gradient, over_mean_at_corners
 from ._walls import check_flow
 
@@ -49,6 +50,23 @@ def f_sphere(domain: Domain, rotation: float = EARTH_ROTATION) -> hc.Field:
     return constant_field(grid, f, "y", "f", hc.Gradient(0))
 
 
+def _are_transports(domain: Domain, f: Value, u: Value, v: Value) -> bool:
+    """Tells (f / h, h u, h v) from (f, u, v), over a floor where the two differ."""
+    depths = domain._depth.values()
+    if degree(u, depths) > degree(f, depths):
+        return True
+    # Dividing by h takes a field that is not the velocity's own.
+    flow = maps_in(u) | maps_in(v)
+    if maps_in(f) <= (flow if len(flow) <= 2 else set()):
+        return False
+    warn(
+        "coriolis takes these for a potential vorticity and transports, but cannot be "
+        "sure; pass transports=True, or transports=False if they are f and velocities, "
+        "which would otherwise gain energy over this uneven floor"
+    )
+    return True
+
+
 def coriolis(
     domain: Domain,
     f: Value,
@@ -61,14 +79,14 @@ def coriolis(
     """(f v, -f u) with `f` at corners, in Sadourny's form that does no work.
 
     That form is the flux of the potential vorticity f / h by the transports h u and
-    h v. With `transports`, the arguments are those three already. By default they are
-    taken to be, if their formulas divide and multiply by the domain's thickness.
+    h v. With `transports`, the arguments are those three already. Without it or `eta`,
+    their formulas decide, with a warning if they leave a doubt that matters.
     """
     check_flow(domain, u, v)
-    if transports is None and eta is None:
-        depths = domain._depth.values()
-        transports = degree(u, depths) > degree(f, depths)
-    if thickness_varies(domain, eta) and not transports:
+    weighted = thickness_varies(domain, eta)
+    if weighted and transports is None and eta is None:
+        transports = _are_transports(domain, f, u, v)
+    if weighted and not transports:
         h_u, h_v = domain.thickness("fc", eta), domain.thickness("cf", eta)
         # With this mean, no inertial oscillation is faster than f.
         f, u, v = f * over_mean_at_corners(domain, h_u, h_v), h_u * u, h_v * v
