@@ -124,18 +124,49 @@ def test_operators_are_of_second_order_on_smoothly_stretched_grids(sphere, seed)
     assert min(found.values()) > 1.8, found
 
 
-def test_coriolis_is_of_first_order_over_a_sloping_floor():
-    def turn(domain, u, v):
-        return ocean.coriolis(domain, 1.0, u, v)
+def test_biharmonic_mixing_is_of_second_order_on_a_smoothly_stretched_grid():
+    def wave(x, y):
+        return np.sin(2 * x + y)
 
-    errors = []
-    for cells in (32, 64):
-        grid = hc.Grid((cells, cells), 1, extent=2 * np.pi)
-        domain = ocean.Domain(grid, lambda x, y: 3 + np.sin(x) + np.cos(y))
-        flow = field(domain, "fc", 1), field(domain, "cf", 2)
-        du, dv = evaluate(turn, domain, ("fc", "cf"), *flow)
-        errors.append(max(np.abs(du - 2).max(), np.abs(dv + 1).max()))
-    assert errors[1] < 0.03 and orders(errors)[0] > 0.9
+    def twice(domain, c, u, v):
+        return ocean.biharmonic(domain, c), *ocean.vector_biharmonic(domain, u, v)
+
+    def error(cells):
+        faces = {axis: smoothly_stretched(cells, 2 * np.pi, 0.3, 1) for axis in "xy"}
+        domain = ocean.Domain(hc.Grid((cells, cells), 2, faces=faces))
+        given = [field(domain, at, wave) for at in ("cc", "fc", "cf")]
+        found = evaluate(twice, domain, [x.at for x in given], *given)
+        return [
+            np.abs(a - 25 * b.numpy()).max() for a, b in zip(found, given, strict=True)
+        ]
+
+    assert orders([error(32), error(64)]).min() > 1.8
+
+
+def test_coriolis_and_friction_are_of_first_order_over_a_sloping_floor():
+    def depth(x, y):
+        return 3 + np.sin(x) + np.cos(y)
+
+    def rubbed(x, y):
+        """d/dx (h du/dx) / h, for u = sin(x)."""
+        return np.cos(x) ** 2 / depth(x, y) - np.sin(x)
+
+    def terms(domain, u, v):
+        rubbing, _ = ocean.vector_laplacian(domain, u, v)
+        return *ocean.coriolis(domain, 1.0, u, v), rubbing
+
+    def error(cells):
+        domain = ocean.Domain(hc.Grid((cells, cells), 1, extent=2 * np.pi), depth)
+        flow = field(domain, "fc", lambda x, y: np.sin(x)), field(domain, "cf", 2)
+        exact = ("fc", 2), ("cf", lambda x, y: -np.sin(x)), ("fc", rubbed)
+        found = evaluate(terms, domain, [at for at, _ in exact], *flow)
+        return [
+            np.abs(actual - field(domain, *expected).numpy()).max()
+            for actual, expected in zip(found, exact, strict=True)
+        ]
+
+    errors = error(32), error(64)
+    assert np.less(errors[1], [0.03, 0.03, 0.06]).all() and orders(errors).min() > 0.9
 
 
 NEEDS = [
