@@ -330,11 +330,17 @@ class Stencil:
             # The program is sound, even if its function can no longer be traced.
             readings = tuple(each for each in compiled.readings if each is not change)
             differs = True
-        if differs or gives_up:
+        if differs:
             warn_caller(
                 f"{change.label} has changed since {self._name} was traced, and the "
                 f"stencil ({self._definition}) keeps the old value; pass it as an "
                 "argument, or make the stencil again"
+            )
+        elif gives_up:
+            warn_caller(
+                f"{change.label} changes at every call of {self._name} "
+                f"({self._definition}), so far without effect, and is no longer "
+                "checked; if the stencil depends on it, pass it as an argument"
             )
         return compiled._replace(readings=readings)
 

@@ -104,6 +104,12 @@ CHANGES = {
     ),
     "xarray": ("d=xr.Dataset({'g': ('z', [1])})", "int(p.d.g[0])", "p.d.g[0] = 3"),
     "function": ("f=lambda: 1", "p.f()", "p.f = lambda: 3"),
+    "empty slot": (
+        "s=Slotted.__new__(Slotted)",
+        "getattr(p.s, 'drag', 1)",
+        "p.s.drag = 3",
+    ),
+    "shape": ("dz=np.ones((1, 3))", "len(p.dz)", "p.dz.resize(3, 1)"),
     "order": (
         "d=collections.OrderedDict(a=1, b=3)",
         "next(iter(p.d.values()))",
@@ -308,6 +314,17 @@ def test_a_value_that_changes_at_every_call_is_not_traced_for_ever():
             assert read() == 0
             time += 1
     assert len(traces) < 10
+
+
+def test_a_value_that_is_given_up_is_not_said_to_have_mattered():
+    step = 0
+    stencil = hc.stencil(lambda: step > 100)
+    with pytest.warns(
+        UserWarning, match="step changes at every call .* without effect"
+    ):
+        for _ in range(20):
+            step += 1
+            assert not stencil()
 
 
 def test_a_profiler_sees_a_trace_and_stays_in_place():

@@ -86,6 +86,13 @@ def _cell_contents(cell: types.CellType) -> object:
         return _MISSING
 
 
+def _member(descriptor: Any, value: object) -> object:
+    try:
+        return descriptor.__get__(value)
+    except Exception:
+        return _MISSING
+
+
 def _own_attributes(value: object) -> dict[str, Any] | None:
     try:
         found = object.__getattribute__(value, "__dict__")
@@ -296,13 +303,10 @@ class _Search:
                     continue
                 if not is_slot and not inspect.isgetsetdescriptor(member):
                     continue
-                try:
-                    found, again = member.__get__(value), member.__get__(value)
-                except Exception:
-                    continue
+                found, again = _member(member, value), _member(member, value)
                 # What is made anew at each access would always seem to have changed.
                 if found is again or (type(found) in _PLAIN and found == again):
-                    self._read(f"{label}.{name}", member.__get__, value)
+                    self._read(f"{label}.{name}", _member, member, value)
                     self._follow(found, f"{label}.{name}")
 
     def _visit_elements(self, value: Any, label: str, keys: Set[Hashable]) -> None:
@@ -344,6 +348,7 @@ class _Search:
 
     def _visit_array(self, array: Any, label: str, keys: Set[Hashable]) -> None:
         plain = np.ndarray.view(array, np.ndarray)
+        self._read(label, getattr, array, "shape")
         for key in [WHOLE] if WHOLE in keys else keys:
             index: Any = (*key, ...) if isinstance(key, tuple) else (key, ...)
             try:
