@@ -135,6 +135,68 @@ def test_a_halo_that_is_written_in_patches_needs_them_all():
         inflow(a, o, 1, 2)
 
 
+def test_a_corner_is_stale_until_it_is_written():
+    def strips(a, first):
+        a[...] = 1
+        with hc.region(x=-1, y=(first - 1, hc.end)):
+            a[...] = 2
+        with hc.region(y=-1):
+            a[...] = 3
+
+    @hc.stencil
+    def cross(a, o, first):
+        strips(a, first)
+        o[...] = a[-1, 0] + a[0, -1]
+
+    @hc.stencil
+    def diagonal(a, o, first):
+        strips(a, first)
+        o[...] = a[-1, 0] + a[-1, -1]
+
+    grid = hc.Grid((2, 2), halo=1)
+    a, o = grid.field(), grid.field()
+    cross(a, o, 1)
+    assert o.numpy().tolist() == [[5, 3], [4, 2]]
+    with pytest.raises(hc.ArgumentError, match="'a' along . is stale"):
+        diagonal(a, o, 1)
+    diagonal(a, o, 0)
+    assert o.numpy().tolist() == [[4, 4], [4, 2]]
+
+
+def test_a_corner_is_stale_if_it_is_filled_from_stale_data():
+    @hc.stencil(static="offsets")
+    def inflow(a, west, o, fills, offsets):
+        west[...] = 5
+        for _ in hc.loop(fills):
+            hc.fill_halo(west)
+        for _ in hc.loop(3):
+            hc.fill_halo(a)
+        o[...] = sum(a[offset] for offset in offsets)
+
+    grid = hc.Grid((2, 2), halo=1, topology=("bounded", "bounded"))
+    west, o = grid.field(axes="y"), grid.field()
+    a = grid.field(boundary={"x": (hc.Value(west), hc.Gradient(0))})
+    inflow(a, west, o, 0, ((-1, 0), (0, -1), (1, 1)))
+    assert o.numpy().tolist() == [[10, 10], [0, 0]]
+    with pytest.raises(hc.ArgumentError, match="'a' along y is stale"):
+        inflow(a, west, o, 0, ((-1, -1),))
+    inflow(a, west, o, 1, ((-1, -1),))
+    assert o.numpy().tolist() == [[10, 10], [0, 0]]
+
+
+def test_data_on_faces_reach_the_high_corner_from_their_interior():
+    @hc.stencil
+    def inflow(a, west, o):
+        west[...] = 5
+        hc.fill_halo(a)
+        o[...] = a[-1, 1]
+
+    grid = hc.Grid((2, 2), halo=1, topology=("bounded", "bounded"))
+    west, o = grid.field(axes="y", at="f"), grid.field()
+    inflow(grid.field(boundary={"x": hc.Value(west)}), west, o)
+    assert o.numpy().tolist() == [[10, 10], [0, 0]]
+
+
 @pytest.mark.parametrize("inner_count", ["the argument", "the outer counter"])
 def test_deep_loops_with_swaps_are_checked_in_polynomial_time(inner_count):
     def nest(fields, count, depth):

@@ -1,5 +1,6 @@
 // Follows a halo cell back through the passes of a loop. Swaps permute the
-// fields, so among k of them the trail ends or closes within k passes.
+// fields, so among k of them the trail ends or closes within k passes,
+// unless it leads on to a wall's data.
 
 #include "Transforms/Analysis/Origins.h"
 
@@ -74,7 +75,9 @@ public:
   }
 
 private:
-  bool hasFormula() const { return !varying && length * choices <= kMostTerms; }
+  bool hasFormula() const {
+    return !varying && !reachesData && length * choices <= kMostTerms;
+  }
   /// The states after 0, 1, ... alike passes, until they can only repeat.
   SmallVector<Origin> steps() const;
   Origin afterAlike(Sym count) const;
@@ -90,6 +93,7 @@ private:
   /// The fields on the trail, the steps between them that have a condition, and
   /// the terms of their origins that hold the counter.
   int64_t length = 0, choices = 0, varying = 0;
+  bool reachesData = false;
 };
 
 } // namespace
@@ -106,6 +110,7 @@ Trail::Trail(Value field, const Effect &pass, Sym counter)
       fields.insert(source);
       waiting.push_back(when);
       choices += !when.asConstant();
+      reachesData |= source.getType() != field.getType();
     }
   }
   DenseSet<unsigned> seen;
@@ -157,7 +162,8 @@ Origin Trail::beforeAny() const {
 Origin Trail::afterUnlike(Sym count) const {
   Origin result = Origin::fresh(context);
   Origin step = Origin::unchanged(context, field);
-  int64_t followed = std::min(kMostTerms / (varying + choices), kMostPasses);
+  int64_t followed = std::min(
+      kMostTerms / std::max<int64_t>(varying + choices, 1), kMostPasses);
   for (int64_t passes = 0;; ++passes) {
     result.add(equals(count, passes), {context.constant(0), step.kept});
     if (step.kept.empty() || provesAtMost(count, passes))

@@ -41,8 +41,10 @@ using Demands = SmallVector<Demand, 1>;
 
 class Propagation {
 public:
-  Propagation(SymContext &context, Shapes &shapes, Bounds &bounds)
-      : context(context), shapes(shapes), bounds(bounds) {}
+  Propagation(SymContext &context, Shapes &shapes, Bounds &bounds,
+              bool offsetsApart)
+      : context(context), shapes(shapes), bounds(bounds),
+        offsetsApart(offsetsApart) {}
   FailureOr<std::vector<Reading>> run(func::FuncOp function);
 
 private:
@@ -55,6 +57,7 @@ private:
   SymContext &context;
   Shapes &shapes;
   Bounds &bounds;
+  bool offsetsApart;
   DenseMap<Value, Demands> demands;
   /// Values that lead to a load or a scan, and those with a narrowing on the
   /// way.
@@ -147,7 +150,7 @@ void Propagation::add(Value value, Demand demand) {
       setRange(demand, axis, {context.constant(0), context.constant(1)});
   // A hull of offsets is exact until a condition cuts it.
   Demands &list = demands[value];
-  insert(list, demand, /*exact=*/narrowed.contains(value));
+  insert(list, demand, /*exact=*/offsetsApart || narrowed.contains(value));
   if (list.size() > kMostDemands && !value.getDefiningOp<LoadOp>())
     coarsen(list);
 }
@@ -293,8 +296,9 @@ FailureOr<std::vector<Reading>> Propagation::run(func::FuncOp function) {
 
 FailureOr<std::vector<Reading>> computeReach(func::FuncOp function,
                                              SymContext &context,
-                                             Shapes &shapes, Bounds &bounds) {
-  return Propagation(context, shapes, bounds).run(function);
+                                             Shapes &shapes, Bounds &bounds,
+                                             bool offsetsApart) {
+  return Propagation(context, shapes, bounds, offsetsApart).run(function);
 }
 
 } // namespace halocline::stencil

@@ -41,11 +41,11 @@ struct Reading {
 };
 
 /// Follows each statement back to its inputs, in time linear in the program.
-/// The readings are in the program's order.
-mlir::FailureOr<std::vector<Reading>> computeReach(mlir::func::FuncOp function,
-                                                   SymContext &context,
-                                                   Shapes &shapes,
-                                                   Bounds &bounds);
+/// The readings are in the program's order. With `offsetsApart`, a demand holds
+/// one offset, unless a value has too many.
+mlir::FailureOr<std::vector<Reading>>
+computeReach(mlir::func::FuncOp function, SymContext &context, Shapes &shapes,
+             Bounds &bounds, bool offsetsApart = false);
 
 } // namespace halocline::stencil
 

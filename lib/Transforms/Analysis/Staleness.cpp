@@ -36,10 +36,16 @@ static Sym onAnyGrid(Sym test) {
 
 Staleness::Staleness(Facts &facts) : facts(facts) {
   facts.function.walk([&](StoreOp store) {
-    if (llvm::count_if(kAxes, [&](int axis) {
-          return !store.getBounds(axis).empty();
-        }) > 1)
-      patches.push_back(store);
+    for (const Dimension &each : store.getField().getType().getDimensions())
+      for (int side : kSides)
+        for (int64_t depth = 1; depth <= each.halo[side]; ++depth)
+          if (mayWrite(store, {each.axis, side, depth}))
+            return patches.push_back(store);
+  });
+  facts.function.walk([&](FillHaloOp fill) {
+    for (Value datum : fill.getData())
+      if (llvm::any_of(datum.getUsers(), llvm::IsaPred<StoreOp, SwapOp>))
+        changingData.insert(datum);
   });
 }
 
@@ -49,21 +55,25 @@ Sym Staleness::meets(StoreOp store, Layer layer) {
   return holds(facts.bounds.boxOf(store)[layer.axis], layer.index(end));
 }
 
+bool Staleness::mayWrite(StoreOp store, Layer layer) {
+  return layer.depth && layer.isFilledIn(store.getField().getType()) &&
+         !store.getBounds(layer.axis).empty() &&
+         !provesAtLeast(
+             onAnyGrid(facts.context.constant(1) - meets(store, layer)), 1);
+}
+
 /// Positive unless `store` writes the cell. Along the layer, a region that
 /// moves with a loop counts as all that it sweeps.
 Sym Staleness::misses(StoreOp store, Layer layer, const Cell &cell) {
   Sym one = facts.context.constant(1);
-  if (!layer.depth || store.getBounds(layer.axis).empty())
+  if (!cell || !mayWrite(store, layer))
     return one;
   Sym writes = meets(store, layer);
-  for (int axis : kAxes) {
-    if (axis == layer.axis || store.getBounds(axis).empty())
-      continue;
-    if (!cell[axis])
-      return one;
-    Range range = outside(facts.bounds.boxOf(store)[axis], nullptr);
-    writes = minimum(writes, holds(range, cell[axis]));
-  }
+  for (int axis : store.getField().getType().getOrder())
+    if (Sym index = (*cell)[axis])
+      writes = minimum(
+          writes,
+          holds(outside(facts.bounds.boxOf(store)[axis], nullptr), index));
   return onAnyGrid(one - writes);
 }
 
@@ -91,6 +101,40 @@ Origin Staleness::after(StoreOp store, Layer layer, const Cell &cell,
   return result;
 }
 
+/// Where two walls meet, the later one writes the corner, from the halo of its
+/// data. The walls of x come last, and periodic sides after them.
+Origin Staleness::after(FillHaloOp fill, Layer layer, const Cell &cell,
+                        const Effect &before) {
+  Origin result = Origin::fresh(facts.context);
+  FieldType type = fill.getField().getType();
+  if (!layer.depth || !layer.isFilledIn(type) ||
+      type.find(layer.axis)->rule[layer.side] == Rule::Periodic)
+    return result;
+  for (const Dimension &wall : type.getDimensions()) {
+    if (wall.axis >= layer.axis)
+      continue;
+    Sym end = facts.shapes.extent(fill.getField(), wall.axis);
+    for (int side : kSides) {
+      Sym beyond = facts.context.constant(1);
+      if (cell)
+        beyond = side ? (*cell)[wall.axis] + 1 - end
+                      : facts.context.constant(0) - (*cell)[wall.axis];
+      for (Value datum : fill.getRuleData(wall.axis, side)) {
+        if (!changingData.contains(datum) ||
+            !layer.isFilledIn(cast<FieldType>(datum.getType())))
+          continue;
+        // Data on faces may have an interior point where the field's halo is.
+        Sym spare = facts.shapes.extent(datum, layer.axis) -
+                    facts.shapes.extent(fill.getField(), layer.axis);
+        Sym depth = facts.context.constant(layer.depth);
+        result.add(layer.side ? minimum(beyond, depth - spare) : beyond,
+                   before.of(datum));
+      }
+    }
+  }
+  return result;
+}
+
 Effect Staleness::walk(Block &block, Layer layer, const Cell &cell,
                        History &history) {
   Effect effect = {&facts.context, {}};
@@ -106,7 +150,7 @@ Effect Staleness::walk(Block &block, Layer layer, const Cell &cell,
         set(store.getField(),
             after(store, layer, cell, effect.of(store.getField())));
     } else if (auto fill = dyn_cast<FillHaloOp>(op)) {
-      set(fill.getField(), Origin::fresh(facts.context));
+      set(fill.getField(), after(fill, layer, cell, effect));
     } else if (auto swap = dyn_cast<SwapOp>(op)) {
       Origin first = effect.of(swap.getFirst());
       set(swap.getFirst(), effect.of(swap.getSecond()));
@@ -124,39 +168,36 @@ Effect Staleness::walk(Block &block, Layer layer, const Cell &cell,
   return effect;
 }
 
-/// Stores may write a layer in patches. If they leave a gap in what is read,
-/// its first cell lies where the read begins or a patch ends, on each axis.
+/// If what is read of a layer holds a stale cell, the first one lies where the
+/// read begins or a patch ends, on each axis. A corner lies at either end.
 SmallVector<Staleness::Cell> Staleness::cellsToTry(LoadOp load, Layer layer,
                                                    const Demand &demand) {
-  SmallVector<Cell> cells = {{}};
-  for (int axis : kAxes) {
-    if (axis == layer.axis || !layer.depth)
-      continue;
-    SmallVector<Sym> starts;
-    for (StoreOp store : patches)
-      if (store.getField().getType() == load.getField().getType() &&
-          !store.getBounds(axis).empty() &&
-          !provesAtLeast(
-              onAnyGrid(facts.context.constant(1) - meets(store, layer)), 1))
-        starts.push_back(
-            outside(facts.bounds.boxOf(store)[axis], nullptr).high);
-    if (starts.empty())
+  FieldType type = load.getField().getType();
+  auto writers = llvm::filter_to_vector(
+      patches, [&](StoreOp store) { return mayWrite(store, layer); });
+  if (writers.empty() && changingData.empty())
+    return {std::nullopt};
+  SmallVector<Cell> cells = {std::array<Sym, 3>{}};
+  for (int axis : type.getOrder()) {
+    if (axis == layer.axis)
       continue;
     // Each of the demand's offsets reads these points.
     Range read = outside(
         demand.box[axis].widen(demand.high[axis], demand.low[axis]), nullptr);
-    Sym last =
-        minimum(read.high, facts.shapes.extent(load.getField(), axis)) - 1;
-    starts.push_back(read.low);
-    std::set<Sym> indices;
-    for (Sym start : starts)
-      indices.insert(maximum(minimum(maximum(start, read.low), last),
-                             facts.context.constant(0)));
+    std::set<Sym> indices = {read.low};
+    if (!changingData.empty())
+      indices.insert(read.high - 1);
+    for (StoreOp store : writers) {
+      if (store.getField().getType() != type)
+        continue;
+      Sym end = outside(facts.bounds.boxOf(store)[axis], nullptr).high;
+      indices.insert(minimum(maximum(end, read.low), read.high - 1));
+    }
     if (cells.size() * indices.size() > kMostCells)
-      return {Cell{}};
+      return {std::nullopt};
     for (Cell cell : std::exchange(cells, {})) {
       for (Sym index : indices) {
-        cell[axis] = index;
+        (*cell)[axis] = index;
         cells.push_back(cell);
       }
     }
@@ -193,7 +234,7 @@ Sym Staleness::ofCell(LoadOp load, Layer layer, const Cell &cell,
 Sym Staleness::of(LoadOp load, Layer layer, const Demand &demand,
                   const Conditions &conditions) {
   Sym stale = facts.context.constant(0);
-  if (!provesAtMost(ofCell(load, layer, {}, conditions), 0))
+  if (!provesAtMost(ofCell(load, layer, std::nullopt, conditions), 0))
     for (const Cell &cell : cellsToTry(load, layer, demand))
       stale = either(stale, ofCell(load, layer, cell, conditions));
   return stale;

@@ -32,10 +32,16 @@ public:
   Sym of(LoadOp load, Layer layer, const Demand &demand,
          const Conditions &conditions);
 
+  /// Whether the cells of a layer may differ, so that it matters which are
+  /// read.
+  bool hasUnevenLayers() const {
+    return !patches.empty() || !changingData.empty();
+  }
+
 private:
-  /// A cell of a layer: its indices along the other axes. A null one lies
-  /// outside every region that bounds its axis.
-  using Cell = std::array<Sym, 3>;
+  /// A cell of a layer, by its indices along the field's other axes. None
+  /// stands for a cell that is stale if any can be.
+  using Cell = std::optional<std::array<Sym, 3>>;
   /// For one cell, from the start of each operation's block.
   struct History {
     llvm::DenseMap<mlir::Operation *, Origin> loads;
@@ -44,8 +50,11 @@ private:
   };
 
   Sym meets(StoreOp store, Layer layer);
+  bool mayWrite(StoreOp store, Layer layer);
   Sym misses(StoreOp store, Layer layer, const Cell &cell);
   Origin after(StoreOp store, Layer layer, const Cell &cell, Origin before);
+  Origin after(FillHaloOp fill, Layer layer, const Cell &cell,
+               const Effect &before);
   Effect walk(mlir::Block &block, Layer layer, const Cell &cell,
               History &history);
   llvm::SmallVector<Cell> cellsToTry(LoadOp load, Layer layer,
@@ -54,8 +63,10 @@ private:
              const Conditions &conditions);
 
   Facts &facts;
-  /// The stores whose regions bound more than one axis.
+  /// The stores that may write a halo.
   llvm::SmallVector<StoreOp> patches;
+  /// The fields that are a rule's data, and whose halos may become stale.
+  llvm::DenseSet<mlir::Value> changingData;
   std::map<std::tuple<int, int, int64_t, Cell>, History> histories;
 };
 

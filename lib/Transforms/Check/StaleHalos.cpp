@@ -100,7 +100,14 @@ LogicalResult SideCheck::run() {
 
 LogicalResult checkHalos(Facts &facts, Refusals &refusals) {
   Staleness staleness(facts);
-  for (const Reading &reading : facts.readings) {
+  FailureOr<std::vector<Reading>> readings =
+      staleness.hasUnevenLayers()
+          ? computeReach(facts.function, facts.context, facts.shapes,
+                         facts.bounds, /*offsetsApart=*/true)
+          : FailureOr<std::vector<Reading>>(facts.readings);
+  if (failed(readings))
+    return failure();
+  for (const Reading &reading : *readings) {
     auto load = dyn_cast<LoadOp>(reading.source);
     if (!load)
       continue;

@@ -94,16 +94,17 @@ class _Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.names = NAMES[: self.random.randint(2, 4)]
-        # Patches of a halo are checked against reads along one axis at a time.
-        self.has_patches = self.random.random() < 0.25
-        self.offsets = ["-1, 0", "-2, 0", "1, 0", "2, 0"]
-        self.offsets += [] if self.has_patches else ["0, -1", "0, 1"]
+        self.has_patches = self.random.random() < 0.4
+        self.offsets = ["-1, 0", "-2, 0", "1, 0", "2, 0", "0, -1", "0, 1"]
+        self.offsets += ["-1, -1", "-1, 1", "1, -1"]
 
     def field(self):
         return self.random.choice(self.names)
 
     def read(self):
-        return [f"out[...] = out[0, 0] / 2 + {self.field()}[{self.offset()}]"]
+        field = self.field()
+        terms = [f"{field}[{self.offset()}]" for _ in range(self.random.randint(1, 2))]
+        return [f"out[...] = out[0, 0] / 2 + {' + '.join(terms)}"]
 
     def offset(self):
         return self.random.choice(self.offsets)
@@ -124,6 +125,7 @@ class _Writer:
         if self.has_patches:
             ranges += [f"x=(-2, 14), y={y}" for y in ("0", "(1, 3)", "(0, 2)")]
             ranges += [f"x=(-2, 0), y={y}" for y in ("0", "(1, 3)", "(0, 2)", "2")]
+            ranges += [f"x=(-2, 14), y={y}" for y in ("-1", "(-1, 3)", "(-1, 4)", "3")]
         store = f"    {self.field()}[...] = {self.random.randrange(9)}.0"
         return [f"with hc.region({self.random.choice(ranges)}):", store]
 
