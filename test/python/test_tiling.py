@@ -64,20 +64,21 @@ def with_a_fold():
 
 
 @contextlib.contextmanager
-def sharing_a_page(array):
-    """Makes an array's first and last pages one, behind the runtime's back."""
+def sharing_pages(array):
+    """Makes the two halves of an array one memory, behind the runtime's back."""
     low, high = np.lib.array_utils.byte_bounds(array)
     size, map_fixed = mmap.PAGESIZE, 0x10
-    pages = range(-(-low // size) * size, high - size + 1, size)
-    content, libc = ctypes.string_at(pages[0], size), ctypes.CDLL(None)
+    start = -(-low // size) * size
+    half = (high - start) // (2 * size) * size
+    content, libc = ctypes.string_at(start, half), ctypes.CDLL(None)
 
     def remap(flags, file):
-        for page in pages[0], pages[-1]:
+        for address in start, start + half:
             access = mmap.PROT_READ | mmap.PROT_WRITE
-            place = ctypes.c_void_p(page), ctypes.c_size_t(size)
+            place = ctypes.c_void_p(address), ctypes.c_size_t(half)
             libc.mmap(*place, access, flags | map_fixed, file, ctypes.c_long(0))
 
-    with open(os.memfd_create("page"), "wb", buffering=0) as file:
+    with open(os.memfd_create("pages"), "wb", buffering=0) as file:
         file.write(content)
         remap(mmap.MAP_SHARED, file.fileno())
     try:
@@ -104,10 +105,9 @@ def test_tiles_keep_the_bits(build, monkeypatch):
             return [field.array.copy() for field in fields]
 
     # With cells in two places, the order of the points shows: there are tiles.
-    whole, again, in_tiles = (run(tile, 1, sharing_a_page)[0] for tile in (0, 0, 2))
+    whole, again, in_tiles = (run(tile, 1, sharing_pages)[0] for tile in (0, 0, 2))
     assert np.array_equal(whole, again, equal_nan=True)
-    # A fold ends a group, which leaves no two launches there to run together.
-    assert np.array_equal(whole, in_tiles, equal_nan=True) == (build is with_a_fold)
+    assert not np.array_equal(whole, in_tiles, equal_nan=True)
 
     plain = run(0, 1)
     assert all(np.isfinite(array).all() for array in plain)
