@@ -129,8 +129,9 @@ SmallVector<Strand> halocline::splitBody(const KernelFacts &facts) {
                              [&](Ops &ops) { return arrange(body, ops); });
 }
 
-/// Each field marks the part of a page that it starts in. Those that find their
-/// part marked already are the crowd.
+/// Counts the fields that start in the same 128 bytes of a page as an earlier
+/// one. `marks` has a bit for each such part of a page, and `crowd` is the
+/// count.
 Value halocline::emitCrowdingTest(KernelLowering &lowering,
                                   const Strand &strand) {
   constexpr int64_t kPage = 4096, kPart = 2 * kCacheLine;
