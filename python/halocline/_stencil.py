@@ -277,6 +277,8 @@ class Stencil:
                 functools.partial(self._function, *bound.args, **bound.kwargs)
             )
             trace.check_finished()
+            for inspect_statements in trace.afterwards.values():
+                inspect_statements()
             nodes: list[Node] = []
             finish = None if result is None else _collect(result, trace, nodes)
         finally:

@@ -397,7 +397,8 @@ def test_no_scheme_is_strictly_monotone():
     "depth, message",
     [
         (5000, "reaches 5000 m, but the grid only 300 m, so 4 columns are cut"),
-        ([[300, 49], [0, 51]], "1 columns are shallower .* 50 m, and become land"),
+        ([[300, 49], [0, 1]], "2 of 3 columns are shallower .* 50 m, and become land"),
+        ([[300, 49], [0, 51]], None),
         (np.float32(300.00002), None),
         ([[300, 0], [np.nan, 51]], None),
     ],

@@ -139,6 +139,124 @@ def test_each_operator_warns_of_a_rule_that_it_ignores(name, axis, rule, expecte
     assert all(message.startswith(start) for message in said.values())
 
 
+def warnings_of(function, *arguments):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        hc.stencil(function).lower(*arguments)
+    assert all(each.filename == __file__ for each in caught)
+    return [str(each.message).partition(" is ignored")[0] for each in caught]
+
+
+def stored_first(d, u, hu, v):
+    hu[...] = 10 * u
+    hc.fill_halo(hu, v)
+    return hc.sum(ocean.divergence(d, hu, v))
+
+
+def stored_for_the_next_call(d, u, hu, v):
+    total = hc.sum(ocean.divergence(d, hu, v))
+    hu[...] = 10 * u
+    return total
+
+
+def stored_for_another_stencil(d, u, hu, v):
+    hu[...] = u * d.spacing("y", "fc") * d.thickness("fc")
+
+
+def stored_and_used(d, u, hu, v):
+    stored_for_another_stencil(d, u, hu, v)
+    hc.fill_halo(hu, v)
+    return hc.sum(ocean.vertical_velocity(d, hu, v))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        stored_first,
+        stored_for_the_next_call,
+        stored_for_another_stencil,
+        stored_and_used,
+    ],
+)
+def test_an_inflow_is_followed_into_a_stored_transport(step):
+    domain = box()
+    u, hu, v = map(domain.field, ("fcc", "fcc", "cfc"))
+    assert warnings_of(step, domain, u, hu, v) == []
+    u.boundary = {"x": (hc.Value(0.1), hc.Value(0))}
+    said = warnings_of(step, domain, u, hu, v)
+    assert said == ["the rule hc.Value on the low side of x of 'u'"]
+
+
+FLUXES = {
+    "diffusive": lambda d, k, c, u: -k * d.thickness("fc") * ocean.gradient(d, c)[0],
+    "by hand": lambda d, k, c, u: hc.delta(c, "x") / d.spacing("x", "fc") * (1 + k),
+    "divided": lambda d, k, c, u: u / k,
+    "porous": lambda d, k, c, u: k * d.thickness("fc") * u,
+    "advective": lambda d, k, c, u: ocean.advective_flux(d, c, k * u, "x"),
+    "both": lambda d, k, c, u: k * (u * hc.mean(c, "x") - ocean.gradient(d, c)[0]),
+    "added": lambda d, k, c, u: k * u + k,
+}
+
+
+@pytest.mark.parametrize("flux", FLUXES)
+def test_a_coefficient_on_faces_is_not_taken_for_a_flow(flux):
+    def spread(d, k, c, u):
+        return hc.sum(ocean.divergence(d, FLUXES[flux](d, k, c, u), 0.0))
+
+    domain = box()
+    k, c, u = map(domain.field, ("fcc", "ccc", "fcc"))
+    k.boundary = {"x": hc.Gradient(0)}
+    expected = ["the rule hc.Gradient on the low side of x of 'k'"] * (flux == "added")
+    assert warnings_of(spread, domain, k, c, u) == expected
+    u.boundary = {"x": hc.Value(0.1)}
+    if flux not in ("diffusive", "by hand"):
+        expected.append("the rule hc.Value on the low side of x of 'u'")
+    assert warnings_of(spread, domain, k, c, u) == expected
+
+
+@pytest.mark.parametrize("flux", ["diffusive", "by hand"])
+def test_a_wall_value_under_a_diffusive_flux_gets_one_warning(flux):
+    def spread(d, k, c):
+        return hc.sum(ocean.divergence(d, FLUXES[flux](d, k, c, None), 0.0))
+
+    domain = box()
+    k, c = (
+        field(domain, "fcc", 9, x=hc.Value(9)),
+        field(domain, "ccc", 1, x=hc.Value(2)),
+    )
+    said = warnings_of(spread, domain, k, c)
+    assert said == ["the rule hc.Value on the low side of x of 'c'"]
+
+
+@pytest.mark.parametrize("rule", [hc.Value(20), hc.Gradient(1.5)])
+def test_a_single_level_keeps_to_a_rule_or_warns(rule):
+    domain = column([-10, 0])
+    T = field(domain, "ccc", 5, z=(hc.Gradient(0), rule))
+    expected = 15 if isinstance(rule, hc.Value) else 20
+    for kappa in (1.0, field(domain, "ccf", 1, z=None), field(domain, "cc", 1)):
+        (mixed,) = evaluate(mix, domain, ["ccc"], T, kappa, 100.0)
+        assert mixed.item() == pytest.approx(expected)
+    with pytest.warns(UserWarning, match="high side of z .* a single level needs"):
+        evaluate(mix, domain, ["ccc"], T, field(domain, "ccf", 1), 100.0)
+
+    def by_formula(d, T, kappa):
+        T[...] = ocean.diffuse_vertically(d, T, 2 * kappa, 1.0)
+
+    kappa = field(domain, "ccf", 1, z=None)
+    assert len(warnings_of(by_formula, domain, T, kappa)) == 1
+    T.boundary = {}
+    assert warnings_of(by_formula, domain, T, kappa) == []
+
+
+def test_gradients_hold_on_each_columns_floor():
+    domain = column(FACES, 4, [[15], [3], [1], [0]])
+    T = field(domain, "ccc", 5, z=(hc.Gradient(0.25), hc.Gradient(2)))
+    for kappa in (0.5, field(domain, "ccf", 0.5), field(domain, "cc", 0.5)):
+        (mixed,) = evaluate(mix, domain, ["ccc"], T, kappa, 10.0)
+        gain = (mixed[:, 0] - 5) @ np.diff(FACES)
+        np.testing.assert_allclose(gain, [8.75, 8.75, 8.75, 0], 1e-13)
+
+
 @pytest.mark.parametrize("pivot", "UF")
 def test_a_flow_across_a_fold_gets_a_warning(pivot):
     domain = ocean.Domain(hc.Grid((8, 6), 3, topology=("periodic", "bounded")))

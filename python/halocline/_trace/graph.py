@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -93,6 +93,8 @@ class Trace:
         self.dropped_region: Location | None = None
         # What a library wants tested at each call, and where it first asked.
         self.preconditions: dict[Hashable, Location] = {}
+        # What it wants to do once every statement is known.
+        self.afterwards: dict[Hashable, Callable[[], None]] = {}
         self._serial = 0
         self._epoch = 0
 

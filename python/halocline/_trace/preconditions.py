@@ -51,7 +51,9 @@ def _formula(node: Node, depth: int = 8) -> _Formula | None:
     return None if None in operands else (_ARITHMETIC[node.op], *operands)
 
 
-def before_each_call(test: Test, *operands: object) -> None:
+def before_each_call(
+    test: Test, *operands: object, where: Location | None = None
+) -> None:
     """Has `test` called with the `boundary` of parameters, and the values of numbers.
 
     It is left out if a number is more than plain arithmetic on the arguments. Its
@@ -62,7 +64,7 @@ def before_each_call(test: Test, *operands: object) -> None:
     ]
     if None not in formulas:
         trace = current()
-        trace.preconditions.setdefault((test, *formulas), trace.locator.here())
+        trace.preconditions.setdefault((test, *formulas), where or trace.locator.here())
 
 
 def _leaves(tree: Any, name: str, steps: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:

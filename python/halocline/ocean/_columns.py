@@ -1,12 +1,17 @@
 """What is worked out along a water column: pressure, w and vertical mixing."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+
 import halocline as hc
 
+from .._options import Sides
+from .._trace.preconditions import before_each_call
 from ._domain import Domain, Pair, Value, location
 from ._inspection import is_field, is_number, rule_datum
 from ._operators import divergence, gradient
 from ._seawater import EquationOfState, buoyancy_difference
-from ._walls import ANY, check_walls
+from ._walls import ANY, check_walls, is_zero
 
 # A greater dt kappa, in m^2, mixes no better, and would overflow float32.
 _COMPLETE_MIXING = 1e30
@@ -129,6 +134,30 @@ def _kappa_at_end(kappa: Value, top: bool) -> Value:
     return hc.where(outer > 0, outer, inner)
 
 
+@dataclass(frozen=True)
+class _SingleLevel:
+    """The test that a rule has a `kappa`, where no inner face can lend one."""
+
+    name: str
+    top: bool
+
+    def __call__(self, *boundaries: Mapping[str, Sides] | None) -> Warning | None:
+        """Takes the rules of `c`, and of `kappa` if its ends can be read."""
+        rule, *of_kappa = (
+            (each or {}).get("z", (None, None))[self.top] for each in boundaries
+        )
+        if rule is None or is_zero(rule, hc.Gradient):
+            return None
+        if not all(is_zero(each, hc.Value) for each in of_kappa):
+            return None
+        return UserWarning(
+            f"the rule hc.{type(rule).__name__} on the {('low', 'high')[self.top]} "
+            f"side of z of {self.name!r} is ignored here: a single level needs kappa "
+            "on its own faces, where a formula is not read and a default fill puts 0; "
+            "give a number, or a field with boundary={'z': None}"
+        )
+
+
 def _ends(domain: Domain, c: Value, kappa: Value, dt: Value, h: Value, at: str) -> Pair:
     """What the rules of `c` along z add to `own`, and the `source` that they make."""
     slopes = _reaches_the_ends(kappa)
@@ -148,6 +177,9 @@ def _ends(domain: Domain, c: Value, kappa: Value, dt: Value, h: Value, at: str) 
         slope = rule_datum(c, f"z_{side}_gradient") if slopes else None
         if value is None and slope is None:
             continue
+        if domain._layers == "one" and not is_number(kappa):
+            fields = [x._storage() for x in ((c, kappa) if slopes else (c,))]
+            before_each_call(_SingleLevel(fields[0].name, top), *fields)
         last = wet & (
             k == hc.end - 1 if top else ~hc.where(k > 0, wet[0, 0, -1], False)
         )

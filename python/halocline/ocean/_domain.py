@@ -21,6 +21,7 @@ from . import _stretching
 from ._constants import EARTH_RADIUS, GRAVITY
 from ._geometry import summarise_floor
 from ._ranks import check_alike, comm_of_grid
+from ._walls import check_transports
 
 # A field, a traced expression or a number.
 Value: TypeAlias = Any
@@ -147,10 +148,12 @@ def _losses(grid: hc.Grid, depth: Any, columns: Any) -> Iterator[str]:
             f"the depth reaches {depth.max():g} m, but the grid only {faces[0]:g} m, "
             f"so {deep} columns are cut short; deepen the grid, or clip the depth"
         )
-    if shallow := np.count_nonzero((depth > 0) & (columns == 0)):
+    # Every sloping coast loses a fringe, as any floor moves to the nearest face.
+    wet, kept = np.count_nonzero(depth), np.count_nonzero(columns)
+    if wet - kept > kept:
         yield (
-            f"{shallow} columns are shallower than half of the top cell, "
-            f"{faces[-2] / 2:g} m, and become land; deepen them, or set them to 0"
+            f"{wet - kept} of {wet} columns are shallower than half of the top cell, "
+            f"{faces[-2] / 2:g} m, and become land; use thinner levels"
         )
 
 
@@ -236,6 +239,7 @@ class Domain:
     _tables: dict[str, hc.Field]
     _bounded: str
     _relief: Literal["flat", "uneven"]
+    _layers: Literal["one", "many"]
     _fastest_wave: float
 
     def __init__(
@@ -288,6 +292,7 @@ class Domain:
         for loss in _losses(grid, depth, columns) if self._level else ():
             warnings.warn(loss, stacklevel=3)
         self._relief = "uneven" if np.ptp(columns[columns > 0]) else "flat"
+        self._layers = "many" if self._level and grid.size[2] > 1 else "one"
         self._fastest_wave = _fastest_wave(grid, columns, metres)
         depths = {"cc": columns}
         depths["fc"] = _on_faces(grid, columns, "x", 0, np.minimum)
@@ -366,7 +371,9 @@ class Domain:
             for axis, where in zip("xy", at, strict=False):
                 eta = on_faces(self, eta, axis) if where == "f" else eta
             height = height * (1 + eta / self.depth(at))
-        return self.mask(height, at)
+        height = self.mask(height, at)
+        check_transports(self, height, at)
+        return height
 
     def field(
         self,

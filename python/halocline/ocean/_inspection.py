@@ -1,11 +1,25 @@
 """What an operator can learn about its operand from the operand's traced formula."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from enum import IntEnum
 from typing import Any
 
 from .._trace.graph import Kind, Node, Parameter, current
 from .._trace.statements import Reference
 from .._trace.values import Expression, read
+
+_KEEP_ZERO = ("arith.negf", "arith.extf", "arith.truncf", "shift")
+_SUMS = ("arith.addf", "arith.subf", "arith.select")
+
+
+class Closed(IntEnum):
+    """How sure it is that a value on faces is meant to be 0 on the walls."""
+
+    NO = 0
+    # It is in proportion to a field that has `Value` rules there.
+    BY_RULE = 1
+    # It is in proportion to a difference across the wall.
+    YES = 2
 
 
 def is_field(value: object) -> bool:
@@ -17,18 +31,90 @@ def is_number(value: object) -> bool:
     return read(value).node.kind is Kind.NUMBER
 
 
+def _inputs(node: Node, anywhere: bool = False) -> tuple[Node, ...]:
+    moves = node.op in ("delta", "mean") or node.op == "shift" and any(node.detail)
+    if node.kind is Kind.POINT and (anywhere or not moves):
+        return node.operands[node.op == "arith.select" :]
+    return ()
+
+
+def _formula(root: Node, anywhere: bool = False) -> list[Node]:
+    """The nodes that make up `root`, each after its operands."""
+    waiting, seen = [root], set()
+    while waiting:
+        if (node := waiting.pop()) not in seen:
+            seen.add(node)
+            waiting += _inputs(node, anywhere)
+    return sorted(seen, key=lambda node: node.serial)
+
+
 def fields_in(value: object, *, anywhere: bool = False) -> list[Parameter]:
     """The fields whose values at a point, or `anywhere`, make up `value` there."""
-    waiting, seen = [read(value).node], {}
+    return [x.detail for x in _formula(read(value).node, anywhere) if x.op == "load"]
+
+
+def _closed(node: Node, axis: str, inputs: list[Closed]) -> Closed:
+    if node.op == "load":
+        form = node.detail.form
+        along = zip(form.axes, form.at, form.rules, strict=True)
+        ruled = (axis, "f", ("value", "value")) in along
+        return Closed.BY_RULE if ruled else Closed.NO
+    if node.op == "delta" and node.detail == axis:
+        return Closed.YES
+    if node.op == "constant" and node.detail.value == 0:
+        return Closed.YES
+    if inputs and node.op == "arith.mulf":
+        return max(inputs)
+    if inputs and node.op in _SUMS:
+        return min(inputs)
+    return inputs[0] if inputs and node.op in (*_KEEP_ZERO, "arith.divf") else Closed.NO
+
+
+def fields_in_flux(root: Node, axis: str) -> dict[Parameter, Closed]:
+    """The fields in a flux across `axis`, with how closed their multipliers are."""
+    nodes = _formula(root)
+    own: dict[Node, Closed] = {}
+    for node in nodes:
+        own[node] = _closed(node, axis, [own[x] for x in _inputs(node)])
+    multiplier = {root: Closed.NO}
+    for node in reversed(nodes):
+        for i, operand in enumerate(_inputs(node)):
+            here = multiplier[node]
+            if node.op == "arith.mulf":
+                here = max(here, own[node.operands[1 - i]])
+            elif node.op == "arith.divf" and i == 1:
+                here = Closed.YES
+            multiplier[operand] = min(here, multiplier.get(operand, here))
+    fields: dict[Parameter, Closed] = {}
+    for node in nodes:
+        if node.op == "load":
+            here = multiplier[node]
+            fields[node.detail] = min(here, fields.get(node.detail, here))
+    return fields
+
+
+def differenced_in(flux: object, axis: str) -> list[Expression]:
+    """The values whose differences along `axis` make up `flux`."""
+    nodes = _formula(read(flux).node)
+    deltas = [x for x in nodes if x.op == "delta" and x.detail == axis]
+    return [Expression(x.operands[0]) for x in deltas]
+
+
+def has_factor(product: Node, factor: Node) -> bool:
+    waiting, seen = [product], set()
     while waiting:
-        node = waiting.pop()
-        if node in seen:
-            continue
-        seen[node] = node.op == "load"
-        moves = node.op in ("delta", "mean") or node.op == "shift" and any(node.detail)
-        if node.kind is Kind.POINT and (anywhere or not moves):
-            waiting += node.operands[node.op == "arith.select" :]
-    return [node.detail for node, loads in seen.items() if loads]
+        if (node := waiting.pop()) not in seen:
+            seen.add(node)
+            if node.op in ("arith.mulf", "arith.select", *_KEEP_ZERO):
+                waiting += _inputs(node)
+    return factor in seen
+
+
+def stores() -> Iterator[tuple[Parameter, Node]]:
+    """Each field that the stencil stores to, with the value."""
+    for node in current().body.walk():
+        if node.op == "store":
+            yield node.detail[0], node.operands[0]
 
 
 def rule_datum(field: Any, name: str) -> Any:

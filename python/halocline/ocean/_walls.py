@@ -1,20 +1,42 @@
 """Warns of a boundary rule that an operator overrides, since it keeps walls closed."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import halocline as hc
 
 from .._options import Sides
 from .._rules import Rule, is_number
+from .._trace.graph import Node, Parameter, current
 from .._trace.preconditions import before_each_call
-from ._domain import Domain, Value, location
-from ._inspection import fields_in
+from .._trace.source import Location
+from .._trace.values import read
+from ._inspection import (
+    Closed,
+    differenced_in,
+    fields_in,
+    fields_in_flux,
+    has_factor,
+    stores,
+)
+
+if TYPE_CHECKING:
+    from ._domain import Domain, Value
 
 _KINDS = {"value": hc.Value, "gradient": hc.Gradient}
 _SIDES = ("low", "high")
 # For an operator that has no use for a value or a slope beside a wall.
 ANY = tuple(_KINDS)
+_CLOSED = "the ocean library lets nothing cross a wall"
+
+
+def is_zero(rule: Rule | None, *kinds: type[Rule]) -> bool:
+    """Whether `rule` is of one of the `kinds`, with the number 0."""
+    datum = getattr(rule, "gradient", getattr(rule, "value", None))
+    return isinstance(rule, kinds) and is_number(datum) and bool(datum == 0)
 
 
 @dataclass(frozen=True)
@@ -34,15 +56,72 @@ class _Wall:
         for side, rule in zip(_SIDES, rules, strict=True):
             if rule is None or isinstance(rule, self.always):
                 continue
-            if isinstance(rule, self.at_zero):
-                datum = getattr(rule, "gradient", getattr(rule, "value", None))
-                if is_number(datum) and datum == 0:
-                    continue
+            if is_zero(rule, *self.at_zero):
+                continue
             return UserWarning(
                 f"the rule hc.{type(rule).__name__} on the {side} side of {self.axis} "
                 f"of {self.name!r} is ignored here: {self.instead}"
             )
         return None
+
+
+def _rules(field: Parameter, at: str, axis: str) -> set[str]:
+    """The kinds of rule along `axis`, for a field that could be the value at `at`."""
+    form = field.form
+    assert form
+    places = dict(zip("xyz", at.ljust(3, "c"), strict=True))
+    found = dict(zip(form.axes, form.at, strict=True))
+    # The others are coefficients, such as a metric term.
+    if not {"x", "y", axis} <= set(found):
+        return set()
+    if any(letter not in ("-", places[each]) for each, letter in found.items()):
+        return set()
+    return set(form.rules[form.axes.index(axis)]) - {"none"}
+
+
+def _check_inflows(flux: Node, at: str, axis: str, where: Location) -> None:
+    """Tests the fields in `flux`, and in whatever the stencil stores in those."""
+    stored, waiting, seen = list(stores()), [flux], set()
+    while waiting:
+        for field, multiplier in fields_in_flux(waiting.pop(), axis).items():
+            if multiplier is Closed.YES or field in seen:
+                continue
+            seen.add(field)
+            waiting += [value for target, value in stored if target is field]
+            if _rules(field, at, axis) - {"gradient"}:
+                test = _Wall(field.name, axis, (hc.Gradient,), (hc.Value,), _CLOSED)
+                before_each_call(test, field, where=where)
+
+
+def _check_flux(flux: Node, at: str, axis: str) -> None:
+    trace = current()
+    where = trace.locator.here()
+    # A store after this point may feed the next pass of a loop, or the next call.
+    trace.afterwards.setdefault(
+        (_check_inflows, flux, at, axis), lambda: _check_inflows(flux, at, axis, where)
+    )
+    for field, multiplier in fields_in_flux(flux, axis).items():
+        if multiplier is Closed.NO and "gradient" in _rules(field, at, axis):
+            before_each_call(_Wall(field.name, axis, (hc.Value,), (), _CLOSED), field)
+
+
+def check_transports(domain: Domain, thickness: Value, at: str) -> None:
+    """Tests what the stencil stores as a multiple of `thickness`, which is 0 on walls.
+
+    Another stencil may take the divergence, and cannot see where a field came from.
+    """
+    trace, node = current(), read(thickness).node
+    where = trace.locator.here()
+
+    def check() -> None:
+        for _, value in stores():
+            if has_factor(value, node):
+                for axis in axes:
+                    _check_inflows(value, at, axis, where)
+
+    places = zip("xy", at, strict=False)
+    if axes := [a for a, place in places if place == "f" and a in domain._bounded]:
+        trace.afterwards.setdefault((check_transports, node), check)
 
 
 def check_walls(
@@ -53,30 +132,26 @@ def check_walls(
     *,
     always: tuple[str, ...] = (),
     at_zero: tuple[str, ...] = ("gradient",),
-    instead: str = "the ocean library lets nothing cross a wall",
+    instead: str = _CLOSED,
 ) -> None:
     """Tests, at each call, the rules along `axes` of the fields that make up `value`.
 
-    A field on the walls themselves must be 0 there. One at centres may have the kinds
-    of rule in `always`, and those in `at_zero` if their datum is 0.
+    A value on the walls themselves must be 0 there. A field at centres may have the
+    kinds of rule in `always`, and those in `at_zero` if their datum is 0.
     """
-    places = dict(zip("xyz", location(at), strict=True))
-    for parameter in fields_in(value):
-        form = parameter.form
-        assert form
-        found = dict(zip(form.axes, form.at, strict=True))
-        # The others are coefficients, such as a metric term.
-        if not {"x", "y"} <= set(found):
+    types = [tuple(_KINDS[kind] for kind in each) for each in (always, at_zero)]
+    for axis, place in zip("xyz", at.ljust(3, "c"), strict=True):
+        if axis not in axes or axis not in domain._bounded:
             continue
-        if any(letter not in ("-", places[axis]) for axis, letter in found.items()):
+        if place == "f":
+            _check_flux(read(value).node, at, axis)
+            for centred in differenced_in(value, axis) if axis != "z" else ():
+                check_walls(domain, centred, "cc", axis)
             continue
-        for axis, rules in zip(form.axes, form.rules, strict=True):
-            kinds = ((), ("value",)) if places[axis] == "f" else (always, at_zero)
-            harmless = set(rules) <= {"none", *kinds[0]}
-            if axis in axes and axis in domain._bounded and not harmless:
-                types = [tuple(_KINDS[kind] for kind in each) for each in kinds]
-                test = _Wall(parameter.name, axis, types[0], types[1], instead)
-                before_each_call(test, parameter)
+        for field in fields_in(value):
+            if _rules(field, at, axis) - set(always):
+                test = _Wall(field.name, axis, types[0], types[1], instead)
+                before_each_call(test, field)
 
 
 def check_flow(domain: Domain, u: Value, v: Value, w: Value = None) -> None:
