@@ -42,9 +42,8 @@ ForcedLaunch ForcedLaunch::fromEnvironment() {
           Kernel::kMostThreads)
     fail(Fault::Argument,
          {"HALOCLINE_TEST_LAUNCH is '", text,
-          "', but must be like 'lanes=32,rows=4,march=16,registers=64', with "
-          "whole warps and at most ",
-          Kernel::kMostThreads, " threads"});
+          "', but must be like 'lanes=32,rows=4,march=16,registers=64', ",
+          "with whole warps and at most ", Kernel::kMostThreads, " threads"});
   return forced;
 }
 
