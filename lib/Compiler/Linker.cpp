@@ -3,8 +3,8 @@
 
 #include "Compiler/Isolation.h"
 #include "lld/Common/Driver.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Object/ArchiveWriter.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -48,29 +48,32 @@ static Error cannotLink(const Twine &reason) {
 
 Expected<std::string>
 halocline::linkSharedObject(ArrayRef<std::string> objects) {
-  // lld reads only named files. Anonymous ones need no writable folder.
-  SmallVector<int> files;
-  scope_exit closeFiles([&] { for_each(files, close); });
-  SmallVector<std::string> paths;
-  for (const std::string &object : objects) {
-    int file = memfd_create("halocline-object", MFD_CLOEXEC);
-    if (file < 0)
-      return cannotLink(errnoAsErrorCode().message());
-    files.push_back(file);
-    raw_fd_ostream stream(file, /*shouldClose=*/false, /*unbuffered=*/true);
-    stream << object;
-    if (std::error_code code = stream.error()) {
-      stream.clear_error();
-      return cannotLink(code.message());
-    }
-    paths.push_back("/proc/self/fd/" + itostr(file));
+  // One archive takes one descriptor, however many kernels there are.
+  std::vector<NewArchiveMember> members;
+  for (const std::string &object : objects)
+    members.emplace_back(MemoryBufferRef(object, "kernel.o"));
+  Expected<std::unique_ptr<MemoryBuffer>> archive = writeArchiveToBuffer(
+      members, SymtabWritingMode::NoSymtab, object::Archive::K_GNU,
+      /*Deterministic=*/true, /*Thin=*/false);
+  if (!archive)
+    return cannotLink(toString(archive.takeError()));
+
+  // lld reads only named files. An anonymous one needs no writable folder.
+  int file = memfd_create("halocline-objects", MFD_CLOEXEC);
+  if (file < 0)
+    return cannotLink(errnoAsErrorCode().message());
+  raw_fd_ostream stream(file, /*shouldClose=*/true, /*unbuffered=*/true);
+  stream << (*archive)->getBuffer();
+  if (std::error_code code = stream.error()) {
+    stream.clear_error();
+    return cannotLink(code.message());
   }
+  std::string input = "/proc/self/fd/" + itostr(file);
 
   SmallVector<const char *> arguments = {
-      "ld.lld",        "-shared", "--no-undefined", "--threads=1",
-      "--discard-all", "-z",      "noexecstack"};
-  for (const std::string &path : paths)
-    arguments.push_back(path.c_str());
+      "ld.lld",      "-shared",         "--no-undefined",
+      "--threads=1", "--discard-all",   "-z",
+      "noexecstack", "--whole-archive", input.c_str()};
   // For a regular file, lld would make a temporary one beside it, and replace
   // the host's signal handlers so as to remove that. It writes a pipe plainly.
   return readFromPipe([&](int pipe) -> Error {

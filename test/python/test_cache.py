@@ -224,3 +224,27 @@ def test_equal_kernels_are_compiled_once(cache, backend):
         counts.append(len(kernels(cache)))
     assert a.numpy().tolist() == [4.0**7] * 2
     assert counts[0] == counts[1]
+
+
+MANY_KERNELS = """
+import os, resource, numpy as np, halocline as hc
+
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+resource.setrlimit(resource.RLIMIT_NOFILE, (24, 24))
+
+@hc.stencil
+def count(a):
+    for n in range(40):
+        for _ in hc.loop(2):
+            a[...] += n
+
+a = np.zeros(1)
+count(a)
+print(a[0])
+"""
+
+
+def test_many_kernels_take_few_descriptors(cache):
+    printed = subprocess.check_output([sys.executable, "-c", MANY_KERNELS])
+    assert float(printed) == 2 * sum(range(40))
+    assert len(kernels(cache)) > 24
