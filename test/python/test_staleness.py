@@ -215,3 +215,38 @@ def test_deep_loops_with_swaps_are_checked_in_polynomial_time(inner_count):
     *fields, out = (hc.Field(np.zeros(5), 1, boundary=PERIODIC) for _ in range(5))
     program(fields, out, 0)
     assert out.numpy().tolist() == [2, 2, 2]
+
+
+def test_a_patch_on_a_plane_is_followed_past_the_fill_of_a_volume():
+    @hc.stencil
+    def patched(volume, plane, level, count):
+        for _ in hc.loop(count):
+            with hc.region(z=level):
+                plane[...] = plane + 1
+            hc.fill_halo(volume, plane)
+            plane[...] *= 2
+
+    walls = {"z": hc.Value(0.0)}
+    volume = hc.Field(np.zeros((4, 4, 4)), 1, boundary=walls)
+    plane = hc.Field(np.zeros((4, 4)), 1, axes="xz", boundary=walls)
+    patched(volume, plane, 1, 3)
+    assert plane.numpy().tolist() == [[0, 14]] * 2
+
+
+def test_one_integer_may_be_a_walls_value_and_a_regions_bound(backend):
+    program = """
+    !f = !stencil.field<?x?xi64, halo = 1, boundary = value>
+    func.func @f(%a: !f, %n: i64) {
+      %zero = arith.constant 0 : i64
+      stencil.fill_halo %a (%n, %n, %n, %n : i64, i64, i64, i64) : !f
+      %now = stencil.load %a : !f
+      %next = stencil.apply -> i64 {
+        %south = stencil.access %now[0, -1] : i64
+        stencil.yield %south : i64
+      }
+      stencil.store %next to %a x(%zero, %n) : !f
+      return
+    }"""
+    a = backend.field(np.zeros((4, 3), np.int64, "F"), 1)
+    backend.run(program, a, 1)
+    assert a.numpy().tolist() == [[2], [0]]

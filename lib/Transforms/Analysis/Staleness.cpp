@@ -44,7 +44,8 @@ Staleness::Staleness(Facts &facts) : facts(facts) {
   });
   facts.function.walk([&](FillHaloOp fill) {
     for (Value datum : fill.getData())
-      if (llvm::any_of(datum.getUsers(), llvm::IsaPred<StoreOp, SwapOp>))
+      if (isa<FieldType>(datum.getType()) &&
+          llvm::any_of(datum.getUsers(), llvm::IsaPred<StoreOp, SwapOp>))
         changingData.insert(datum);
   });
 }
@@ -116,7 +117,8 @@ Origin Staleness::after(FillHaloOp fill, Layer layer, const Cell &cell,
     Sym end = facts.shapes.extent(fill.getField(), wall.axis);
     for (int side : kSides) {
       Sym beyond = facts.context.constant(1);
-      if (cell)
+      // The cell has the axes of the loaded field, which may be fewer.
+      if (cell && (*cell)[wall.axis])
         beyond = side ? (*cell)[wall.axis] + 1 - end
                       : facts.context.constant(0) - (*cell)[wall.axis];
       for (Value datum : fill.getRuleData(wall.axis, side)) {
