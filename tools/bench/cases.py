@@ -14,6 +14,8 @@ MODEL_ARRAYS = 30
 SIZES = ("cache", "usual", "odd", "large")
 # One more size, which serves only to check that a run works.
 TINY = "tiny"
+# The sizes that only some workloads have. The model's is that of a four-degree globe.
+MEDIUM = {"model": (90, 40, 15)}
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,14 @@ def example():
     return importlib.import_module("baroclinic_channel")
 
 
+def lattice(array):
+    """The values on a lattice that has the array's faces."""
+    lines = [
+        np.unique(np.r_[:4, : n : 1 + n // 48, n - 4 : n] % n) for n in array.shape
+    ]
+    return array[np.ix_(*lines)]
+
+
 @dataclass(frozen=True)
 class Case:
     """Arrays are indexed (z, y, x) in C order, so x is contiguous for every peer."""
@@ -80,9 +90,21 @@ class Case:
     name: str
     size: str
     dtype: str
+    # A sample repeats the call for at least this many seconds.
+    sample_time = 0.1
 
     def __str__(self):
         return f"{self.name} {'x'.join(map(str, self.points))} {self.dtype}"
+
+    @property
+    def entry(self):
+        """The function of a peer's module that runs it."""
+        return self.name
+
+    @property
+    def variables(self):
+        """What it adds to a worker's environment."""
+        return {}
 
     @property
     def workload(self):
@@ -90,6 +112,8 @@ class Case:
 
     @property
     def points(self):
+        if self.size == "medium":
+            return MEDIUM[self.name]
         if self.size == TINY and self.name != "row_fill":
             return (40, 12, 6)[: len(self.workload.sizes[0])]
         return self.workload.sizes[0 if self.size == TINY else SIZES.index(self.size)]
@@ -158,7 +182,7 @@ class Case:
         if self.name == "model":
             # Peers differ on whether they keep the face on a high wall.
             result = result[tuple(map(slice, self.points[result.ndim - 1 :: -1]))]
-        lattice = [
-            np.unique(np.r_[:4, : n : 1 + n // 48, n - 4 : n]) for n in result.shape
-        ]
-        return result[np.ix_(*lattice)]
+        return lattice(result)
+
+    def probes(self, results):
+        return [self.probe(r) for r in results[: len(self.workload.outputs)]]

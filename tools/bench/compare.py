@@ -82,17 +82,18 @@ def first_answer(worker, result):
     return probes
 
 
-def compare(case, peers, rounds, deadline=None):
+def compare(case, peers, rounds, deadline=None, untimed=(), together=False):
     """A result for each peer. Answers are checked against the first that runs.
 
-    Under a deadline, the peers compile at the same time.
+    Under a deadline, or if `together`, the peers compile at the same time. Those that
+    are `untimed` only give their answers.
     """
     results = {name: Result(name) for name in peers}
     reference = None
     for group in groups(case, sorted(peers, key=lambda name: name != REFERENCE)):
         with ExitStack() as stack:
             workers = {}
-            if deadline is not None:
+            if together or deadline is not None:
                 workers = {n: start(stack, peers[n], case, deadline) for n in group}
             for name in group:
                 print(f"{case}: {name}", file=sys.stderr)
@@ -103,5 +104,6 @@ def compare(case, peers, rounds, deadline=None):
                 if result.usable:
                     reference = reference or probes
                     result.failed = disagreement(probes, reference, case.dtype)
-            take_turns(workers, results, rounds)
+            timed = {n: worker for n, worker in workers.items() if n not in untimed}
+            take_turns(timed, results, rounds)
     return list(results.values())

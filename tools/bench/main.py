@@ -8,14 +8,19 @@ import os
 import sys
 from pathlib import Path
 
+# The GPU peers and the emulator use the tests' support package.
+sys.path.append(str(Path(__file__).resolve().parents[2] / "test" / "python"))
+
+import contest
 import growth
 import peers
+import programs
 import report
-from cases import SIZES, WORKLOADS, Case
+from cases import MEDIUM, SIZES, TINY, WORKLOADS, Case
 from compare import compare
 
 HERE = Path(__file__).resolve().parent
-PARTS = ("speed", "growth", "costs", "counts", "ranks")
+PARTS = ("speed", "programs", "growth", "costs", "counts", "ranks")
 TYPES = ("float64", "float32")
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
 
@@ -37,9 +42,25 @@ def parse():
     )
     subset("--parts", PARTS)
     subset("--workloads", WORKLOADS)
-    subset("--sizes", SIZES)
+    subset("--programs", programs.NAMES + programs.KEPT_ASIDE)
+    parser.add_argument(
+        "--kept-aside", action="store_true", help="add the programs that are kept aside"
+    )
+    subset("--sizes", (*SIZES, "medium", TINY))
     subset("--types", TYPES)
-    subset("--peers", {**peers.CPU, **peers.GPU})
+    subset("--peers", {**peers.CPU, **peers.GPU, **dict.fromkeys(contest.CONTENDERS)})
+    parser.add_argument(
+        "--tuned", action="store_true", help="add Halocline with tune=True"
+    )
+    parser.add_argument(
+        "--against", type=Path, metavar="DIR", help="add another built checkout"
+    )
+    parser.add_argument(
+        "--target",
+        metavar="CPU",
+        help="compile Halocline, C and Fortran for this processor, such as znver3 for "
+        "AVX2, and leave out the other peers",
+    )
     parser.add_argument("--threads", type=int, default=2, help="default: 2")
     parser.add_argument("--rounds", type=int, help="samples; default: 9, or 5 if short")
     parser.add_argument(
@@ -65,15 +86,30 @@ def parse():
         options.rounds = 5 if options.short else 9
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
-    known = peers.CPU if options.device == "cpu" else peers.GPU
-    if options.peers and not known.keys() & options.peers:
-        parser.error(f"--peers names none that runs on --device {options.device}")
+    if options.parts is None and options.programs:
+        options.parts = ["speed", "programs"] if options.workloads else ["programs"]
+    if options.parts is None and options.target:
+        options.parts = ["speed", "programs"]
     if options.parts is None:
         options.parts = list(PARTS if options.device == "cpu" else PARTS[:1])
         if "growth" in options.parts and (options.short or options.sizes):
             options.parts.remove("growth")
     if "growth" in options.parts and options.device != "cpu":
         parser.error("--parts growth is measured on the CPU only")
+    if options.target and options.device != "cpu":
+        parser.error("--target is for the CPU only")
+    if options.target and {*options.parts} - {"speed", "programs", "growth"}:
+        parser.error("--target is for --parts speed, programs and growth only")
+    if "speed" in options.parts and not chosen_peers(options):
+        parser.error(f"--peers names none that runs on --device {options.device}")
+    if "speed" in options.parts and not any(cases(options)):
+        parser.error("none of these workloads has one of these sizes")
+    if "programs" in options.parts and not any(contest.cases(options)):
+        parser.error("none of these programs has one of these sizes")
+    if options.against:
+        for part in ("build/lib/libhalocline.so", "python/halocline"):
+            if not (options.against / part).exists():
+                parser.error(f"--against needs a built checkout, with {part}")
     return options
 
 
@@ -98,28 +134,63 @@ def types(options):
 def cases(options):
     emulated = options.device == "emulator"
     sizes = ["cache"] if emulated else ["usual"] if options.short else SIZES
+    sizes = options.sizes or ([*sizes, "medium"] if sizes is SIZES else sizes)
     for dtype, size, name in itertools.product(
-        types(options), options.sizes or sizes, workloads(options)
+        types(options), sizes, workloads(options)
     ):
-        if name != "row_fill" or size == (options.sizes or sizes)[0]:
+        if size == "medium" and name not in MEDIUM:
+            continue
+        if name != "row_fill" or size == sizes[0]:
             yield Case(name, size, dtype)
+
+
+def chosen_peers(options):
+    known = peers.CPU if options.device == "cpu" else peers.GPU
+    names = options.peers or known
+    if options.target:
+        names = [name for name in names if name in (report.OURS, report.STRICT, "C")]
+    table = {name: known[name] for name in names if name in known}
+    return table | peers.rivals(known[report.OURS], options.tuned, options.against)
+
+
+def save(results, path):
+    records = [
+        dataclasses.asdict(case) | dataclasses.asdict(result)
+        for case, outcomes in results.items()
+        for result in outcomes
+    ]
+    path.write_text(json.dumps(records, indent=1))
+
+
+def all_agree(results):
+    return not any(r.failed for outcomes in results.values() for r in outcomes)
+
+
+def run_programs(options):
+    """The report's section, and whether every contender gave the right answer."""
+    results = {}
+    for case in contest.cases(options):
+        results[case] = compare(
+            case,
+            contest.contenders(case, options),
+            0 if options.device == "emulator" else options.rounds,
+            untimed=contest.untimed(options),
+            # Tuning times its candidates, so nothing else may run beside it.
+            together=not options.tuned,
+        )
+        save(results, options.output / "programs.json")
+    return contest.section(results), all_agree(results)
 
 
 def speed(options):
     """The report's section, and whether every peer that ran gave the right answer."""
-    table = peers.CPU if options.device == "cpu" else peers.GPU
-    table = {name: table[name] for name in options.peers or table if name in table}
+    table = chosen_peers(options)
     rounds = 0 if options.device == "emulator" else options.rounds
     results = {}
     for case in cases(options):
         results[case] = compare(case, table, rounds)
-        records = [
-            dataclasses.asdict(case) | dataclasses.asdict(result)
-            for case, outcomes in results.items()
-            for result in outcomes
-        ]
-        (options.output / "results.json").write_text(json.dumps(records, indent=1))
-    passed = not any(r.failed for outcomes in results.values() for r in outcomes)
+        save(results, options.output / "results.json")
+    passed = all_agree(results)
     if not rounds:
         return report.checks(results), passed
     copy = Case("copy", "usual", "float64")
@@ -142,6 +213,10 @@ def main():
         from support.emulator import LIBRARY
 
         os.environ["HALOCLINE_CUDA_DRIVER"] = str(LIBRARY)
+    if options.against:
+        os.environ[peers.CHECKOUT] = str(options.against.resolve())
+    if options.target:
+        os.environ[peers.TARGET] = options.target
     options.output.mkdir(parents=True, exist_ok=True)
 
     passed = True
@@ -151,9 +226,13 @@ def main():
             for file in (saved, sys.stdout):
                 print(section, end="\n\n", file=file, flush=True)
 
-        show(report.machine(options.device, options.threads))
+        show(report.machine(options.device, options.threads, options.target))
         if "speed" in options.parts:
             text, passed = speed(options)
+            show(text)
+        if "programs" in options.parts:
+            text, agreed = run_programs(options)
+            passed &= agreed
             show(text)
         if "growth" in options.parts:
             show(growth.measure(workloads(options), types(options), options.rounds))

@@ -7,7 +7,10 @@ import statistics
 from collections import defaultdict
 from pathlib import Path
 
+from peers import OTHER, TUNED
+
 OURS, STRICT = "Halocline", "Halocline strict"
+RIVALS = (("Tuned over untuned", TUNED, OURS), ("Over the other checkout", OURS, OTHER))
 PACKAGES = ("numpy", "jax", "numba", "devito", "gt4py", "halide", "torch")
 
 
@@ -21,7 +24,7 @@ def digits(number):
     return f"{float(f'{number:.3g}'):g}"
 
 
-def machine(device, threads):
+def machine(device, threads, target=None):
     if device == "cuda":
         import gpu
 
@@ -33,21 +36,19 @@ def machine(device, threads):
     else:
         model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         hardware = f"{model[1]}, {threads} threads"
+        hardware += f", code for {target}" if target else ""
     installed = {d.name.lower(): d.version for d in importlib.metadata.distributions()}
     versions = ", ".join(f"{p} {installed[p]}" for p in PACKAGES if p in installed)
     return f"# Benchmark\n\n{hardware}. {versions}."
 
 
 def by_peer(results, cell, absent="–"):
-    names = [result.peer for result in next(iter(results.values()))]
-    rows = [
-        [case]
-        + [
-            cell(case, r) if r.usable else "failed" if r.failed else absent
-            for r in outcomes
-        ]
-        for case, outcomes in results.items()
-    ]
+    names = list({r.peer: None for outcomes in results.values() for r in outcomes})
+    rows = []
+    for case, outcomes in results.items():
+        cells = {r.peer: cell(case, r) for r in outcomes if r.usable}
+        cells |= {r.peer: "failed" for r in outcomes if r.failed}
+        rows.append([case, *(cells.get(name, absent) for name in names)])
     return table(["Workload", *names], rows)
 
 
@@ -71,7 +72,7 @@ def standings(results):
     """For each case that has both: Halocline's results, and its fastest peer's."""
     for case, outcomes in results.items():
         usable = {r.peer: r for r in outcomes if r.usable}
-        ours = [usable.pop(name, None) for name in (OURS, STRICT)]
+        *ours, _, _ = (usable.pop(n, None) for n in (OURS, STRICT, TUNED, OTHER))
         if all(ours) and usable:
             yield case, ours, min(usable.values(), key=lambda r: r.median)
 
@@ -90,18 +91,54 @@ def summary(results):
     return table(["Workload", "Fastest peer", "Fast", "Strict"], rows)
 
 
+def ratios(results, columns):
+    """A table with geometric means, or an empty text if no column has a ratio.
+
+    A column is a title, the peer whose speed it gives, and the peer that counts as 1.
+    """
+    found = defaultdict(dict)
+    for title, peer, unit in columns:
+        for case, outcomes in results.items():
+            medians = {r.peer: r.median for r in outcomes if r.usable and r.samples}
+            if peer in medians and unit in medians:
+                found[title][case] = medians[unit] / medians[peer]
+
+    def row(label, cases):
+        cells = ([column[c] for c in cases if c in column] for column in found.values())
+        means = (f"{statistics.geometric_mean(c):.2f}" if c else "–" for c in cells)
+        return [label, *means]
+
+    rows = [row(case, [case]) for case in results]
+    by_size = defaultdict(list)
+    for case in results:
+        by_size[case.size].append(case)
+    for size, cases in (by_size | {"all": list(results)}).items():
+        if len(cases) > 1 and (size == "all" or len(by_size) > 1):
+            rows.append(row(f"geometric mean, {size}", cases))
+    return table(["Workload", *found], rows) if found else ""
+
+
+def milliseconds(results):
+    def cell(_, r):
+        return f"{digits(1e3 * r.median)} ({r.spread:.0%})" if r.samples else "–"
+
+    title = "## Milliseconds a call: median (interquartile range)"
+    return f"{title}\n\n{by_peer(results, cell)}"
+
+
 def speed(results, bandwidth):
     def share(case, result):
         return (
             f"{case.traffic / result.median / bandwidth:.0%}" if case.traffic else "–"
         )
 
+    rivals = ratios(results, RIVALS)
     return "\n\n".join(
         [
             "## Speed over the fastest peer",
             summary(results),
-            "## Milliseconds a call: median (interquartile range)",
-            by_peer(results, lambda _, r: f"{digits(1e3 * r.median)} ({r.spread:.0%})"),
+            *(["## Halocline against itself", rivals] if rivals else []),
+            milliseconds(results),
             f"## Share of the copy bandwidth, {digits(bandwidth / 1e9)} GB/s",
             by_peer(results, share),
             "## Peak memory of the process, MiB",

@@ -5,21 +5,21 @@ memory is the peer's alone. A worker is stopped between its turns, so that its i
 threads cannot spin.
 """
 
+import ctypes
 import importlib
 import multiprocessing
 import os
 import re
 import signal
+import sys
 import tempfile
 import time
 import traceback
 from pathlib import Path
 
 import gpu
-from peers import GPU, Unavailable
+from peers import CHECKOUT, GPU, Unavailable
 
-# A sample repeats the call for at least this many seconds.
-SAMPLE_TIME = 0.1
 # Under a deadline, one silent worker may use up no more than this many seconds.
 PATIENCE = 120
 OUT_OF_TIME = "the time ran out"
@@ -40,28 +40,40 @@ def seconds(program, calls):
     return (time.perf_counter() - start) / calls
 
 
-def sample(program):
+def sample(program, least):
     """Seconds a call. Short calls first wake the threads and warm the caches."""
     calls = 1
-    while (each := seconds(program, calls)) * calls < SAMPLE_TIME:
-        calls = max(2 * calls, round(1.2 * SAMPLE_TIME / each))
+    while (each := seconds(program, calls)) * calls < least:
+        calls = max(2 * calls, round(1.2 * least / each))
     return each
+
+
+def use_checkout(root):
+    """Makes `import halocline` find another checkout's package and library."""
+    # The extension then takes this library, wherever its own search path leads.
+    ctypes.CDLL(str(root / "build" / "lib" / "libhalocline.so"))
+    sys.path.insert(0, str(root / "python"))
+    package = Path(importlib.import_module("halocline").__file__)
+    if not package.is_relative_to(root):
+        raise RuntimeError(f"{package} was imported in place of the one in {root}")
 
 
 def prepare(module, variant, case):
     """The program, and the seconds from its source to the end of its first call."""
+    if "other" in variant.split():
+        use_checkout(Path(os.environ[CHECKOUT]))
     try:
         peer = importlib.import_module(f"peers.{module}")
     except ModuleNotFoundError as error:
         raise Unavailable(f"{error.name} is not installed") from error
-    if not hasattr(peer, case.name):
+    if not hasattr(peer, case.entry):
         raise Unavailable("")
     arrays = case.arrays()
-    if (module, variant) in GPU.values():
+    if (module, variant) in GPU.values() or "cuda" in variant.split():
         # All peers share the primary context, whose start is no part of compiling.
         gpu.driver()
     start = time.perf_counter()
-    program = getattr(peer, case.name)(case, variant, **arrays)
+    program = getattr(peer, case.entry)(case, variant, **arrays)
     seconds(program, 1)
     return program, time.perf_counter() - start
 
@@ -71,11 +83,10 @@ def serve(pipe, module, variant, case, cache, variables):
     os.environ.update(dict.fromkeys(CACHES.split(), cache), **variables)
     try:
         program, first = prepare(module, variant, case)
-        results = program.results()[: len(case.workload.outputs)]
-        pipe.send({"first": first, "probes": [case.probe(r) for r in results]})
-        del results
+        pipe.send({"first": first, "probes": case.probes(program.results())})
         while pipe.recv():
-            pipe.send({"seconds": sample(program), "memory": peak_memory()})
+            each = sample(program, case.sample_time)
+            pipe.send({"seconds": each, "memory": peak_memory()})
     except Unavailable as reason:
         pipe.send({"skipped": str(reason)})
     except Exception:
@@ -89,9 +100,10 @@ class Worker:
         context = multiprocessing.get_context("spawn")
         self.cache = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.pipe, other = context.Pipe()
+        variables = case.variables | dict(variables)
         self.process = context.Process(
             target=serve,
-            args=(other, module, variant, case, self.cache.name, dict(variables)),
+            args=(other, module, variant, case, self.cache.name, variables),
         )
         self.process.start()
         other.close()

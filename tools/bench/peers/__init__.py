@@ -4,6 +4,7 @@ A module has a function for each workload that it can express. The function take
 case and its arrays by name, and returns a `Program`.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -27,6 +28,27 @@ GPU = {
     "torch.compile": ("with_torch", ""),
 }
 COPY = {"cpu": CPU["C"], "cuda": GPU["CUDA"]}
+TUNED, OTHER = "Halocline tuned", "Other checkout"
+# The environment variables that tell workers of --against and --target.
+CHECKOUT, TARGET = "BENCH_CHECKOUT", "BENCH_TARGET"
+
+
+def rivals(
+    ours: tuple[str, str], tuned: bool, other: bool
+) -> dict[str, tuple[str, str]]:
+    """The forms of Halocline that run only on request."""
+    module, variant = ours
+    forms = {TUNED: (tuned, "tuned"), OTHER: (other, "other")}
+    return {
+        name: (module, f"{variant} {word}")
+        for name, (wanted, word) in forms.items()
+        if wanted
+    }
+
+
+def processor() -> str:
+    """What C and Fortran are compiled for."""
+    return os.environ.get(TARGET, "native")
 
 
 class Unavailable(Exception):

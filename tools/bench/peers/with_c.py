@@ -6,7 +6,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from . import Program
+from . import Program, processor
 from .schedule import in_turn, outputs, sweeps
 
 C_TYPES = {"float64": "double", "float32": "float"}
@@ -14,7 +14,8 @@ C_TYPES = {"float64": "double", "float32": "float"}
 
 def compile_loops(dtype):
     with tempfile.NamedTemporaryFile(suffix=".so") as library:
-        flags = "-O3 -march=native -ffp-contract=fast -fopenmp -shared -fPIC".split()
+        flags = "-O3 -ffp-contract=fast -fopenmp -shared -fPIC".split()
+        flags.append(f"-march={processor()}")
         source = Path(__file__).with_name("loops.c")
         real = f"-DREAL={C_TYPES[dtype]}"
         subprocess.run(

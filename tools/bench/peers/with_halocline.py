@@ -1,5 +1,7 @@
 """Halocline, on the caller's own arrays."""
 
+import os
+
 import formulas
 import gpu
 from cases import STEPS, example
@@ -7,7 +9,17 @@ from cases import STEPS, example
 import halocline as hc
 from halocline import _memory
 
-from . import Program
+from . import TARGET, Program
+
+if TARGET in os.environ:
+    # No public option compiles a call for a processor other than this one.
+    hc.Stencil._target = lambda *_: os.environ[TARGET]
+
+
+def decorator(variant):
+    """`hc.stencil` with the options that a variant names. Its first word is `math`."""
+    math, *words = variant.split()
+    return hc.stencil(math=math, **({"tune": True} if "tuned" in words else {}))
 
 
 def fill_all(*fields):
@@ -65,16 +77,16 @@ class Workload:
     def __init__(self, function, *numbers):
         self.function, self.numbers = function, numbers
 
-    def bind(self, case, arrays, math):
+    def bind(self, case, arrays, variant):
         """The stencil and its arguments."""
         fields = [wrap(case, array) for array in arrays.values()]
-        return hc.stencil(math=math)(self.function), (*fields, *self.numbers)
+        return decorator(variant)(self.function), (*fields, *self.numbers)
 
     def __call__(self, case, variant, **arrays):
-        math, *on_gpu = variant.split()
+        on_gpu = "cuda" in variant.split()
         if on_gpu:
             arrays = {name: upload(array) for name, array in arrays.items()}
-        stencil, arguments = self.bind(case, arrays, math)
+        stencil, arguments = self.bind(case, arrays, variant)
 
         def run():
             stencil(*arguments)
@@ -97,11 +109,11 @@ shallow_water = Workload(shallow_water_steps, STEPS)
 
 def model(case, variant, channel, steps=1):
     """With more `steps`, the program is that many times as long: there is no loop."""
-    math, *on_gpu = variant.split()
+    on_gpu = "cuda" in variant.split()
     setup, state = case.channel("cuda") if on_gpu else channel
     step, first = example().step, True
 
-    @hc.stencil(math=math)
+    @decorator(variant)
     def advance(setup, state, first):
         for n in range(steps):
             step(setup, state, first if n == 0 else False)

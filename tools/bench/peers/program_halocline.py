@@ -1,0 +1,61 @@
+"""Halocline on one of the programs, whole or a statement at a time."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import gpu
+import numpy as np
+from programs import Operand, ProgramCase, each_operand
+
+import halocline as hc
+from halocline import _memory
+
+from . import Program
+from .with_halocline import decorator, upload
+
+
+def argument(operand: Operand) -> Any:
+    def field(array: Any) -> Any:
+        if operand.axes is None:
+            return array
+        rules = dict.fromkeys(operand.periodic, hc.Periodic())
+        return hc.Field(array, operand.halo, axes=operand.axes, boundary=rules)
+
+    array = operand.array
+    if operand.stacked is None:
+        return field(array)
+    count = array.shape[operand.stacked]
+    return [field(array[..., n] if operand.stacked else array[n]) for n in range(count)]
+
+
+def program(case: ProgramCase, variant: str, **operands: Any) -> Program:
+    definition, words = case.definition, variant.split()
+    if "transposed" in words:
+        operands = each_operand(lambda o: o.moved(np.asfortranarray), operands)
+    if "cuda" in words:
+        operands = each_operand(lambda o: o.moved(upload), operands)
+    arguments = each_operand(argument, operands)
+
+    def bind(function: Callable[..., Any]) -> Callable[[], Any]:
+        names = inspect.signature(function).parameters
+        return partial(decorator(variant)(function), *(arguments[n] for n in names))
+
+    functions = definition.statements if "apart" in words else [definition.step]
+    bound = {function: bind(function) for function in functions}
+    calls = [bound[function] for function in functions]
+    returned = None
+
+    def run() -> None:
+        nonlocal returned
+        for call in calls:
+            returned = call()
+
+    def results() -> list[Any]:
+        arrays = [_memory.to_host(array) for array in definition.written(operands)]
+        return [*arrays, returned] if definition.returns else arrays
+
+    if "cuda" in words:
+        return Program(run, results, gpu.driver().cuCtxSynchronize)
+    return Program(run, results)
