@@ -11,13 +11,13 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 BENCH = ROOT / "tools" / "bench"
+APART = "Halocline apart"
 
 
 def launch(folder, part, *options):
     command = [sys.executable, BENCH / "main.py", "--parts", part, "--threads", "1"]
     command += ["--rounds", "1", "--output", folder, *options]
-    path = {"PYTHONPATH": str(ROOT / "test" / "python")}
-    subprocess.run(command, env=os.environ | path, check=True, timeout=300)
+    subprocess.run(command, check=True, timeout=300)
 
 
 def run(folder, *options):
@@ -42,6 +42,42 @@ def test_the_emulator_checks_cuda_and_gives_no_times(tmp_path):
     assert "| agrees | agrees |" in (tmp_path / "results.md").read_text()
 
 
+def run_programs(folder, *options):
+    launch(folder, "programs", "--sizes", "tiny", *options)
+    return json.loads((folder / "programs.json").read_text())
+
+
+def test_every_program_agrees_with_its_peer(tmp_path):
+    threads = str(min(2, len(os.sched_getaffinity(0))))
+    options = "--kept-aside", "--rounds", "0", "--threads", threads
+    records = run_programs(tmp_path, *options, "--peers", "Halocline", "Loops", APART)
+    sources = [*BENCH.glob("programs/*.c"), *BENCH.glob("programs/*.f90")]
+    for peer in ("Halocline", "Loops"):
+        names = {record["name"] for record in records if record["peer"] == peer}
+        assert names == {source.stem for source in sources}
+    assert {(r["failed"], r["skipped"], *r["samples"]) for r in records} == {
+        (None, None)
+    }
+
+
+def test_a_program_is_timed_against_another_checkout(tmp_path):
+    options = "--programs", "stencil_dot", "--against", ROOT, "--target", "x86-64"
+    records = run_programs(tmp_path, *options, "--peers", "Halocline", "Loops")
+    seconds = {record["peer"]: record["samples"][0] for record in records}
+    loops, other = (
+        seconds[p] / seconds["Halocline"] for p in ("Loops", "Other checkout")
+    )
+    row = f"| stencil_dot 22x10 | {loops:.2f} | {other:.2f} |"
+    assert row in (tmp_path / "results.md").read_text()
+
+
+def test_a_program_on_the_emulator_is_checked_against_the_cpu(tmp_path):
+    options = "--programs", "multigrid", "--device", "emulator", "--peers", "Halocline"
+    records = run_programs(tmp_path, *options)
+    assert {record["peer"] for record in records} == {"Halocline", "Halocline strict"}
+    assert "| agrees | agrees |" in (tmp_path / "results.md").read_text()
+
+
 def test_sizes_take_turns(tmp_path):
     launch(tmp_path, "growth", "--workloads", "implicit", "--types", "float32")
     row = (tmp_path / "results.md").read_text().strip().splitlines()[-1]
@@ -50,10 +86,18 @@ def test_sizes_take_turns(tmp_path):
     assert float(memory) > 1
 
 
-def test_growth_is_refused_off_the_cpu(tmp_path, capfd):
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ("growth --device emulator", "CPU only"),
+        ("programs --sizes odd", "none of these programs"),
+        ("programs --against nowhere", "needs a built checkout"),
+    ],
+)
+def test_options_that_cannot_be_met_are_refused(tmp_path, capfd, options, message):
     with pytest.raises(subprocess.CalledProcessError):
-        launch(tmp_path, "growth", "--device", "emulator")
-    assert "CPU only" in capfd.readouterr().err
+        launch(tmp_path, *options.split())
+    assert message in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("wrong", [1 + 1e-8, np.nan])

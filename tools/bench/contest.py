@@ -27,7 +27,8 @@ def cases(options: argparse.Namespace) -> Iterator[ProgramCase]:
     for size in options.sizes or ([TINY] if options.device == "emulator" else sizes):
         for name in names:
             case = ProgramCase(name, size)
-            if size == TINY or size in case.definition.sizes:
+            sized = size == TINY or size in case.definition.sizes
+            if sized and contenders(case, options):
                 yield case
 
 

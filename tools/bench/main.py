@@ -62,7 +62,11 @@ def parse():
         "AVX2, and leave out the other peers",
     )
     parser.add_argument("--threads", type=int, default=2, help="default: 2")
-    parser.add_argument("--rounds", type=int, help="samples; default: 9, or 5 if short")
+    parser.add_argument(
+        "--rounds",
+        type=int,
+        help="samples; 0 only checks the answers; default: 9, or 5 if short",
+    )
     parser.add_argument(
         "--output",
         type=Path,
@@ -84,33 +88,52 @@ def parse():
         parser.error(f"--threads must be from 1 to {len(os.sched_getaffinity(0))}")
     if options.rounds is None:
         options.rounds = 5 if options.short else 9
-    if options.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    if options.parts is None and options.programs:
-        options.parts = ["speed", "programs"] if options.workloads else ["programs"]
-    if options.parts is None and options.target:
-        options.parts = ["speed", "programs"]
-    if options.parts is None:
-        options.parts = list(PARTS if options.device == "cpu" else PARTS[:1])
-        if "growth" in options.parts and (options.short or options.sizes):
-            options.parts.remove("growth")
-    if "growth" in options.parts and options.device != "cpu":
-        parser.error("--parts growth is measured on the CPU only")
+    if options.rounds < 0:
+        parser.error("--rounds must not be negative")
+    if options.device == "emulator":
+        options.rounds = 0
     if options.target and options.device != "cpu":
         parser.error("--target is for the CPU only")
-    if options.target and {*options.parts} - {"speed", "programs", "growth"}:
-        parser.error("--target is for --parts speed, programs and growth only")
-    if "speed" in options.parts and not chosen_peers(options):
-        parser.error(f"--peers names none that runs on --device {options.device}")
-    if "speed" in options.parts and not any(cases(options)):
-        parser.error("none of these workloads has one of these sizes")
-    if "programs" in options.parts and not any(contest.cases(options)):
-        parser.error("none of these programs has one of these sizes")
-    if options.against:
-        for part in ("build/lib/libhalocline.so", "python/halocline"):
-            if not (options.against / part).exists():
-                parser.error(f"--against needs a built checkout, with {part}")
+    for needed in ("build/lib/libhalocline.so", "python/halocline"):
+        if options.against and not (options.against / needed).exists():
+            parser.error(f"--against needs a built checkout, with {needed}")
+    asked = options.parts
+    options.parts = [
+        p for p in asked or usual_parts(options) if not obstacle(p, options)
+    ]
+    if asked or not options.parts:
+        for part in asked or usual_parts(options):
+            if reason := obstacle(part, options):
+                parser.error(f"--parts {part} {reason}")
     return options
+
+
+def usual_parts(options):
+    if options.programs:
+        return ["speed", "programs"] if options.workloads else ["programs"]
+    if options.device != "cpu" or not options.rounds:
+        return ["speed", "programs"]
+    return [p for p in PARTS if p != "growth" or not (options.short or options.sizes)]
+
+
+def obstacle(part, options):
+    """Why a part cannot run with these options, if it cannot."""
+    if part == "speed":
+        if not chosen_peers(options):
+            return f"has none of these peers on --device {options.device}"
+        if not any(cases(options)):
+            return "has none of these workloads at these sizes"
+    elif part == "programs":
+        if not any(contest.cases(options)):
+            return "has none of these programs at these sizes"
+    elif part == "growth":
+        if options.device != "cpu":
+            return "is measured on the CPU only"
+        if not options.rounds:
+            return "needs at least one round"
+    elif options.target:
+        return "does not take --target"
+    return None
 
 
 def limit_threads(count):
@@ -173,7 +196,7 @@ def run_programs(options):
         results[case] = compare(
             case,
             contest.contenders(case, options),
-            0 if options.device == "emulator" else options.rounds,
+            options.rounds,
             untimed=contest.untimed(options),
             # Tuning times its candidates, so nothing else may run beside it.
             together=not options.tuned,
@@ -185,7 +208,7 @@ def run_programs(options):
 def speed(options):
     """The report's section, and whether every peer that ran gave the right answer."""
     table = chosen_peers(options)
-    rounds = 0 if options.device == "emulator" else options.rounds
+    rounds = options.rounds
     results = {}
     for case in cases(options):
         results[case] = compare(case, table, rounds)
@@ -193,6 +216,8 @@ def speed(options):
     passed = all_agree(results)
     if not rounds:
         return report.checks(results), passed
+    if (options.tuned or options.against) and table.keys() <= {*report.HALOCLINE}:
+        return report.speed(results), passed
     copy = Case("copy", "usual", "float64")
     (yardstick,) = compare(copy, {"copy": peers.COPY[options.device]}, rounds)
     if not yardstick.usable:

@@ -10,6 +10,7 @@ from pathlib import Path
 from peers import OTHER, TUNED
 
 OURS, STRICT = "Halocline", "Halocline strict"
+HALOCLINE = (OURS, STRICT, TUNED, OTHER)
 RIVALS = (("Tuned over untuned", TUNED, OURS), ("Over the other checkout", OURS, OTHER))
 PACKAGES = ("numpy", "jax", "numba", "devito", "gt4py", "halide", "torch")
 
@@ -72,7 +73,7 @@ def standings(results):
     """For each case that has both: Halocline's results, and its fastest peer's."""
     for case, outcomes in results.items():
         usable = {r.peer: r for r in outcomes if r.usable}
-        *ours, _, _ = (usable.pop(n, None) for n in (OURS, STRICT, TUNED, OTHER))
+        *ours, _, _ = (usable.pop(n, None) for n in HALOCLINE)
         if all(ours) and usable:
             yield case, ours, min(usable.values(), key=lambda r: r.median)
 
@@ -111,7 +112,7 @@ def ratios(results, columns):
     rows = [row(case, [case]) for case in results]
     by_size = defaultdict(list)
     for case in results:
-        by_size[case.size].append(case)
+        by_size[f"{case.size} {case.dtype}"].append(case)
     for size, cases in (by_size | {"all": list(results)}).items():
         if len(cases) > 1 and (size == "all" or len(by_size) > 1):
             rows.append(row(f"geometric mean, {size}", cases))
@@ -126,21 +127,24 @@ def milliseconds(results):
     return f"{title}\n\n{by_peer(results, cell)}"
 
 
-def speed(results, bandwidth):
+def speed(results, bandwidth=None):
+    """Without the copy `bandwidth`, it leaves out the standing among the peers."""
+
     def share(case, result):
         return (
             f"{case.traffic / result.median / bandwidth:.0%}" if case.traffic else "–"
         )
 
-    rivals = ratios(results, RIVALS)
+    parts = ["## Speed over the fastest peer", summary(results)] if bandwidth else []
+    if rivals := ratios(results, RIVALS):
+        parts += ["## Halocline against itself", rivals]
+    parts.append(milliseconds(results))
+    if bandwidth:
+        parts.append(f"## Share of the copy bandwidth, {digits(bandwidth / 1e9)} GB/s")
+        parts.append(by_peer(results, share))
     return "\n\n".join(
         [
-            "## Speed over the fastest peer",
-            summary(results),
-            *(["## Halocline against itself", rivals] if rivals else []),
-            milliseconds(results),
-            f"## Share of the copy bandwidth, {digits(bandwidth / 1e9)} GB/s",
-            by_peer(results, share),
+            *parts,
             "## Peak memory of the process, MiB",
             by_peer(results, lambda _, r: round(r.memory / 2**20)),
             "## Seconds to the end of the first call, with empty caches",
@@ -164,7 +168,7 @@ def plot(results, path):
             [r.peer for r in shown],
             [1e3 * r.median for r in shown],
             xerr=[1e3 * r.median * r.spread / 2 for r in shown],
-            color=["#0b6fa4" if r.peer in (OURS, STRICT) else "#b0b7bc" for r in shown],
+            color=["#0b6fa4" if r.peer in HALOCLINE else "#b0b7bc" for r in shown],
         )
         axes.bar_label(bars, fmt=digits, padding=3, fontsize=8)
         axes.set_title(str(case), fontsize=9)

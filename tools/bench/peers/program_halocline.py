@@ -23,11 +23,9 @@ def argument(operand: Operand) -> Any:
         rules = dict.fromkeys(operand.periodic, hc.Periodic())
         return hc.Field(array, operand.halo, axes=operand.axes, boundary=rules)
 
-    array = operand.array
-    if operand.stacked is None:
-        return field(array)
-    count = array.shape[operand.stacked]
-    return [field(array[..., n] if operand.stacked else array[n]) for n in range(count)]
+    if operand.views:
+        return [field(operand.array[view]) for view in operand.views]
+    return field(operand.array)
 
 
 def program(case: ProgramCase, variant: str, **operands: Any) -> Program:

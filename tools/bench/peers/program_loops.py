@@ -17,7 +17,7 @@ BUILT = SOURCES.parents[2] / "build" / "bench-peers"
 COMPILERS = {
     # The last two flags let loops with sqrt and exp be vectorised.
     ".c": "clang-22 -O3 -fopenmp -ffp-contract=fast -fno-math-errno -fveclib=libmvec",
-    ".f90": "gfortran -O3",
+    ".f90": "gfortran -O3 -fopenmp",
 }
 
 

@@ -15,9 +15,21 @@ import numpy as np
 from cases import TINY, lattice
 from numpy.typing import NDArray
 
-NAMES = ("muscl", "pointwise", "stencil_dot", "interleaved")
+NAMES = (
+    "muscl",
+    "pointwise",
+    "stencil_dot",
+    "interleaved",
+    "fdtd",
+    "multigrid",
+    "density",
+    "triads",
+    "pentadiagonal",
+    "tracers",
+    "red_black",
+)
 # These are run only on request, so that the compiler is not fitted to them.
-KEPT_ASIDE: tuple[str, ...] = ()
+KEPT_ASIDE = ("lattice_boltzmann", "pressure_gradient", "biharmonic", "plankton")
 
 
 @dataclass(frozen=True)
@@ -28,8 +40,8 @@ class Operand:
     # Without axes, the stencil gets the bare array.
     axes: str | None = None
     halo: int | tuple[int, ...] = 0
-    # If this is 0 or -1, the stencil gets a list of the fields along that dimension.
-    stacked: int | None = None
+    # With these subscripts, the stencil gets a list of fields, one for each view.
+    views: Sequence[Any] = ()
     periodic: str = ""
 
     def moved(self, copy: Callable[[Any], Any]) -> "Operand":

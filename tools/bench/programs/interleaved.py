@@ -39,7 +39,7 @@ def step(
 def operands(data: Data) -> Operands:
     def levels() -> Operand:
         values = data.random.uniform(-1, 1, (*data.shape("xyz", HALO), 3))
-        return Operand(values, "xyz", HALO, stacked=-1)
+        return Operand(values, "xyz", HALO, [(..., level) for level in range(3)])
 
     return {
         **{name: levels() for name in ("change", "t", "u", "v", "w")},
