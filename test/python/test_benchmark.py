@@ -72,7 +72,14 @@ def test_a_program_is_timed_against_another_checkout(tmp_path):
 
 
 def test_a_program_on_the_emulator_is_checked_against_the_cpu(tmp_path):
-    options = "--programs", "multigrid", "--device", "emulator", "--peers", "Halocline"
+    options = (
+        "--programs",
+        "interleaved",
+        "--device",
+        "emulator",
+        "--peers",
+        "Halocline",
+    )
     records = run_programs(tmp_path, *options)
     assert {record["peer"] for record in records} == {"Halocline", "Halocline strict"}
     assert "| agrees | agrees |" in (tmp_path / "results.md").read_text()

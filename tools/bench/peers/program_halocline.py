@@ -2,11 +2,15 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from math import prod
 from typing import Any
 
 import gpu
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
 from programs import Operand, ProgramCase, each_operand
 
 import halocline as hc
@@ -14,6 +18,20 @@ from halocline import _memory
 
 from . import Program
 from .with_halocline import decorator, upload
+
+
+def to_device(array: NDArray[Any]) -> Any:
+    """Halocline copies three dimensions at most, so the array travels flat."""
+    order = "C" if array.flags.c_contiguous else "F"
+    flat = upload(array.ravel(order))
+    return replace(flat, shape=array.shape, strides=array.strides)
+
+
+def to_host(array: Any) -> NDArray[Any]:
+    if isinstance(array, np.ndarray):
+        return array
+    flat = replace(array, shape=(prod(array.shape),), strides=(array.dtype.itemsize,))
+    return as_strided(_memory.to_host(flat), array.shape, array.strides)
 
 
 def argument(operand: Operand) -> Any:
@@ -33,7 +51,7 @@ def program(case: ProgramCase, variant: str, **operands: Any) -> Program:
     if "transposed" in words:
         operands = each_operand(lambda o: o.moved(np.asfortranarray), operands)
     if "cuda" in words:
-        operands = each_operand(lambda o: o.moved(upload), operands)
+        operands = each_operand(lambda o: o.moved(to_device), operands)
     arguments = each_operand(argument, operands)
 
     def bind(function: Callable[..., Any]) -> Callable[[], Any]:
@@ -51,7 +69,7 @@ def program(case: ProgramCase, variant: str, **operands: Any) -> Program:
             returned = call()
 
     def results() -> list[Any]:
-        arrays = [_memory.to_host(array) for array in definition.written(operands)]
+        arrays = [to_host(array) for array in definition.written(operands)]
         return [*arrays, returned] if definition.returns else arrays
 
     if "cuda" in words:
