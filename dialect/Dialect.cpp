@@ -1,5 +1,6 @@
 // Registers the dialect, and holds the code that TableGen generates for it.
 
+#include "dialect/Machine.h"
 #include "dialect/Queries.h"
 
 using namespace mlir;

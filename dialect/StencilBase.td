@@ -1,35 +1,10 @@
-// The stencil dialect, with its types and attributes.
+// The stencil dialect's types, and the attributes of plans.
 
 #ifndef HALOCLINE_STENCIL_BASE_TD
 #define HALOCLINE_STENCIL_BASE_TD
 
-include "mlir/IR/AttrTypeBase.td"
+include "Dialect.td"
 include "mlir/IR/EnumAttr.td"
-include "mlir/IR/OpBase.td"
-
-def Stencil_Dialect : Dialect {
-  let name = "stencil";
-  let cppNamespace = "::halocline::stencil";
-  let summary = "Stencils and halo fills on structured grids";
-  let description = [{
-    A program is a `func.func` whose arguments are fields and numbers. It loads
-    fields as immutable values, computes new values with `apply`, `scan` and
-    `reduce`, and stores them, in order and inside `scf.for` loops. Along each
-    of the axes x, y and z, index 0 is the first interior point.
-
-    Arithmetic is written in `arith` and `math`, and evaluated exactly as
-    written unless the function has the attribute `stencil.math = "fast"`. An
-    argument may have the attributes `stencil.name`, which messages use, and
-    `stencil.same_as = N`, which says that it is the same view as argument N.
-
-    The dialect has three levels. People write the *program* operations, whose
-    syntax is stable. The scheduler turns them into *plan* and *kernel*
-    operations, which are printed for reading and may change between releases.
-  }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
-  let useDefaultTypePrinterParser = 1;
-  let useDefaultAttributePrinterParser = 1;
-}
 
 class Stencil_Op<string mnemonic, list<Trait> traits = []>
     : Op<Stencil_Dialect, mnemonic, traits>;
@@ -138,11 +113,6 @@ def Stencil_ParamKind : I32EnumAttr<"ParamKind", "a flat parameter's source", [
     I32EnumAttrCase<"Prefetch", 8, "prefetch">,
     I32EnumAttrCase<"Stream", 9, "stream">,
     I32EnumAttrCase<"March", 10, "march">]>;
-}
-
-class Stencil_Attr<string name, string attrMnemonic>
-    : AttrDef<Stencil_Dialect, name> {
-  let mnemonic = attrMnemonic;
 }
 
 def Stencil_Use : Stencil_Attr<"Use", "use"> {

@@ -21,6 +21,7 @@ halocline_mlir_library(HaloclineCompiler
     Options.cpp
     Parser.cpp
     Pipeline.cpp
+    SetTarget.cpp
   DEPENDS HaloclineConversion HaloclineModule HaloclineTransforms
 )
 halocline_tablegen(HaloclineCompiler Passes.td Passes.h.inc

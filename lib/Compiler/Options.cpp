@@ -37,7 +37,7 @@ Expected<Target> Target::parse(StringRef name) {
   if (name == "cpu") {
     static const Target host =
         cpuTarget(sys::getHostCPUName(), sys::getHostCPUFeatures());
-    return host;
+    return Target{host.processor, host.features, 0, /*isHost=*/true};
   }
   for (unsigned gpu : knownGpus)
     if (Target target = gpuTarget(gpu); target.processor == name)

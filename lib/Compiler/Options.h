@@ -19,6 +19,8 @@ struct Target {
   /// The newest known GPU that is not above `device`, such as "sm_95".
   static llvm::Expected<Target> forDevice(llvm::StringRef device);
 
+  /// What `parse` takes to give this target.
+  std::string name() const { return isHost ? "cpu" : processor; }
   bool isGpu() const { return computeCapability != 0; }
   bool hasFeature(llvm::StringRef feature) const;
   /// The width of a CPU's vector registers.
@@ -29,6 +31,7 @@ struct Target {
   /// Every extension of x86-64 that the code may use.
   std::vector<std::string> features;
   unsigned computeCapability = 0;
+  bool isHost = false;
 };
 
 /// Everything but the program that decides the output.

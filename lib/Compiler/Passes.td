@@ -4,6 +4,18 @@
 
 include "mlir/Pass/PassBase.td"
 
+def SetTarget : Pass<"stencil-set-target", "::mlir::ModuleOp"> {
+  let summary = "Describe the machine that a module is compiled for";
+  let description = [{
+    Sets the module's `stencil.target`, in place of any that it had.
+  }];
+  let options = [
+    Option<"target", "target", "std::string", "\"cpu\"",
+           "A name that `--target` takes">
+  ];
+  let dependentDialects = ["halocline::stencil::StencilDialect"];
+}
+
 def ExpandRounding : Pass<"expand-rounding"> {
   let summary = "Round to integers without the instructions of SSE4.1";
   let description = [{

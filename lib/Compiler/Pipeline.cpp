@@ -19,6 +19,7 @@ static std::string familyOf(const Target &target) {
 
 void halocline::addScheduleStage(OpPassManager &passes,
                                  const Options &options) {
+  passes.addPass(createSetTarget({options.target.name()}));
   passes.addPass(createCheckPass());
   passes.addPass(createDropFillsPass());
   passes.addPass(createSchedulePass({familyOf(options.target), options.fuse}));
@@ -28,14 +29,16 @@ void halocline::addScheduleStage(OpPassManager &passes,
     passes.addPass(createHostFillsPass());
   if (options.target.isGpu())
     passes.addPass(createHoistUniformsPass());
+  passes.addPass(createConfigurePass());
 }
 
-void halocline::addLoopStage(OpPassManager &passes, const Options &options) {
-  passes.addPass(createConvertStencilToAffine({options.target.isGpu()}));
+void halocline::addLoopStage(OpPassManager &passes, const Options &) {
+  passes.addPass(createConvertStencilToAffine());
 }
 
 void halocline::addTargetStage(OpPassManager &passes, const Options &options) {
   const Target &target = options.target;
+  passes.addPass(createSetTarget({target.name()}));
   passes.addPass(createUnrollHalos());
   passes.nest<ModuleOp>().addPass(createLowerAffinePass());
   if (target.isGpu())

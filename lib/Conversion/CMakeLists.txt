@@ -1,5 +1,8 @@
 halocline_mlir_library(HaloclineConversion
   SOURCES
+    Configure/ConfigurePass.cpp
+    Configure/CpuConfig.cpp
+    Configure/GpuConfig.cpp
     Fills/FieldFill.cpp
     Fills/HostedFills.cpp
     Fills/LowerFill.cpp

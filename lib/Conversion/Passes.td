@@ -14,6 +14,20 @@ def UnrollHalos : Pass<"stencil-unroll-halos", "::mlir::ModuleOp"> {
   }];
 }
 
+def ConfigurePass : Pass<"stencil-configure", "::mlir::ModuleOp"> {
+  let summary = "Choose how each kernel's loops are made";
+  let description = [{
+    Gives each kernel a `stencil.config` that suits the module's
+    `stencil.target`. A kernel that has one keeps it, and so do the `march` and
+    the `unroll` that a kernel asks for. Fills and exchanges get none.
+
+    The pass knows a few alternatives for each kernel, and takes the first. The
+    `stencil.tuning` of a plan can name another by its number: under `variant`
+    for all the kernels that the plan launches, and in the dictionary `kernels`
+    for single ones.
+  }];
+}
+
 def ConvertStencilToAffine
     : Pass<"convert-stencil-to-affine", "::mlir::ModuleOp"> {
   let summary = "Give each kernel its loops, buffers and flat parameters";
@@ -24,10 +38,12 @@ def ConvertStencilToAffine
     tiles and rows, with a one-dimensional `affine.parallel` innermost, and
     stages and columns live in the workspace. On a GPU it stands in two
     `affine.parallel` loops, over blocks and threads, and stages live in
-    registers. The pass carries out a schedule; it fuses nothing.
+    registers. The pass obeys each kernel's `stencil.config`, and fuses nothing.
+    It configures a kernel that has none.
   }];
   let options = [
-    Option<"gpu", "gpu", "bool", "false", "Make the loops of a GPU kernel">
+    Option<"gpu", "gpu", "bool", "false",
+           "Give a module that has no `stencil.target` that of a GPU">
   ];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",

@@ -2,6 +2,7 @@
 
 #include "Conversion/Passes.h"
 
+#include "Conversion/Configure/Configure.h"
 #include "Conversion/Fills/HostedFills.h"
 #include "Conversion/Fills/LowerFill.h"
 #include "Conversion/Loops/Nests.h"
@@ -20,7 +21,8 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-static LogicalResult lower(KernelOp kernel, bool gpu) {
+static LogicalResult lower(KernelOp kernel) {
+  bool gpu = targetOf(kernel).isGpu();
   if (isFillKernel(kernel))
     return lowerFillKernel(kernel, gpu);
   if (isTransferKernel(kernel))
@@ -34,6 +36,7 @@ static LogicalResult lower(KernelOp kernel, bool gpu) {
   if (failed(verifyHostedFills(kernel, gpu)))
     return failure();
 
+  configure(*facts);
   KernelLowering lowering(*facts);
   readThroughRules(lowering);
   if (!gpu && kernel.getSequential())
@@ -63,12 +66,14 @@ struct ConvertStencilToAffine
   using Base::Base;
 
   void runOnOperation() override {
+    if (gpu && !targetOf(getOperation()).isGpu())
+      getOperation()->setAttr(kTargetAttr, TargetAttr::getGpu(&getContext()));
     auto kernels = getOperation().lookupSymbol<ModuleOp>(kKernelsModule);
     if (!kernels)
       return;
     for (KernelOp kernel :
          llvm::make_early_inc_range(kernels.getOps<KernelOp>()))
-      if (failed(lower(kernel, gpu)))
+      if (failed(lower(kernel)))
         return signalPassFailure();
   }
 };

@@ -9,17 +9,6 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-/// The most points that a marching thread visits. Longer marches spread the
-/// cost of filling the queues, and shorter ones leave more blocks to run at
-/// once; the runtime chooses.
-static constexpr int64_t kShortMarch = 16;
-static constexpr int64_t kLongMarch = 32;
-/// A thread of a reduction ends with some 20 points' worth of shuffles, and its
-/// warp with atomics that all warps queue for.
-static constexpr int64_t kLeastGathered = 32;
-static constexpr int64_t kMostGathered = 256;
-/// The reach along the march from which queues call for the longer one.
-static constexpr int64_t kDeepQueue = 4;
 /// A stage this costly is worth a shuffle, and the lanes that warps overlap by.
 static constexpr int64_t kShuffleCost = 40;
 static constexpr int64_t kMostOverlap = 4;
@@ -56,6 +45,8 @@ private:
   KernelFunction &function;
   ImplicitLocOpBuilder &builder;
   Block &body;
+  ConfigAttr config;
+  int64_t warp;
   int laneAxis;
   int unrollAxis = kNoAxis;
   int marchAxis = kNoAxis;
@@ -79,24 +70,25 @@ private:
 ThreadNest::ThreadNest(KernelLowering &lowering)
     : lowering(lowering), facts(lowering.facts), function(lowering.function),
       builder(lowering.builder), body(*facts.getKernel().getBody()),
+      config(facts.getConfig()), warp(facts.getTarget().getWarp()),
       laneAxis(facts.getParallelAxis(0)) {
   KernelOp kernel = facts.getKernel();
   if (kernel.getSequential())
     return;
   if (facts.getParallelAxes().size() < 2) {
-    marchesAlongLanes = kernel.getMarch() && laneAxis != kNoAxis;
+    marchesAlongLanes = config.getMostMarch() > 0 && laneAxis != kNoAxis;
     return;
   }
-  if (kernel.getMarch())
+  if (config.getMostMarch() > 0)
     marchAxis = facts.getParallelAxes().back();
   if (facts.getParallelAxis(1) != marchAxis) {
     unrollAxis = facts.getParallelAxis(1);
-    unroll = static_cast<int64_t>(kernel.getUnroll());
+    unroll = config.getUnroll();
   }
 }
 
 void ThreadNest::chooseShuffles() {
-  if (laneAxis == kNoAxis)
+  if (laneAxis == kNoAxis || !config.getShuffles())
     return;
   for (auto [number, source] : llvm::enumerate(facts.getSources())) {
     int64_t low = source.reach.low[laneAxis];
@@ -150,29 +142,18 @@ Geometry ThreadNest::getGeometry() const {
   Geometry geometry;
   geometry.order.assign(facts.getParallelAxes());
   size_t spread = geometry.order.size() - (marchAxis != kNoAxis);
-  bool light = marchAxis == kNoAxis && unroll == 1 &&
-               facts.getSequentialAxis() == kNoAxis;
-  int64_t threads = light ? 256 : 128;
   if (spread == 1)
-    geometry.block = {threads, 1, 1};
+    geometry.block = {config.getLanes() * config.getRows(), 1, 1};
   else if (spread > 1)
-    geometry.block = {kWarp, threads / kWarp, 1};
+    geometry.block = {config.getLanes(), config.getRows(), 1};
 
   geometry.tile = geometry.block;
-  geometry.tile[0] -= geometry.block[0] / kWarp * (lendHigh - lendLow);
+  geometry.tile[0] -= geometry.block[0] / warp * (lendHigh - lendLow);
   geometry.tile[1] *= unroll;
   geometry.freeAxes = std::min<int64_t>(geometry.order.size(), 2);
-  if (facts.getKernel().getMarch() && !body.getOps<AccumulateOp>().empty()) {
-    geometry.leastMarch = kLeastGathered;
-    geometry.mostMarch = kMostGathered;
-  } else if (marchAxis != kNoAxis) {
-    int64_t depth = 1;
-    for (const Source &source : facts.getSources())
-      depth = std::max(depth, source.reach.high[marchAxis] -
-                                  source.reach.low[marchAxis]);
-    geometry.mostMarch = depth >= kDeepQueue ? kLongMarch : kShortMarch;
-    // A march has at least as many steps as one field's queues have entries.
-    geometry.leastMarch = std::min(depth * unroll, geometry.mostMarch);
+  if (marchAxis != kNoAxis || marchesAlongLanes) {
+    geometry.leastMarch = config.getLeastMarch();
+    geometry.mostMarch = config.getMostMarch();
   }
   if (int axis = facts.getSequentialAxis(); axis != kNoAxis) {
     geometry.order.push_back(axis);
@@ -276,7 +257,7 @@ Value ThreadNest::placeLane(const GpuNest &nest) {
     if (shuffled.empty())
       return threads;
     Value warps =
-        arith::DivUIOp::create(builder, threads, function.constant(kWarp));
+        arith::DivUIOp::create(builder, threads, function.constant(warp));
     return plus(threads, times(warps, function.constant(lendLow - lendHigh)));
   };
   Value tile = lessLenders(nest.width[0]);
@@ -299,17 +280,17 @@ Value ThreadNest::placeLane(const GpuNest &nest) {
 Value ThreadNest::shareWarp(const GpuNest &nest, Value index) {
   Value end = lowering.add(function.boxHigh(laneAxis), lendHigh);
   laneId = arith::AndIOp::create(builder, nest.thread[0],
-                                 function.constant(kWarp - 1));
+                                 function.constant(warp - 1));
   Value left = arith::SubIOp::create(
       builder, end, arith::SubIOp::create(builder, index, laneId));
   laneCount = arith::IndexCastOp::create(
       builder, builder.getI32Type(),
-      arith::MinSIOp::create(builder, left, function.constant(kWarp)));
+      arith::MinSIOp::create(builder, left, function.constant(warp)));
   ownsPoint = lowering.less(index, function.boxHigh(laneAxis));
   ownsPoint = lowering.both(
       ownsPoint, lowering.atMost(function.constant(-lendLow), laneId));
   ownsPoint = lowering.both(
-      ownsPoint, lowering.less(laneId, function.constant(kWarp - lendHigh)));
+      ownsPoint, lowering.less(laneId, function.constant(warp - lendHigh)));
   return lowering.less(index, end);
 }
 

@@ -3,7 +3,7 @@
 #ifndef HALOCLINE_CONVERSION_LOOPS_KERNELFACTS_H
 #define HALOCLINE_CONVERSION_LOOPS_KERNELFACTS_H
 
-#include "dialect/Stencil.h"
+#include "dialect/Machine.h"
 #include "llvm/ADT/SetVector.h"
 
 #include <vector>
@@ -54,6 +54,8 @@ public:
   static mlir::FailureOr<KernelFacts> analyse(stencil::KernelOp kernel);
 
   stencil::KernelOp getKernel() const { return kernel; }
+  stencil::TargetAttr getTarget() const { return stencil::targetOf(kernel); }
+  stencil::ConfigAttr getConfig() const { return stencil::configOf(kernel); }
   /// The axes whose points are independent, innermost first.
   llvm::ArrayRef<int> getParallelAxes() const { return parallelAxes; }
   /// One of those, or kNoAxis if there are too few.

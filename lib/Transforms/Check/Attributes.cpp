@@ -1,6 +1,7 @@
 // Points out the attributes that are misspelt or misplaced, and so ignored.
 
 #include "Transforms/Check/Checks.h"
+#include "dialect/Machine.h"
 #include "dialect/Queries.h"
 
 using namespace mlir;
@@ -93,6 +94,7 @@ LogicalResult checkAttributes(Operation *op) {
   SmallVector<Known> known = {
       {kMathAttr, Place::Function},
       {kSplitAttr, Place::Function, true},
+      {kTuningAttr, Place::Function},
       {kNameAttr, Place::Argument},
       {kSameAsAttr, Place::Argument},
       {kWholeAttr, Place::Argument, op->hasAttr(kSplitAttr)}};
@@ -107,6 +109,8 @@ LogicalResult checkAttributes(Operation *op) {
   bool refused = false;
   for (NamedAttribute attribute : op->getDiscardableAttrs()) {
     StringRef name = attribute.getName();
+    if (name == kTargetAttr && isa<ModuleOp>(op))
+      continue;
     if (!function || (name != kCheckedAttr && name != kEntryAttr))
       refused |= failed(checkName(name, place, known, op->getLoc(), owner));
   }

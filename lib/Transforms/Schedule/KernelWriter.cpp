@@ -279,27 +279,6 @@ void KernelWriter::writeStage(const Stage &stage, Scope &point) {
     staged[ref.node] = {result, ref.offset};
 }
 
-/// A GPU thread covers several points where they share reads, or an
-/// accumulator.
-void KernelWriter::chooseWalk(KernelOp op) {
-  if (!schedule.policy.gpu || kernel.sequential != kNoAxis || order.empty())
-    return;
-  auto shares = [&](int axis) {
-    return llvm::any_of(step.accesses, [&](const auto &entry) {
-      return entry.second.reads.width(axis) > 0;
-    });
-  };
-  bool accumulates = llvm::any_of(step.accesses, [&](const auto &entry) {
-    return schedule.buffers[entry.first].accumulator;
-  });
-  bool fits = kernel.reads <= schedule.policy.marchReads;
-  op.setMarch(accumulates ||
-              (fits && order.size() > 1 && shares(order.back())));
-  if (fits && order.size() == 3 && shares(order[1]) &&
-      kernel.size <= schedule.policy.kernelSize / 2)
-    op.setUnroll(2);
-}
-
 KernelOp KernelWriter::write(StringRef name) {
   std::string axes;
   for (int axis : order)
@@ -336,7 +315,6 @@ KernelOp KernelWriter::write(StringRef name) {
       for (const Task *task : segment.tasks)
         writeTask(*task, point);
   }
-  chooseWalk(op);
   body->getOperations().splice(body->begin(), invariants.getOperations());
   return op;
 }

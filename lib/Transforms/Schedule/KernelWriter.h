@@ -49,7 +49,6 @@ private:
   void writeStage(const Stage &stage, Scope &point);
   void writeTask(const Task &task, Scope &scope);
   void writeSweep(const Segment &segment, Scope &column);
-  void chooseWalk(KernelOp op);
 
   const Step &step;
   const Kernel &kernel;

@@ -54,10 +54,6 @@ struct Policy {
   int64_t stageWidth = 8;
   size_t mostStages = 24;
 
-  /// A GPU thread keeps what its points share in registers, so with more reads
-  /// a point than this it takes just one point.
-  int32_t marchReads = 56;
-
   static Policy forTarget(bool gpu, bool fuse) {
     Policy policy;
     policy.gpu = gpu;

@@ -1,0 +1,62 @@
+// The attributes that describe a machine, and how a kernel is to run on it.
+
+#ifndef HALOCLINE_MACHINE_TD
+#define HALOCLINE_MACHINE_TD
+
+include "Dialect.td"
+
+class Stencil_Count<string default> : DefaultValuedParameter<"int64_t", default>;
+
+def Stencil_Target : Stencil_Attr<"Target", "target"> {
+  let summary = "The machine that a module is compiled for";
+  let description = [{
+    A module has one, named `stencil.target`. Passes know the machine by it
+    alone. Sizes are in bytes.
+
+    | Entry | Meaning |
+    |---|---|
+    | `vector_bits` | the width of a register |
+    | `registers` | how many of those one thread has |
+    | `first_cache`, `ways`, `second_cache` | the two caches that are nearest to a core, and the lines that one set of the first holds |
+    | `warp` | the threads that run in step and can exchange registers; 0 on a CPU |
+    | `shared_memory` | what the threads of a GPU block may share |
+    | `core_registers` | the registers of all the threads on one GPU core |
+  }];
+  let parameters = (ins "int64_t":$vector_bits, "int64_t":$registers,
+      "int64_t":$first_cache, "int64_t":$ways, "int64_t":$second_cache,
+      Stencil_Count<"0">:$warp, Stencil_Count<"0">:$shared_memory,
+      Stencil_Count<"0">:$core_registers);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    static TargetAttr getCpu(::mlir::MLIRContext *context, int64_t vectorBits);
+    static TargetAttr getGpu(::mlir::MLIRContext *context);
+    bool isGpu() const { return getWarp() != 0; }
+  }];
+}
+
+def Stencil_Config : Stencil_Attr<"Config", "config"> {
+  let summary = "How the loops of one kernel are to be made";
+  let description = [{
+    `stencil-configure` gives each kernel one, named `stencil.config`, and later
+    passes obey it. No entry changes a result. Axes are counted in the kernel's
+    `order`.
+
+    | Entry | On a GPU |
+    |---|---|
+    | `lanes`, `rows` | a block's threads along the first and the second axis |
+    | `unroll` | the neighbouring points along the second axis that one thread computes |
+    | `least_march`, `most_march` | how many steps a thread takes along the last axis, where the runtime may choose; 0 if it does not march |
+    | `shuffles` | whether a costly stage passes from lane to lane, and is not computed again |
+    | `shared` | whether a block keeps tiles of what it reads in shared memory |
+    | `blocks` | the blocks that must fit on one core together, which bounds a thread's registers |
+  }];
+  let parameters = (ins Stencil_Count<"1">:$lanes, Stencil_Count<"1">:$rows,
+      Stencil_Count<"1">:$unroll, Stencil_Count<"0">:$least_march,
+      Stencil_Count<"0">:$most_march, Stencil_Count<"0">:$shuffles,
+      Stencil_Count<"0">:$shared, Stencil_Count<"1">:$blocks);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+#endif // HALOCLINE_MACHINE_TD
