@@ -11,27 +11,25 @@ static constexpr int kProofBudget = 300;
 /// Products past this stay symbolic, so that later sums cannot overflow here.
 static constexpr int64_t kLargestFactor = int64_t{1} << 52;
 
-unsigned Sym::id() const { return node ? node->id : 0; }
-
 std::optional<int64_t> Sym::asConstant() const {
   return node->terms.empty() ? std::optional(node->constant) : std::nullopt;
 }
 
-Sym SymContext::intern(SymNode node) {
-  SmallVector<int64_t, 8> key = {
+Sym SymContext::intern(SymNode &&node) {
+  SmallVector<int64_t, 16> key = {
       node.kind, node.axis, node.constant,
       reinterpret_cast<intptr_t>(node.value.getAsOpaquePointer())};
-  auto parts = node.operands;
   for (Sym operand : node.operands)
     key.push_back(operand.id());
   for (auto [atom, factor] : node.terms) {
-    key.append({atom.id(), factor});
-    parts.push_back(atom);
+    key.push_back(atom.id());
+    key.push_back(factor);
   }
-  Sym &found = known[key];
-  if (found)
+  if (Sym found = known.lookup(key))
     return found;
 
+  auto parts = node.operands;
+  llvm::append_range(parts, llvm::make_first_range(node.terms));
   node.context = this;
   node.id = nodes.size() + 1;
   node.kinds = 1U << node.kind;
@@ -46,7 +44,12 @@ Sym SymContext::intern(SymNode node) {
   SymNode &stored = nodes.emplace_back(std::move(node));
   if (stored.kind != SymNode::Sum)
     stored.terms = {{&stored, 1}};
-  return found = &stored;
+  return known[ArrayRef(key).copy(keys)] = &stored;
+}
+
+Sym SymContext::constant(int64_t value) {
+  Sym &found = constants[value];
+  return found = found ? found : sum({}, value);
 }
 
 Sym SymContext::atom(SymNode::Kind kind, int axis, Value value,
@@ -149,6 +152,14 @@ bool SymContext::provesNonNegative(Sym value) {
   return proofs[value.id()] = holds;
 }
 
+bool SymContext::provesAtMost(Sym left, Sym right) {
+  std::pair key(left.id(), right.id());
+  if (auto order = orders.find(key); order != orders.end())
+    return order->second;
+  bool holds = provesNonNegative(right - left);
+  return orders[key] = holds;
+}
+
 Sym operator+(Sym left, Sym right) {
   auto terms = left->terms;
   terms.append(right->terms);
@@ -173,7 +184,7 @@ Sym operator*(Sym left, Sym right) {
 }
 
 bool provesAtMost(Sym left, Sym right) {
-  return left == right || left->context->provesNonNegative(right - left);
+  return left == right || left->context->provesAtMost(left, right);
 }
 
 bool provesAtMost(Sym left, int64_t right) {

@@ -24,7 +24,7 @@ public:
   bool operator!=(Sym other) const { return node != other.node; }
   /// An order that is the same in every run.
   bool operator<(Sym other) const { return id() < other.id(); }
-  unsigned id() const;
+  inline unsigned id() const;
   std::optional<int64_t> asConstant() const;
 
 private:
@@ -70,21 +70,28 @@ struct SymNode {
   bool varies() const { return has(Argument) || has(Counter); }
 };
 
+unsigned Sym::id() const { return node ? node->id : 0; }
+
 class SymContext {
 public:
-  Sym constant(int64_t value) { return sum({}, value); }
+  Sym constant(int64_t value);
   Sym atom(SymNode::Kind kind, int axis = 0, mlir::Value value = {},
            llvm::ArrayRef<Sym> operands = {});
   Sym sum(llvm::SmallVector<std::pair<Sym, int64_t>, 2> terms,
           int64_t constant);
   bool provesNonNegative(Sym value);
+  bool provesAtMost(Sym left, Sym right);
 
 private:
-  Sym intern(SymNode node);
+  Sym intern(SymNode &&node);
   bool prove(Sym value, int &budget);
 
   std::deque<SymNode> nodes;
-  std::map<llvm::SmallVector<int64_t, 8>, Sym> known;
+  llvm::BumpPtrAllocator keys;
+  llvm::DenseMap<llvm::ArrayRef<int64_t>, Sym> known;
+  /// These two repeat what the others would give, in less time.
+  std::map<int64_t, Sym> constants;
+  llvm::DenseMap<std::pair<unsigned, unsigned>, bool> orders;
   llvm::DenseMap<unsigned, bool> proofs;
 };
 
