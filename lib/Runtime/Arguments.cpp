@@ -64,6 +64,7 @@ void Arguments::setArray(int32_t index, const Array &array) {
 void Arguments::bindNumber(int32_t index, uint64_t slot) {
   if (frame.numbers[index] != slot) {
     frame.numbers[index] = slot;
+    numbersChanged = true;
     sizesChanged |= parameters[index].type >= ElementType::I32;
   }
   bound[index] = true;

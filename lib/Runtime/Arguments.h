@@ -38,6 +38,7 @@ public:
   /// What has changed since the owner last cleared these.
   bool arraysChanged = true;
   bool sizesChanged = true;
+  bool numbersChanged = true;
 
 private:
   void bindNumber(int32_t index, uint64_t slot);

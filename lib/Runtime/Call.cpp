@@ -57,8 +57,9 @@ void Call::run() {
   auto getReady = [&] {
     if (arguments.sizesChanged)
       workspace = rehearse(frame, interrupt);
-    else if (frame.plan.hasFloats)
+    else if (frame.plan.hasFloats && arguments.numbersChanged)
       frame.evaluate(frame.plan.body, {});
+    arguments.numbersChanged = false;
     prepare(executor->enter(options, arguments));
   };
   if (exchanger) {

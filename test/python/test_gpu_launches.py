@@ -173,7 +173,9 @@ def scaled(out, a, dx, dt, n):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_the_host_computes_what_is_the_same_at_every_point(cuda, rng, dtype):
     values = rng.standard_normal(9).astype(dtype)
-    for dx, dt in [(3.0, 0.7), (1e-310, 0.1), (0.0, 0.0), (-7.0, 1.0), (3e-39, 1e-3)]:
+    # A call whose numbers are those of the last one keeps what that computed.
+    repeated = [(3.0, 0.7), (3.0, 0.7), (3.0, 0.2)]
+    for dx, dt in [*repeated, (1e-310, 0.1), (0.0, 0.0), (-7.0, 1.0), (3e-39, 1e-3)]:
         out, expected = cuda.array(values), values.copy()
         scaled(out, cuda.array(values), dx, dt, 3)
         scaled(expected, values, dx, dt, 3)
