@@ -35,12 +35,7 @@ public:
       wait(chosen, stream);
   }
 
-  bool isCaptured() const {
-    int32_t isCapturing = 0;
-    check(hc_cuda_stream_is_capturing(ordinal, streamHandle(chosen),
-                                      &isCapturing));
-    return isCapturing != 0;
-  }
+  bool isCaptured() const { return isCapturing(chosen); }
 
   void orderAfter() const {
     for (uintptr_t stream : all)
@@ -48,17 +43,19 @@ public:
   }
 
 private:
+  bool isCapturing(uintptr_t stream) const {
+    int32_t answer = 0;
+    check(hc_cuda_stream_is_capturing(ordinal, streamHandle(stream), &answer));
+    return answer != 0;
+  }
+
   /// A captured call does not run now, so it has no order with a stream outside
   /// the capture. One that waited for it would be drawn in, never to return.
   void keepWithinCapture() {
     std::vector<uintptr_t> captured;
-    for (uintptr_t stream : all) {
-      int32_t isCapturing = 0;
-      check(hc_cuda_stream_is_capturing(ordinal, streamHandle(stream),
-                                        &isCapturing));
-      if (isCapturing)
+    for (uintptr_t stream : all)
+      if (isCapturing(stream))
         captured.push_back(stream);
-    }
     if (captured.empty())
       return;
     all = std::move(captured);
