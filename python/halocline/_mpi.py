@@ -132,27 +132,36 @@ class Partition:
         return whole
 
 
+class Alarm:
+    """If any rank raises it in a `together` block, all find it raised afterwards."""
+
+    is_raised = False
+
+
 @contextlib.contextmanager
-def together(comm: Any) -> Iterator[None]:
+def together(comm: Any) -> Iterator[Alarm]:
     """Makes an error in the block, on any rank, an error on all of them.
 
     Blocks may nest. Any other collective call in one must be its first action, or
     come straight after a nested block, since a rank that has failed skips it.
     """
+    alarm = Alarm()
     if comm is None:
-        yield
+        yield alarm
         return
     _require_mpi()
     try:
-        yield
+        yield alarm
     except Exception as error:
         if getattr(error, "_shared_by", None) != comm.py2f():
             kind = type(error) if isinstance(error, Error | OSError) else ArgumentError
             comm.allgather((kind, str(error) or type(error).__name__))
             vars(error)["_shared_by"] = comm.py2f()
         raise
-    for rank, failure in enumerate(comm.allgather(None)):
-        if failure:
+    outcomes = comm.allgather(alarm.is_raised)
+    alarm.is_raised = True in outcomes
+    for rank, failure in enumerate(outcomes):
+        if isinstance(failure, tuple):
             echo = failure[0](f"{failure[1]} (on rank {rank})")
             echo._shared_by = comm.py2f()
             raise echo

@@ -9,6 +9,7 @@ import pytest
 
 import halocline as hc
 from halocline import ocean
+from halocline.ocean import _watch
 
 
 def waits(counts):
@@ -29,6 +30,16 @@ def test_24_steps_of_the_channel_wait_at_most_8_times(emulated):
     with emulated.driver.counting() as counts:
         ocean.run(step, state, dt=model.dt, steps=24, progress=False)
     assert 1 <= waits(counts) <= 8
+
+
+def test_a_sound_run_on_the_cpu_seldom_gathers_its_findings(monkeypatch):
+    gathered = []
+    monkeypatch.setattr(
+        _watch, "from_each", lambda _, faults: gathered.append(faults) or [faults]
+    )
+    state = {"a": hc.Field(np.zeros(3))}
+    ocean.run(lambda n: None, state, dt=1, steps=24, progress=False)
+    assert gathered == [[], []]
 
 
 def test_the_check_reads_each_value_once_in_few_launches(emulated):

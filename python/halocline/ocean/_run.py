@@ -68,10 +68,7 @@ class _Run:
         )
         self.dt = float(self.dt)
         self._watch = Watch(self.comm)
-        first = named_fields(self.state)
-        self._names = set(first)
-        on_host = all(field.device == "cpu" for field in first.values())
-        self._is_on_host = all(from_each(self.comm, on_host))
+        self._names = set(named_fields(self.state))
         # The time that step 0 would have had with this dt, which keeps a restart's
         # times to the last bit.
         self._origin = 0.0
@@ -205,10 +202,11 @@ class _Run:
             step, self.checkpoint_every
         )
         if writes or saves or self._is_due(step, self.check_every):
-            with together(self.comm):
+            with together(self.comm) as alarm:
                 self._watch.look(named_fields(self.state, self._names), step)
+                alarm.is_raised = self._watch.has_fault_on_host()
             is_late = step >= min(self._cleared + _STEPS_BETWEEN_WAITS, self.steps)
-            if writes or saves or is_late or self._is_on_host:
+            if writes or saves or is_late or alarm.is_raised:
                 self.raise_any_blow_up()
                 self._cleared = step
         # Output goes first, so that no checkpoint is ahead of it.

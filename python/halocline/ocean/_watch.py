@@ -48,6 +48,14 @@ class Watch:
                 self._marks[key] = hc.Field(zeros)
             _note_faults(self._marks[key], list(group.values()), step + 1)
 
+    def has_fault_on_host(self) -> bool:
+        """Whether this rank's host has a mark, which takes no copy and no wait."""
+        return any(
+            np.count_nonzero(marks.array)
+            for (ordinal, _), marks in self._marks.items()
+            if ordinal is None
+        )
+
     def first_fault(self) -> tuple[int, tuple[str, ...]] | None:
         """Waits for the device, and gives the first bad step and its bad fields."""
         faults = [

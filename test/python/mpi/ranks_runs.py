@@ -148,6 +148,18 @@ def assign(c, corner):
     c[...] = hc.where((hc.index("x") == 5) & (hc.index("y") == 3), corner, 1)
 
 
+def test_every_rank_on_the_cpu_stops_at_the_bad_step():
+    state, taken = {"c": basin("cpu").field()}, []
+
+    def step(n):
+        taken.append(n)
+        assign(state["c"], [0, np.nan][n == 2] + 0.0)
+
+    with pytest.raises(ocean.BlowUpError, match="at step 3 "):
+        run(state, step, steps=9)
+    assert taken == [0, 1, 2]
+
+
 def test_a_passing_blow_up_in_one_share(backend):
     grid = basin(backend.device)
     state = {"b": grid.field(axes="z"), "c": grid.field()}
