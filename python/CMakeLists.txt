@@ -3,6 +3,7 @@ Python_add_library(halocline_python MODULE WITH_SOABI
   native/Arguments.cpp
   native/DLPack.cpp
   native/Extension.cpp
+  native/Frames.cpp
   native/Program.cpp
   native/Watch.cpp
 )

@@ -30,7 +30,9 @@ def where(condition: Any, chosen: Any, other: Any) -> Any:
     read, so `hc.where(k > 0, T[0, 0, -1], 0)` needs no halo in z.
     """
     operands = condition, chosen, other
-    if any(isinstance(operand, values.Value) for operand in operands):
+    if isinstance(condition, values.Value) or any(
+        isinstance(operand, values.Value) for operand in operands
+    ):
         return values.where(*operands)
     if graph.active.get() and all(type(x) in (bool, int, float) for x in operands[1:]):
         # np.where would make a Python number float64, and so widen float32.

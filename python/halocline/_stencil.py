@@ -27,11 +27,11 @@ from ._trace.printer import print_function
 from ._trace.source import (
     Location,
     Locator,
-    warn_caller,
     with_callers_line,
     without_private_frames,
 )
 from ._trace.values import Value, read
+from ._warn import warn
 
 if TYPE_CHECKING:
     from ._native import Facts
@@ -333,13 +333,13 @@ class Stencil:
             readings = tuple(each for each in compiled.readings if each is not change)
             differs = True
         if differs:
-            warn_caller(
+            warn(
                 f"{change.label} has changed since {self._name} was traced, and the "
                 f"stencil ({self._definition}) keeps the old value; pass it as an "
                 "argument, or make the stencil again"
             )
         elif gives_up:
-            warn_caller(
+            warn(
                 f"{change.label} changes at every call of {self._name} "
                 f"({self._definition}), so far without effect, and is no longer "
                 "checked; if the stencil depends on it, pass it as an argument"

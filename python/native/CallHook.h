@@ -29,6 +29,9 @@ public:
     innermost = outer;
   }
 
+  /// Whether this thread has a hook, which no other hook or profiler shares.
+  static bool isAlone() { return innermost && !innermost->previous; }
+
 private:
   static int notify(PyObject *profiler, PyFrameObject *frame, int event,
                     PyObject *detail) {

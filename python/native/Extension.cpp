@@ -1,5 +1,6 @@
 // The module `halocline._native`; _native.pyi describes it to Python.
 
+#include "Frames.h"
 #include "Program.h"
 #include "Watch.h"
 
@@ -183,7 +184,9 @@ PYBIND11_MODULE(_native, module) {
   module.def("import_tensor", importTensor);
   module.def("export_tensor", exportTensor);
   module.def("record_calls", recordCalls);
+  module.def("call_unrecorded", callUnrecorded);
   module.def("find_change", findChange);
+  module.def("find_caller", findCaller);
   defineDevices(module);
 
   py::class_<View>(module, "View").def(py::init(&deviceView));

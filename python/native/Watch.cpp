@@ -53,6 +53,23 @@ py::tuple recordCalls(py::handle function) {
   return py::make_tuple(result, codes);
 }
 
+py::object callUnrecorded(py::handle function, const py::tuple &arguments) {
+#if PY_VERSION_HEX >= 0x030B0000
+  PyThreadState *thread = PyThreadState_Get();
+  bool pauses = CallHook::isAlone() && !thread->c_tracefunc;
+  if (pauses)
+    PyThreadState_EnterTracing(thread);
+  py::object result = tryCall(function, arguments);
+  if (pauses)
+    PyThreadState_LeaveTracing(thread);
+#else
+  py::object result = tryCall(function, arguments);
+#endif
+  if (!result)
+    throw py::error_already_set();
+  return result;
+}
+
 py::object findChange(const py::tuple &readings, const py::tuple &given) {
   for (py::handle reading : readings) {
     py::handle reader = PyTuple_GET_ITEM(reading.ptr(), 0);

@@ -11,6 +11,11 @@ namespace halocline::python {
 /// ran on this thread meanwhile.
 py::tuple recordCalls(py::handle function);
 
+/// Calls `function`, which runs none of the user's code, out of the sight of
+/// `recordCalls`: under its hook, Python runs at half its speed. A profiler or
+/// a debugger still sees all.
+py::object callUnrecorded(py::handle function, const py::tuple &arguments);
+
 /// The first of the readings that has changed, or None. Each is a `Reading` of
 /// _trace/watch.py, and `given` holds the arguments of the call.
 py::object findChange(const py::tuple &readings, const py::tuple &given);

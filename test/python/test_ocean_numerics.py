@@ -414,5 +414,8 @@ def test_water_that_the_levels_cannot_hold_is_reported(depth, message):
 
 
 def test_a_latitude_beyond_the_pole_is_reported():
-    with pytest.warns(UserWarning, match="latitude of 135 is beyond the pole"):
+    with pytest.warns(
+        UserWarning, match="latitude of 135 is beyond the pole"
+    ) as caught:
         ocean.f_plane(135)
+    assert [each.filename for each in caught] == [__file__]

@@ -12,6 +12,8 @@ from .._errors import CompileError
 from .._types import DType, Form, Layout
 from .source import Location, Locator
 
+_NO_AXES = frozenset[str]()
+
 
 class Kind(Enum):
     NUMBER = auto()  # The same at every point.
@@ -95,6 +97,8 @@ class Trace:
         self.preconditions: dict[Hashable, Location] = {}
         # What it wants to do once every statement is known.
         self.afterwards: dict[Hashable, Callable[[], None]] = {}
+        # What it has worked out about this trace, and may ask again.
+        self.answers: dict[Hashable, Any] = {}
         self._serial = 0
         self._epoch = 0
 
@@ -110,19 +114,24 @@ class Trace:
         detail: Hashable = None,
     ) -> Node:
         """Records an operation, or finds that it is recorded already."""
-        location = self.locator.here()
-        sweep = detail[0] if op == "carry" and isinstance(detail, tuple) else None
-        indices = frozenset([str(detail)] if op == "index" else [])
+        sweep, indices = None, _NO_AXES
         for operand in operands:
-            self.check_usable(operand)
-            sweep = sweep or operand.sweep
-            if kind is Kind.POINT:
+            if operand.sweep or operand.scope.closed:
+                self.check_usable(operand)
+                sweep = operand.sweep
+            if operand.indices and kind is Kind.POINT:
                 indices |= operand.indices
-        if op == "scan":
+        if not operands:
+            if op == "index":
+                indices = frozenset([str(detail)])
+            elif op == "carry" and isinstance(detail, tuple):
+                sweep = detail[0]
+        elif op == "scan":
             sweep = None
+        location, scope = self.locator.here(), self.scope
         key = op, operands, dtype, detail, location
-        if key in self.scope.known:
-            return self.scope.known[key]
+        if node := scope.known.get(key):
+            return node
         self._serial += 1
         node = Node(
             kind,
@@ -131,17 +140,17 @@ class Trace:
             detail,
             dtype,
             location,
-            self.scope,
+            scope,
             self._serial,
             self._epoch,
             indices,
             sweep,
         )
-        self.scope.nodes.append(node)
+        scope.nodes.append(node)
         if kind is Kind.STATEMENT:
             self._epoch += 1
         elif op != "load":
-            self.scope.known[key] = node
+            scope.known[key] = node
         return node
 
     def enter(self, scope: Scope) -> None:

@@ -80,6 +80,7 @@ class _Printer:
         self._temps: dict[Node, str] = {}
         self._constants: dict[str, str] = {}
         self._aliases: dict[str, str] = {}
+        self._types: dict[Parameter, str] = {}
         self._locations: dict[Location, str] = {}
         self._arguments = {
             parameter: f"%{re.sub('[^A-Za-z]+', '_', parameter.name)}.{i}"
@@ -128,12 +129,16 @@ class _Printer:
     def _type(self, parameter: Parameter) -> str:
         if parameter.form is None:
             return ELEMENTS[parameter.dtype]
-        text = _field_type(parameter)
-        return self._aliases.setdefault(text, f"!field{len(self._aliases)}")
+        if parameter not in self._types:
+            alias = f"!field{len(self._aliases)}"
+            alias = self._aliases.setdefault(_field_type(parameter), alias)
+            self._types[parameter] = alias
+        return self._types[parameter]
 
     def _locate(self, location: Location) -> str:
-        alias = self._locations.setdefault(location, f"#at{len(self._locations)}")
-        return f"loc({alias})"
+        if location not in self._locations:
+            self._locations[location] = f"#at{len(self._locations)}"
+        return f"loc({self._locations[location]})"
 
     def _fresh(self) -> str:
         self._count += 1
@@ -143,8 +148,11 @@ class _Printer:
         self._lines.append(f"{'  ' * self._depth}{text} {self._locate(location)}")
 
     def _define(self, text: str, location: Location) -> str:
-        name = self._fresh()
-        self._emit(f"{name} = {text}", location)
+        self._count += 1
+        name = f"%{self._count}"
+        self._lines.append(
+            f"{'  ' * self._depth}{name} = {text} {self._locate(location)}"
+        )
         return name
 
     def _constant(self, text: str) -> str:
@@ -178,7 +186,7 @@ class _Printer:
     def _number(self, node: Node) -> str:
         if node.op == "constant":
             suffix = "" if node.dtype == BOOL else f" : {_element(node)}"
-            return self._constant(node.detail.text + suffix)
+            return self._constant(node.detail + suffix)
         if node.op == "argument":
             return self._arguments[node.detail]
         if node.op == "counter":

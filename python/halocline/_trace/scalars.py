@@ -1,8 +1,8 @@
 """Builds the nodes for constants, conversions and single instructions."""
 
+import functools
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,28 +12,35 @@ from .graph import Kind, Node, current
 _AFFINE = ("arith.addi", "arith.subi", "arith.muli", "arith.minsi", "arith.maxsi")
 
 
-@dataclass(frozen=True)
-class Literal:
+class Literal(str):
     """A constant, compared by its text since NaN differs from itself."""
 
-    text: str
-    value: float = field(compare=False)
+    value: float
 
 
-def constant(value: float, dtype: DType) -> Node:
-    trace = current()
-    try:
-        with np.errstate(over="ignore"):
-            number = dtype.type(value)
-    except OverflowError:
-        raise trace.error(f"the integer {value} does not fit in {dtype}") from None
+@functools.lru_cache(maxsize=4096, typed=True)
+def _literal(value: float, dtype: DType, zero: str) -> Literal:
+    """`zero` keeps 0.0 and -0.0 apart in the cache."""
+    with np.errstate(over="ignore"):
+        number = dtype.type(value)
     if dtype.kind != "f":
         text = str(number).lower()
     elif math.isfinite(number):
         text = np.format_float_scientific(float(number), trim="0")
     else:
         text = f"0x{int(number.view(f'u{dtype.itemsize}')):X}"
-    return trace.add(Kind.NUMBER, "constant", (), dtype, Literal(text, number.item()))
+    literal = Literal(text)
+    literal.value = number.item()
+    return literal
+
+
+def constant(value: float, dtype: DType) -> Node:
+    trace = current()
+    try:
+        literal = _literal(value, dtype, "" if value else str(value))
+    except OverflowError:
+        raise trace.error(f"the integer {value} does not fit in {dtype}") from None
+    return trace.add(Kind.NUMBER, "constant", (), dtype, literal)
 
 
 def constant_value(node: Node) -> float | None:
@@ -44,14 +51,13 @@ def instruction(
     op: str, *operands: Node, dtype: DType | None = None, detail: Hashable = None
 ) -> Node:
     """An operation on numbers; by default of the type of its last operand."""
-    uniform = all(operand.kind is Kind.NUMBER for operand in operands)
-    return current().add(
-        Kind.NUMBER if uniform else Kind.POINT,
-        op,
-        operands,
-        operands[-1].dtype if dtype is None else dtype,
-        detail,
-    )
+    kind = Kind.NUMBER
+    for operand in operands:
+        if operand.kind is not kind:
+            kind = Kind.POINT
+            break
+    dtype = operands[-1].dtype if dtype is None else dtype
+    return current().add(kind, op, operands, dtype, detail)
 
 
 def select(condition: Node, chosen: Node, other: Node) -> Node:

@@ -3,16 +3,18 @@
 import os
 import re
 import sys
-import warnings
 from types import CodeType, FrameType, TracebackType
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+from .._native import find_caller
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_PRIVATE = _PACKAGE + "_"
 _Error = TypeVar("_Error", bound=Exception)
 
 
 def _is_private(file: str) -> bool:
-    return file.startswith(_PACKAGE + "_")
+    return file.startswith(_PRIVATE)
 
 
 def without_private_frames(error: _Error) -> _Error:
@@ -28,21 +30,18 @@ def without_private_frames(error: _Error) -> _Error:
     return error.with_traceback(entry)
 
 
-def _users_frame() -> tuple[FrameType, int]:
+def users_frame() -> tuple[FrameType, int]:
     """The innermost frame outside the package, and how many lie inside that."""
     frame, depth = sys._getframe(1), 0
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    # Methods that `dataclass` writes for the package's classes have no file.
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("halocline."):
         frame, depth = frame.f_back, depth + 1
     return frame, depth
 
 
-def warn_caller(message: str) -> None:
-    warnings.warn(message, UserWarning, stacklevel=_users_frame()[1] + 1)
-
-
 def with_callers_line(error: _Error) -> _Error:
     """Names the user's call, where the stencil is one of the package's own."""
-    frame, _ = _users_frame()
+    frame, _ = users_frame()
     caller = f"{frame.f_code.co_filename}:{frame.f_lineno}"
     inside = re.escape(_PACKAGE) + r"[\w/]+\.py:\d+:\d+"
     error.args = (re.sub(inside, lambda _: caller, str(error)),)
@@ -66,25 +65,22 @@ class Locator:
         self._definition = definition
         # Keyed by identity, since code objects of different files may be equal.
         self._columns: dict[int, tuple[CodeType, list[int | None]]] = {}
+        self._known: dict[tuple[int, int], Location] = {}
 
     def here(self) -> Location:
         """The innermost line of the user's, or else of a bundled library's."""
-        library = None
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not None and frame is not self._root:
-            file = frame.f_code.co_filename
-            if not file.startswith(_PACKAGE):
-                return self._locate(frame)
-            if library is None and not _is_private(file):
-                library = frame
-            frame = frame.f_back
-        return self._locate(library) if library else self._definition
+        frame = find_caller(self._root, _PACKAGE, _PRIVATE)
+        if frame is None:
+            return self._definition
+        key = id(frame.f_code), frame.f_lasti
+        return self._known.get(key) or self._known.setdefault(key, self._locate(frame))
 
     def _locate(self, frame: FrameType) -> Location:
         code = frame.f_code
-        column = None
-        if sys.version_info >= (3, 11):
-            if id(code) not in self._columns:
-                self._columns[id(code)] = code, [p[2] for p in code.co_positions()]
-            column = self._columns[id(code)][1][frame.f_lasti // 2]
+        if id(code) not in self._columns:
+            # Python 3.10 knows no columns.
+            positions: Any = getattr(code, "co_positions", tuple)()
+            self._columns[id(code)] = code, [position[2] for position in positions]
+        columns = self._columns[id(code)][1]
+        column = columns[frame.f_lasti // 2] if columns else None
         return Location(code.co_filename, frame.f_lineno, (column or 0) + 1)

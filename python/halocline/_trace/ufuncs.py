@@ -23,8 +23,10 @@ Rule = Callable[..., Node]
 def _by_kind(real: str, integer: str = "", truth: str = "") -> Rule:
     """One instruction for each kind of type; none leaves the operand as it is."""
 
+    by_kind = {"f": real, "i": integer, "b": truth}
+
     def build(*operands: Node) -> Node:
-        op = {"f": real, "i": integer, "b": truth}[operands[0].dtype.kind]
+        op = by_kind[operands[0].dtype.kind]
         return instruction(op, *operands) if op else operands[0]
 
     return build

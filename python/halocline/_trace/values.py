@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._native import call_unrecorded
 from .._placeholders import refuse_placeholder
 from .._types import BOOL, ELEMENT_NAMES, ELEMENTS, F32, F64, I32, I64, DType
 from .graph import Kind, Node, active, current
@@ -18,8 +19,11 @@ from .ufuncs import COMPARISONS, RULES
 
 
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[..., Value]:
+    how = ufunc, True
+
     def method(*operands: object) -> Value:
-        return call(ufunc, operands[::-1] if reflected else operands, keep_weak=True)
+        operands = operands[::-1] if reflected else operands
+        return call_unrecorded(_combine, (_apply, how, operands))
 
     return method
 
@@ -227,6 +231,10 @@ def read(value: object) -> Expression:
     """The present value of a field, an expression or a number."""
     if isinstance(value, Value):
         return value._read()
+    if type(value) is float:
+        return Expression(constant(value, F64), True)
+    if type(value) is int and abs(value) < 2**63:
+        return Expression(constant(value, I64), True)
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         if value.dtype not in ELEMENTS:
             raise current().error(
@@ -237,7 +245,7 @@ def read(value: object) -> Expression:
         value = float(value)
     for python_type, dtype in ((bool, BOOL), (int, I64), (float, F64)):
         if isinstance(value, python_type):
-            return Expression(constant(value, dtype), weak=True)
+            return Expression(constant(python_type(value), dtype), weak=True)
     refuse_placeholder(value)
     if hasattr(value, "shape"):
         raise current().error(
@@ -248,18 +256,21 @@ def read(value: object) -> Expression:
     )
 
 
-def _combine(build: Callable[..., Value], operands: Sequence[object]) -> Value:
+def _combine(
+    build: Callable[[Any, Sequence[Expression]], Value],
+    how: object,
+    operands: Sequence[object],
+) -> Value:
     """Calls `build` on the operands' values, once each `hc.end` has its axis."""
-    if not any(isinstance(x, Pending) for x in operands):
-        return build(*map(read, operands))
+    if Pending not in map(type, operands):
+        return build(how, [x if type(x) is Expression else read(x) for x in operands])
     # Plain integers wait too, so that `hc.end - 1` can be written outside a stencil.
     values = [x if isinstance(x, Pending | int) else read(x) for x in operands]
     nodes = [value.node for value in values if isinstance(value, Expression)]
 
     def along(axis: str) -> Value:
-        return build(
-            *(x.along(axis) if isinstance(x, Pending) else read(x) for x in values)
-        )
+        found = [x.along(axis) if isinstance(x, Pending) else x for x in values]
+        return build(how, [read(x) for x in found])
 
     if all(node.kind is Kind.NUMBER for node in nodes):
         return Pending(along)
@@ -267,16 +278,22 @@ def _combine(build: Callable[..., Value], operands: Sequence[object]) -> Value:
     return along(*axes) if len(axes) == 1 else Pending(along)._read()
 
 
-def common_type(*values: Expression) -> DType:
+@cache
+def _result_type(a: DType, a_is_weak: bool, b: DType, b_is_weak: bool) -> DType:
+    sides = (a, a_is_weak), (b, b_is_weak)
+    return np.result_type(*(x.type(0).item() if weak else x for x, weak in sides))
+
+
+def common_type(a: Expression, b: Expression) -> DType:
     """NumPy's `result_type`, with weak values standing as Python numbers."""
-    return np.result_type(
-        *(x.dtype.type(0).item() if x.weak else x.dtype for x in values)
-    )
+    return _result_type(a.node.dtype, a.weak, b.node.dtype, b.weak)
 
 
 def cast(value: Expression, dtype: DType) -> Node:
     """Converts implicitly. As in NumPy 2, a Python integer has to fit."""
     node = value.node
+    if node.dtype is dtype:
+        return node
     if value.weak and (node.dtype, dtype) == (I64, I32):
         remedy = " does not fit in the int32 that it meets; pass it as np.int64"
         node = checked(node, -(2**31), 2**31 - 1, "the integer ", remedy)
@@ -297,7 +314,15 @@ def _loop_types(ufunc: np.ufunc, types: tuple[Any, ...]) -> tuple[DType, ...]:
     return tuple(widened.get(dtype, dtype) for dtype in found)
 
 
-def _promote(ufunc: np.ufunc, values: Sequence[Expression]) -> list[Node]:
+# The types in which a ufunc computes, wherever those of its operands decide them.
+_promotions: dict[tuple[object, ...], tuple[DType, ...]] = {}
+
+
+def _promote(ufunc: np.ufunc, values: Sequence[Expression]) -> Iterable[Node]:
+    first, last = values[0], values[-1]
+    key = ufunc, first.node.dtype, first.weak, last.node.dtype, last.weak
+    if dtypes := _promotions.get(key):
+        return map(cast, values, dtypes)
     name = ufunc.__name__
     if name.startswith("logical_"):
         return [value.node for value in values]
@@ -308,7 +333,8 @@ def _promote(ufunc: np.ufunc, values: Sequence[Expression]) -> list[Node]:
         else x.dtype
         for x in values
     ]
-    if name in COMPARISONS and all(value.dtype.kind == "i" for value in values):
+    compares_integers = name in COMPARISONS and all(x.dtype.kind == "i" for x in values)
+    if compares_integers:
         uniform = [x.node.kind is Kind.NUMBER for x in values]
         if any(uniform) and any(x.node.indices and x.dtype == I64 for x in values):
             # The number may be a bound that narrows a `where`.
@@ -332,28 +358,34 @@ def _promote(ufunc: np.ufunc, values: Sequence[Expression]) -> list[Node]:
             f"{name} is not defined for {given}; convert with astype, and put "
             "comparisons in parentheses around & and |"
         ) from None
-    return [cast(x, dtype) for x, dtype in zip(values, dtypes, strict=True)]
+    if not compares_integers and not (name == "power" and all_weak):
+        _promotions[key] = dtypes
+    return map(cast, values, dtypes)
 
 
-def call(ufunc: np.ufunc, operands: Sequence[object], keep_weak: bool = False) -> Value:
-    """Applies a ufunc. Python's operators keep weak operands weak; NumPy's do not."""
+def _apply(how: tuple[np.ufunc, bool], values: Sequence[Expression]) -> Value:
+    ufunc, keep_weak = how
+    if not (rule := RULES.get(ufunc.__name__)):
+        raise current().error(f"stencils do not have the function {ufunc.__name__}")
+    # No rule has more than two operands.
+    weak = keep_weak and values[0].weak and values[-1].weak
+    return Expression(rule(*_promote(ufunc, values)), weak)
 
-    def build(*values: Expression) -> Value:
-        if ufunc.__name__ not in RULES:
-            raise current().error(f"stencils do not have the function {ufunc.__name__}")
-        node = RULES[ufunc.__name__](*_promote(ufunc, values))
-        return Expression(node, keep_weak and all(value.weak for value in values))
 
-    return _combine(build, operands)
+def call(ufunc: np.ufunc, operands: Sequence[object]) -> Value:
+    """Applies a ufunc. Unlike Python's operators, it gives no weak value."""
+    return call_unrecorded(_combine, (_apply, (ufunc, False), operands))
+
+
+def _choose(_: None, values: Sequence[Expression]) -> Value:
+    test, a, b = values
+    dtype = common_type(a, b)
+    node = select(convert(test.node, BOOL), cast(a, dtype), cast(b, dtype))
+    return Expression(node, a.weak and b.weak)
 
 
 def where(condition: object, chosen: object, other: object) -> Value:
-    def build(test: Expression, a: Expression, b: Expression) -> Value:
-        dtype = common_type(a, b)
-        node = select(convert(test.node, BOOL), cast(a, dtype), cast(b, dtype))
-        return Expression(node, a.weak and b.weak)
-
-    return _combine(build, (condition, chosen, other))
+    return call_unrecorded(_combine, (_choose, None, (condition, chosen, other)))
 
 
 def clip(value: Any, low: object, high: object) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import re
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -17,6 +16,7 @@ import halocline as hc
 from .. import _xarray
 from .._mpi import together
 from .._trace.graph import current
+from .._warn import warn
 from . import _stretching
 from ._constants import EARTH_RADIUS, GRAVITY
 from ._geometry import summarise_floor
@@ -290,7 +290,7 @@ class Domain:
         if not columns.any():
             raise hc.ArgumentError("the domain has no water: depth leaves no wet cell")
         for loss in _losses(grid, depth, columns) if self._level else ():
-            warnings.warn(loss, stacklevel=3)
+            warn(loss)
         self._relief = "uneven" if np.ptp(columns[columns > 0]) else "flat"
         self._layers = "many" if self._level and grid.size[2] > 1 else "one"
         self._fastest_wave = _fastest_wave(grid, columns, metres)

@@ -1,7 +1,6 @@
 """`FreeSurface`: steps the fast barotropic waves in substeps, inside a slow step."""
 
 import math
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +12,7 @@ from .._memory import to_host
 from .._mpi import together
 from .._options import check_seconds
 from .._trace.preconditions import before_each_call
+from .._warn import warn
 from ._constants import GRAVITY
 from ._domain import Domain, Pair, Value, grid_of
 from ._momentum import f_sphere
@@ -117,7 +117,7 @@ class FreeSurface:
             greatest = float(np.abs(own).max())
         self._greatest_f = max(from_each(comm, greatest))
         if warning := _too_much_rotation(self._planned_dt, self._greatest_f):
-            warnings.warn(warning, stacklevel=2)
+            warn(warning)
         self.substeps = max(_FEWEST_SUBSTEPS, math.ceil(needed))
         while _filter(self.substeps)[1] < needed:
             self.substeps += 1 + self.substeps // 50

@@ -1,13 +1,15 @@
 """What an operator can learn about its operand from the operand's traced formula."""
 
-from collections.abc import Collection, Iterator
+import functools
+from collections.abc import Callable, Collection
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeVar
 
 from .._trace.graph import Kind, Node, Parameter, current
 from .._trace.statements import Reference
 from .._trace.values import Expression, read
 
+_Answer = TypeVar("_Answer")
 _KEEP_ZERO = ("arith.negf", "arith.extf", "arith.truncf", "shift")
 _SUMS = ("arith.addf", "arith.subf", "arith.select")
 
@@ -20,6 +22,19 @@ class Closed(IntEnum):
     BY_RULE = 1
     # It is in proportion to a difference across the wall.
     YES = 2
+
+
+def _once(function: Callable[..., _Answer]) -> Callable[..., _Answer]:
+    """Works out each answer once in a trace, so that long traces take linear time."""
+
+    @functools.wraps(function)
+    def recall(*arguments: object) -> _Answer:
+        answers: dict[Any, _Answer] = current().answers
+        if (key := (function, *arguments)) not in answers:
+            answers[key] = function(*arguments)
+        return answers[key]
+
+    return recall
 
 
 def is_field(value: object) -> bool:
@@ -70,6 +85,7 @@ def _closed(node: Node, axis: str, inputs: list[Closed]) -> Closed:
     return inputs[0] if inputs and node.op in (*_KEEP_ZERO, "arith.divf") else Closed.NO
 
 
+@_once
 def fields_in_flux(root: Node, axis: str) -> dict[Parameter, Closed]:
     """The fields in a flux across `axis`, with how closed their multipliers are."""
     nodes = _formula(root)
@@ -100,21 +116,42 @@ def differenced_in(flux: object, axis: str) -> list[Expression]:
     return [Expression(x.operands[0]) for x in deltas]
 
 
-def has_factor(product: Node, factor: Node) -> bool:
+def _factors(product: Node) -> set[Node]:
     waiting, seen = [product], set()
     while waiting:
         if (node := waiting.pop()) not in seen:
             seen.add(node)
             if node.op in ("arith.mulf", "arith.select", *_KEEP_ZERO):
                 waiting += _inputs(node)
-    return factor in seen
+    return seen
 
 
-def stores() -> Iterator[tuple[Parameter, Node]]:
-    """Each field that the stencil stores to, with the value."""
+@_once
+def _stores() -> dict[Parameter | Node, list[Node]]:
+    """The values that are stored, by their field and by each of their factors."""
+    values: dict[Parameter | Node, list[Node]] = {}
     for node in current().body.walk():
         if node.op == "store":
-            yield node.detail[0], node.operands[0]
+            for key in (node.detail[0], *_factors(node.operands[0])):
+                values.setdefault(key, []).append(node.operands[0])
+    return values
+
+
+def stored_multiples(factor: Node) -> list[Node]:
+    """The multiples of `factor` that a finished trace stores."""
+    return _stores().get(factor, [])
+
+
+def open_fields(flux: Node, axis: str) -> list[Parameter]:
+    """The fields in a flux across `axis` whose multipliers may not be 0 on walls."""
+    return [x for x, by in fields_in_flux(flux, axis).items() if by is not Closed.YES]
+
+
+@_once
+def open_sources(field: Parameter, axis: str) -> list[Parameter]:
+    """The `open_fields` of all that a finished trace stores in `field`."""
+    values = _stores().get(field, [])
+    return list({x: None for value in values for x in open_fields(value, axis)})
 
 
 def rule_datum(field: Any, name: str) -> Any:

@@ -1,7 +1,6 @@
 """The terms of the momentum equations, each as its share of (du/dt, dv/dt)."""
 
 import math
-import warnings
 
 import numpy as np
 
@@ -26,7 +25,7 @@ from ._walls import check_flow
 def f_plane(latitude: float) -> float:
     """The Coriolis parameter at a latitude in degrees."""
     if abs(latitude) > 90:
-        warnings.warn(f"a latitude of {latitude:g} is beyond the pole", stacklevel=2)
+        warn(f"a latitude of {latitude:g} is beyond the pole")
     return 2 * EARTH_ROTATION * math.sin(math.radians(latitude))
 
 

@@ -19,8 +19,9 @@ from ._inspection import (
     differenced_in,
     fields_in,
     fields_in_flux,
-    has_factor,
-    stores,
+    open_fields,
+    open_sources,
+    stored_multiples,
 )
 
 if TYPE_CHECKING:
@@ -81,13 +82,13 @@ def _rules(field: Parameter, at: str, axis: str) -> set[str]:
 
 def _check_inflows(flux: Node, at: str, axis: str, where: Location) -> None:
     """Tests the fields in `flux`, and in whatever the stencil stores in those."""
-    stored, waiting, seen = list(stores()), [flux], set()
+    waiting, seen = [open_fields(flux, axis)], set()
     while waiting:
-        for field, multiplier in fields_in_flux(waiting.pop(), axis).items():
-            if multiplier is Closed.YES or field in seen:
+        for field in waiting.pop():
+            if field in seen:
                 continue
             seen.add(field)
-            waiting += [value for target, value in stored if target is field]
+            waiting.append(open_sources(field, axis))
             if _rules(field, at, axis) - {"gradient"}:
                 test = _Wall(field.name, axis, (hc.Gradient,), (hc.Value,), _CLOSED)
                 before_each_call(test, field, where=where)
@@ -114,10 +115,9 @@ def check_transports(domain: Domain, thickness: Value, at: str) -> None:
     where = trace.locator.here()
 
     def check() -> None:
-        for _, value in stores():
-            if has_factor(value, node):
-                for axis in axes:
-                    _check_inflows(value, at, axis, where)
+        for value in stored_multiples(node):
+            for axis in axes:
+                _check_inflows(value, at, axis, where)
 
     places = zip("xy", at, strict=False)
     if axes := [a for a, place in places if place == "f" and a in domain._bounded]:
