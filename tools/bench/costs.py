@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,6 +17,19 @@ from report import STRICT, digits, table
 from worker import peak_memory
 
 ROOT = Path(__file__).resolve().parents[2]
+MODEL = ROOT / "examples" / "python" / "baroclinic_channel.py"
+# What is replaced in the model's source between two runs, and by what.
+EDITS = {
+    "a new comment": ("@hc.stencil\n", "# A comment.\n@hc.stencil\n"),
+    "a change to the tracers' diffusivity": (
+        "vertical_diffusivity + convection",
+        "vertical_diffusivity + 0.5 * convection",
+    ),
+    "a change to the momentum equation, in the largest kernel": (
+        "pressure[i] + drag[i]",
+        "pressure[i] + 0.5 * drag[i]",
+    ),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,9 +73,16 @@ def calls():
     return table([f"Call of {case}", "Microseconds"], rows)
 
 
-def first_call(name, options, cache):
+def first_call(name, options, cache, edit=None):
     """Seconds to trace, compile and run once on a small grid, and the peak memory."""
     os.environ["HALOCLINE_CACHE_DIR"] = cache
+    if edit:
+        source = MODEL.read_text()
+        if edit[0] not in source:
+            raise RuntimeError(f"{MODEL} no longer holds {edit[0]!r}")
+        folder = tempfile.mkdtemp(dir=cache)
+        Path(folder, MODEL.name).write_text(source.replace(*edit))
+        sys.path.insert(0, folder)
     case = Case(name, "cache", "float64")
     arrays = case.arrays()
     start = time.perf_counter()
@@ -69,26 +90,36 @@ def first_call(name, options, cache):
     return time.perf_counter() - start, peak_memory()
 
 
-def cold_and_cached(name, options):
+def first_calls(name, options, edits=()):
+    """The peak memory, and the seconds cold, from the cache and after each edit."""
     spawn = multiprocessing.get_context("spawn")
     with (
         tempfile.TemporaryDirectory() as cache,
         spawn.Pool(1, maxtasksperchild=1) as pool,
     ):
-        cold, memory = pool.apply(first_call, (name, options, cache))
-        return cold, pool.apply(first_call, (name, options, cache))[0], memory
+        runs = [
+            pool.apply(first_call, (name, options, cache, edit))
+            for edit in (None, None, *edits)
+        ]
+    return runs[0][1], *(seconds for seconds, _ in runs)
 
 
 def compilation(repeats):
-    programs = {name: (name, {}) for name in ("wave", "weno", "shallow_water", "model")}
+    programs = {name: (name, {}) for name in ("wave", "weno", "shallow_water")}
+    programs["model"] = "model", {}, EDITS.values()
     programs["model, ten steps written out"] = "model", {"steps": 10}
-    rows = []
+    rows, edited = [], []
     for label, program in programs.items():
-        runs = [cold_and_cached(*program) for _ in range(repeats)]
-        cold, cached, memory = map(statistics.median, zip(*runs, strict=True))
+        runs = [first_calls(*program) for _ in range(repeats)]
+        memory, cold, cached, *later = map(statistics.median, zip(*runs, strict=True))
         rows.append([label, f"{cold:.2f}", f"{cached:.2f}", round(memory / 2**20)])
+        edited += [
+            [edit, f"{seconds:.2f}", f"{seconds / cold:.2f}"]
+            for edit, seconds in zip(EDITS, later, strict=False)
+        ]
     header = ["First call on a small grid", "Cold, s", "From the cache, s", "Peak MiB"]
-    return table(header, rows)
+    after = ["The model's first call after", "Seconds", "Over a cold one"]
+    return f"{table(header, rows)}\n\n{table(after, edited)}"
 
 
 def measure(repeats):
