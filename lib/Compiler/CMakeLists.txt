@@ -1,6 +1,7 @@
 halocline_mlir_library(HaloclineCompiler
   SOURCES
     AddSlotEntries.cpp
+    Addressing.cpp
     Cache.cpp
     CheckKernelLegality.cpp
     CodeGen.cpp
@@ -22,6 +23,7 @@ halocline_mlir_library(HaloclineCompiler
     Parser.cpp
     Pipeline.cpp
     SetTarget.cpp
+    Units.cpp
   DEPENDS HaloclineConversion HaloclineModule HaloclineTransforms
 )
 halocline_tablegen(HaloclineCompiler Passes.td Passes.h.inc

@@ -1,16 +1,16 @@
 // Translates kernels to LLVM IR, optimises them and runs LLVM's back end.
 #include "Compiler/CodeGen.h"
 
+#include "Compiler/Addressing.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
-#include "llvm/IR/Instructions.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
-#include "llvm/IR/OptBisect.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -82,27 +82,49 @@ static void optimise(llvm::Module &module, TargetMachine &machine) {
   passes.run(module, modules);
 }
 
+namespace {
+/// A back end's passes, without those that cost a kernel more than they give.
+class BackEnd : public legacy::PassManager {
+public:
+  explicit BackEnd(const TargetMachine &machine)
+      : isGpu(machine.getTargetTriple().isNVPTX()) {}
+
+  void add(Pass *pass) override {
+    // NVPTX's strength reduction takes cubic time on a chain of integer
+    // operations, and the lowering already shares address arithmetic.
+    static constexpr StringLiteral omittedOnGpu[] = {"slsr"};
+    static constexpr StringLiteral omittedOnCpu[] = {
+        // shareAddresses has done their work.
+        "loop-reduce", "canon-freeze", "consthoist",
+        // The processor reorders instructions itself.
+        "post-RA-sched",
+        // Kernels hold nothing for these to find.
+        "mergeicmps", "expand-memcmp", "partially-inline-libcalls",
+        "interleaved-access", "shrink-wrap", "x86-domain-reassignment"};
+    const PassInfo *known = Pass::lookupPassInfo(pass->getPassID());
+    if (known && is_contained(isGpu ? ArrayRef<StringLiteral>(omittedOnGpu)
+                                    : ArrayRef<StringLiteral>(omittedOnCpu),
+                              known->getPassArgument()))
+      delete pass;
+    else
+      PassManager::add(pass);
+  }
+
+private:
+  bool isGpu;
+};
+} // namespace
+
 static std::string emit(llvm::Module &module, TargetMachine &machine,
                         CodeGenFileType type) {
   SmallString<0> code;
   raw_svector_ostream stream(code);
-  legacy::PassManager passes;
+  BackEnd passes(machine);
   passes.add(new TargetLibraryInfoWrapperPass(noLibraries(machine)));
   machine.addPassesToEmitFile(passes, stream, nullptr, type);
   passes.run(module);
   return code.str().str();
 }
-
-namespace {
-/// NVPTX's strength reduction takes cubic time on a chain of integer
-/// operations, and the lowering already shares address arithmetic.
-struct SkipStrengthReduction : OptPassGate {
-  bool isEnabled() const override { return true; }
-  bool shouldRunPass(StringRef pass, StringRef) const override {
-    return pass != "slsr";
-  }
-};
-} // namespace
 
 /// Without a handler LLVM prints its errors and exits.
 static void collectError(const DiagnosticInfo *diagnostic, void *errors) {
@@ -114,13 +136,23 @@ static void collectError(const DiagnosticInfo *diagnostic, void *errors) {
   stream << '\n';
 }
 
-static Expected<std::string>
-compile(llvm::Module &module, const halocline::Target &target, CodeForm form) {
+CodeGenerator::CodeGenerator(const halocline::Target &target)
+    : target(target), machine(createMachine(target)) {}
+
+CodeGenerator::~CodeGenerator() = default;
+
+Expected<std::string> CodeGenerator::generate(mlir::Operation *kernels,
+                                              CodeForm form) {
+  LLVMContext context;
+  context.setDiscardValueNames(form == CodeForm::Object);
+  std::unique_ptr<llvm::Module> translated =
+      mlir::translateModuleToLLVMIR(kernels, context, "halocline");
+  if (!translated)
+    return createStringError(
+        "internal compiler error: the kernels have no translation to LLVM IR");
+  llvm::Module &module = *translated;
   std::string errors;
-  SkipStrengthReduction gate;
-  module.getContext().setOptPassGate(gate);
-  module.getContext().setDiagnosticHandlerCallBack(collectError, &errors);
-  std::unique_ptr<TargetMachine> machine = createMachine(target);
+  context.setDiagnosticHandlerCallBack(collectError, &errors);
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
   for (Function &function : module) {
@@ -131,6 +163,9 @@ compile(llvm::Module &module, const halocline::Target &target, CodeForm form) {
       function.addFnAttr("tune-cpu", target.processor);
   }
   optimise(module, *machine);
+  for (Function &function : module)
+    if (!target.isGpu() && !function.isDeclaration())
+      shareAddresses(function);
 
   std::string code;
   if (form == CodeForm::LLVM)
@@ -145,26 +180,58 @@ compile(llvm::Module &module, const halocline::Target &target, CodeForm form) {
   return code;
 }
 
-Expected<std::string> halocline::generateCode(mlir::Operation *kernels,
-                                              const Target &target,
-                                              CodeForm form) {
-  LLVMContext context;
-  std::unique_ptr<llvm::Module> module =
-      mlir::translateModuleToLLVMIR(kernels, context, "halocline");
-  if (!module)
-    return createStringError(
-        "internal compiler error: the kernels have no translation to LLVM IR");
-  return compile(*module, target, form);
-}
-
-std::string halocline::embedInObject(StringRef symbol, StringRef module) {
+/// An object file, for any x86-64 processor, of what `build` makes.
+static std::string emitPlainObject(function_ref<void(llvm::Module &)> build) {
   std::unique_ptr<TargetMachine> machine =
-      createMachine(cantFail(Target::parse("x86-64")));
+      createMachine(cantFail(halocline::Target::parse("x86-64")));
+  machine->setOptLevel(CodeGenOptLevel::None);
   LLVMContext context;
   llvm::Module object("halocline", context);
   object.setTargetTriple(machine->getTargetTriple());
   object.setDataLayout(machine->createDataLayout());
+  build(object);
+  return emit(object, *machine, CodeGenFileType::ObjectFile);
+}
 
+static void buildSequence(llvm::Module &object, StringRef symbol,
+                          ArrayRef<SlotCall> calls) {
+  IRBuilder<> builder(object.getContext());
+  Type *slot = builder.getInt64Ty();
+  auto *type = FunctionType::get(builder.getVoidTy(), builder.getPtrTy(),
+                                 /*isVarArg=*/false);
+  Function *kernel =
+      Function::Create(type, GlobalValue::ExternalLinkage, symbol, object);
+  kernel->setDoesNotThrow();
+  builder.SetInsertPoint(BasicBlock::Create(object.getContext(), "", kernel));
+  size_t most = 1;
+  for (const SlotCall &call : calls)
+    most = std::max(most, call.slots.size());
+  Value *passed = builder.CreateAlloca(slot, builder.getInt64(most));
+  for (const SlotCall &call : calls) {
+    for (auto [to, from] : enumerate(call.slots))
+      builder.CreateStore(
+          builder.CreateLoad(
+              slot, builder.CreateConstGEP1_64(slot, kernel->getArg(0), from)),
+          builder.CreateConstGEP1_64(slot, passed, to));
+    FunctionCallee callee = object.getOrInsertFunction(call.symbol, type);
+    // Another module's kernel of that symbol may be for another processor.
+    cast<Function>(callee.getCallee())
+        ->setVisibility(GlobalValue::ProtectedVisibility);
+    builder.CreateCall(callee, passed);
+  }
+  builder.CreateRetVoid();
+}
+
+std::string halocline::generateSequences(const Sequences &sequences) {
+  return emitPlainObject([&](llvm::Module &object) {
+    for (const auto &[symbol, calls] : sequences)
+      buildSequence(object, symbol, calls);
+  });
+}
+
+static void buildEmbedding(llvm::Module &object, StringRef symbol,
+                           StringRef module) {
+  LLVMContext &context = object.getContext();
   Constant *contents =
       ConstantDataArray::getString(context, module, /*AddNull=*/false);
   auto *bytes =
@@ -181,5 +248,9 @@ std::string halocline::embedInObject(StringRef symbol, StringRef module) {
       Function::Create(FunctionType::get(state->getType(), /*isVarArg=*/false),
                        GlobalValue::ExternalLinkage, symbol, object);
   ReturnInst::Create(context, state, BasicBlock::Create(context, "", getter));
-  return emit(object, *machine, CodeGenFileType::ObjectFile);
+}
+
+std::string halocline::embedInObject(StringRef symbol, StringRef module) {
+  return emitPlainObject(
+      [&](llvm::Module &object) { buildEmbedding(object, symbol, module); });
 }

@@ -4,6 +4,12 @@
 
 #include "Compiler/Options.h"
 
+#include <map>
+
+namespace llvm {
+class TargetMachine;
+} // namespace llvm
+
 namespace mlir {
 class Operation;
 } // namespace mlir
@@ -19,10 +25,32 @@ enum class CodeForm {
   Object
 };
 
-/// Generates code for `kernels`, a module in the LLVM and NVVM dialects that
-/// has passed the legality check. Call it within runIsolated.
-llvm::Expected<std::string> generateCode(mlir::Operation *kernels,
-                                         const Target &target, CodeForm form);
+/// LLVM's back end for one target. It serves one thread, within runIsolated,
+/// and takes as long to set up as a small kernel does to compile.
+class CodeGenerator {
+public:
+  explicit CodeGenerator(const Target &target);
+  ~CodeGenerator();
+
+  /// `kernels` is a module in the LLVM and NVVM dialects that has passed the
+  /// legality check.
+  llvm::Expected<std::string> generate(mlir::Operation *kernels, CodeForm form);
+
+private:
+  Target target;
+  std::unique_ptr<llvm::TargetMachine> machine;
+};
+
+/// A call of a CPU kernel, with these of the caller's slots as its own.
+struct SlotCall {
+  std::string symbol;
+  std::vector<size_t> slots;
+};
+/// CPU kernels that do nothing but call others, by their symbols.
+using Sequences = std::map<std::string, std::vector<SlotCall>>;
+
+/// An object file of these kernels. Call it within runIsolated.
+std::string generateSequences(const Sequences &sequences);
 
 /// An x86-64 object file whose one function, `symbol`, returns the
 /// `hc_embedded` of a saved module. Call it within runIsolated.

@@ -17,18 +17,12 @@ using namespace mlir;
 using namespace halocline;
 using llvm::Expected;
 
-static Expected<std::string> translate(const Source &source,
-                                       const Options &options, Form form,
-                                       bool mayCache) {
-  // A pool of threads would not survive a fork of the host.
-  MLIRContext context(MLIRContext::Threading::DISABLED);
-  ErrorCollector errors(context, source.warnings);
-  OwningOpRef<ModuleOp> program = parse(source, context);
-  if (!program || failed(runStage(addScheduleStage, *program, options)) ||
-      failed(runStage(addLoopStage, *program, options)))
+/// The forms that hold no module's code, from a scheduled program.
+static Expected<std::string> describe(ModuleOp program, const Options &options,
+                                      Form form, ErrorCollector &errors) {
+  if (failed(runStage(addLoopStage, program, options)))
     return errors.take();
-
-  FailureOr<Module> module = describeModule(*program, options.target);
+  FailureOr<Module> module = describeModule(program, options.target);
   if (failed(module))
     return errors.take();
   validateModule(*module);
@@ -38,15 +32,26 @@ static Expected<std::string> translate(const Source &source,
     return writeHeader(*module);
   if (form == Form::Fortran)
     return writeFortran(*module);
+  return generateWhole(program, options,
+                       form == Form::LLVM ? CodeForm::LLVM : CodeForm::Assembly,
+                       errors);
+}
 
-  if (form == Form::LLVM || form == Form::Assembly)
-    return generateWhole(
-        *program, options,
-        form == Form::LLVM ? CodeForm::LLVM : CodeForm::Assembly, errors);
+static Expected<std::string> translate(const Source &source,
+                                       const Options &options, Form form,
+                                       bool mayCache) {
+  // A pool of threads would not survive a fork of the host.
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  ErrorCollector errors(context, source.warnings);
+  OwningOpRef<ModuleOp> program = parse(source, context);
+  if (!program || failed(runStage(addScheduleStage, *program, options)))
+    return errors.take();
+  if (form != Form::Ptx && form != Form::Module && form != Form::Object)
+    return describe(*program, options, form, errors);
 
-  if (llvm::Error error =
-          generateByKernel(*program, *module, options, mayCache, errors))
-    return std::move(error);
+  Expected<Module> module = generateModule(*program, options, mayCache, errors);
+  if (!module)
+    return module.takeError();
   if (form == Form::Ptx)
     return std::move(module->code);
   std::string saved = writeModule(*module);

@@ -14,6 +14,12 @@ namespace halocline {
 mlir::FailureOr<Module> describeModule(mlir::ModuleOp program,
                                        const Target &target);
 
+/// The same without its kernels, whose places in the module `kernels` gives.
+/// The schedule stage is enough for this.
+mlir::FailureOr<Module> describePlans(mlir::ModuleOp program,
+                                      const Target &target,
+                                      const llvm::StringMap<int32_t> &kernels);
+
 /// The `builtin.module` or `gpu.module` of kernels, or null if there is none.
 mlir::Operation *findKernels(mlir::ModuleOp program);
 

@@ -55,13 +55,25 @@ static FailureOr<Kernel> describeKernel(FunctionOpInterface function,
   return kernel;
 }
 
-FailureOr<Module> halocline::describeModule(ModuleOp program,
-                                            const Target &target) {
+FailureOr<Module>
+halocline::describePlans(ModuleOp program, const Target &target,
+                         const llvm::StringMap<int32_t> &kernels) {
   Module module;
   module.target = target.isGpu() ? Module::Target::Cuda : Module::Target::Cpu;
   module.architecture = target.processor;
   module.features = target.features;
+  for (auto plan : program.getOps<func::FuncOp>()) {
+    FailureOr<Entry> entry = describePlan(plan, kernels);
+    if (failed(entry))
+      return failure();
+    module.entries.push_back(std::move(*entry));
+  }
+  return module;
+}
 
+FailureOr<Module> halocline::describeModule(ModuleOp program,
+                                            const Target &target) {
+  std::vector<Kernel> described;
   llvm::StringMap<int32_t> places;
   if (Operation *kernels = findKernels(program))
     for (auto function : kernels->getRegion(0).getOps<FunctionOpInterface>()) {
@@ -70,16 +82,12 @@ FailureOr<Module> halocline::describeModule(ModuleOp program,
       FailureOr<Kernel> kernel = describeKernel(function, target);
       if (failed(kernel))
         return failure();
-      places[kernel->symbol] = static_cast<int32_t>(module.kernels.size());
-      module.kernels.push_back(std::move(*kernel));
+      places[kernel->symbol] = static_cast<int32_t>(described.size());
+      described.push_back(std::move(*kernel));
     }
-
-  for (auto plan : program.getOps<func::FuncOp>()) {
-    FailureOr<Entry> entry = describePlan(plan, places);
-    if (failed(entry))
-      return failure();
-    module.entries.push_back(std::move(*entry));
-  }
+  FailureOr<Module> module = describePlans(program, target, places);
+  if (succeeded(module))
+    module->kernels = std::move(described);
   return module;
 }
 

@@ -1,37 +1,18 @@
-// Generates the code of a program's kernels, each different one once.
-//
-// A kernel is printed without its name and its locations. That text is all that
-// its compilation sees, so it also serves to find equal kernels, and as the key
-// in the cache.
+// Puts a module together from its plans and the code of its kernels.
 #include "Compiler/KernelCode.h"
 
 #include "Compiler/Cache.h"
 #include "Compiler/Describe.h"
-#include "Compiler/Dialects.h"
-#include "Compiler/Isolation.h"
 #include "Compiler/Linker.h"
 #include "Compiler/Pipeline.h"
-#include "dialect/Stencil.h"
-#include "mlir/Parser/Parser.h"
+#include "Compiler/Units.h"
+#include "Conversion/Fills/SplitFills.h"
+#include "Module/Format.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace halocline;
 using llvm::Expected;
-
-static constexpr StringLiteral kNoName = "kernel";
-
-namespace {
-/// One of the different kernels.
-struct Unit {
-  std::string text;
-  /// What its code calls it, which follows from the text.
-  std::string symbol;
-  /// What the program calls the first kernel that has this text.
-  std::string name;
-  std::string code;
-};
-} // namespace
 
 Expected<std::string> halocline::generateWhole(ModuleOp program,
                                                const Options &options,
@@ -42,61 +23,84 @@ Expected<std::string> halocline::generateWhole(ModuleOp program,
     return errors.take();
   OwningOpRef<ModuleOp> nothing = ModuleOp::create(program.getLoc());
   Operation *kernels = findKernels(program);
-  return generateCode(kernels ? kernels : *nothing, options.target, form);
+  return CodeGenerator(options.target)
+      .generate(kernels ? kernels : *nothing, form);
 }
 
-static std::string printWithoutName(func::FuncOp kernel) {
-  StringAttr name = kernel.getSymNameAttr();
-  kernel.setSymName(kNoName);
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  kernel->print(
-      stream,
-      OpPrintingFlags().printGenericOpForm().useLocalScope().assumeVerified());
-  kernel.setSymNameAttr(name);
-  return text;
-}
-
-/// A context is not shared between threads, so each unit has its own.
-static Expected<std::string> compileUnit(const Unit &unit,
-                                         const Options &options) {
-  DialectRegistry dialects;
-  registerDialects(dialects);
-  MLIRContext context(dialects, MLIRContext::Threading::DISABLED);
-  ErrorCollector errors(context);
-  OwningOpRef<ModuleOp> program = parseSourceString<ModuleOp>(
-      ("module { module @" + stencil::kKernelsModule + " {" + unit.text + "}}")
-          .str(),
-      ParserConfig(&context, /*verifyAfterParse=*/false));
-  if (!program)
+static Expected<Module> generateAsOne(ModuleOp program, const Options &options,
+                                      ErrorCollector &errors) {
+  if (failed(runStage(addLoopStage, program, options)))
     return errors.take();
-  SymbolTable::setSymbolName(
-      SymbolTable::lookupSymbolIn(findKernels(*program), kNoName), unit.symbol);
-  return generateWhole(*program, options, CodeForm::Object, errors);
+  FailureOr<Module> module = describeModule(program, options.target);
+  if (failed(module))
+    return errors.take();
+  validateModule(*module);
+  Expected<std::string> code =
+      generateWhole(program, options, CodeForm::Object, errors);
+  if (code && !options.target.isGpu())
+    code = linkSharedObject(*code);
+  if (llvm::Error error = std::move(code).moveInto(module->code))
+    return std::move(error);
+  return std::move(*module);
 }
 
-static llvm::Error compileUnits(MutableArrayRef<Unit> units,
-                                const Options &options, bool mayCache) {
-  // The longest go first, so that the threads end together.
-  SmallVector<Unit *> order(llvm::make_pointer_range(units));
-  llvm::sort(order, [](const Unit *a, const Unit *b) {
-    return a->text.size() > b->text.size();
-  });
-  std::string settings = options.fingerprint();
-  return forEachIsolated(order.size(), [&](size_t index) -> llvm::Error {
-    Unit &unit = *order[index];
-    CacheEntry entry({unit.text, settings}, "kernels");
-    if (std::optional<std::string> kept =
-            mayCache ? entry.read() : std::nullopt) {
-      unit.code = std::move(*kept);
-      return llvm::Error::success();
+/// Null unless each kernel stands alone, as all do that the compiler makes.
+static ModuleOp findSeparableKernels(ModuleOp program) {
+  auto kernels = dyn_cast_if_present<ModuleOp>(findKernels(program));
+  return kernels && !kernels.getBody()->empty() &&
+                 llvm::all_of(*kernels.getBody(),
+                              llvm::IsaPred<stencil::KernelOp>)
+             ? kernels
+             : nullptr;
+}
+
+namespace {
+/// A unit that does all of a kernel's work, or a part.
+struct Piece {
+  size_t unit;
+  /// For a part, which of the kernel's operands it takes.
+  SmallVector<int32_t> operands;
+};
+} // namespace
+
+static SmallVector<Piece> addPieces(Units &units, stencil::KernelOp kernel,
+                                    const Target &target) {
+  SmallVector<Piece> pieces;
+  if (!target.isGpu())
+    for (FillPart &part : splitFills(kernel))
+      pieces.push_back({units.add(*part.kernel), std::move(part.operands)});
+  if (pieces.empty())
+    pieces.push_back({units.add(kernel), {}});
+  return pieces;
+}
+
+/// Describes the kernel that runs `parts` in turn, and adds what it needs to
+/// `sequences`.
+static Kernel joinParts(ArrayRef<Piece> parts, ArrayRef<Unit> units,
+                        Sequences &sequences) {
+  Kernel whole = units[parts.front().unit].kernel;
+  whole.parameters.clear();
+  std::map<std::tuple<KernelParameter::Kind, int32_t, int32_t>, size_t> slots;
+  std::vector<SlotCall> calls;
+  std::string spelling;
+  for (const Piece &part : parts) {
+    const Kernel &kernel = units[part.unit].kernel;
+    calls.push_back({kernel.symbol, {}});
+    spelling += kernel.symbol;
+    for (KernelParameter parameter : kernel.parameters) {
+      if (parameter.operand != kNone)
+        parameter.operand = part.operands[parameter.operand];
+      auto [slot, isNew] = slots.try_emplace(
+          {parameter.kind, parameter.operand, parameter.axis}, slots.size());
+      if (isNew)
+        whole.parameters.push_back(parameter);
+      calls.back().slots.push_back(slot->second);
+      spelling += " " + llvm::utostr(slot->second);
     }
-    if (llvm::Error error = compileUnit(unit, options).moveInto(unit.code))
-      return error;
-    if (mayCache)
-      entry.write(unit.code);
-    return llvm::Error::success();
-  });
+  }
+  whole.symbol = "kernel_" + digest({spelling}).substr(0, 32);
+  sequences.try_emplace(whole.symbol, std::move(calls));
+  return whole;
 }
 
 /// One header, then each kernel under the name that a profiler should show.
@@ -107,70 +111,65 @@ static std::string joinPtx(ArrayRef<Unit> units) {
     auto [header, body] = StringRef(unit.code).split(endOfHeader);
     if (ptx.empty())
       ptx = (header + endOfHeader).str();
-    ptx += llvm::join(llvm::split(body, unit.symbol), unit.name);
+    ptx += llvm::join(llvm::split(body, unit.kernel.symbol), unit.name);
   }
   return ptx;
 }
 
-/// Null unless each kernel stands alone, as all do that the compiler makes.
-static ModuleOp findSeparableKernels(ModuleOp program) {
-  auto kernels = dyn_cast_if_present<ModuleOp>(findKernels(program));
-  auto isKernel = [](Operation &op) {
-    auto function = dyn_cast<func::FuncOp>(op);
-    return function && function.isPublic();
-  };
-  return kernels && !kernels.getBody()->empty() &&
-                 llvm::all_of(*kernels.getBody(), isKernel)
-             ? kernels
-             : nullptr;
+static Expected<std::string> link(ArrayRef<Unit> units,
+                                  const Sequences &sequences, bool mayCache) {
+  SmallVector<std::string> objects =
+      llvm::map_to_vector(units, [](const Unit &unit) { return unit.code; });
+  if (!sequences.empty()) {
+    CacheEntry entry({llvm::join(llvm::make_first_range(sequences), " ")},
+                     "kernels");
+    std::optional<std::string> kept = mayCache ? entry.read() : std::nullopt;
+    objects.push_back(kept ? *kept : generateSequences(sequences));
+    if (mayCache && !kept)
+      entry.write(objects.back());
+  }
+  return linkSharedObject(objects);
 }
 
-static llvm::Error generateAsOne(ModuleOp program, Module &module,
-                                 const Options &options,
-                                 ErrorCollector &errors) {
-  if (llvm::Error error =
-          generateWhole(program, options, CodeForm::Object, errors)
-              .moveInto(module.code))
-    return error;
-  return options.target.isGpu()
-             ? llvm::Error::success()
-             : linkSharedObject(module.code).moveInto(module.code);
-}
-
-llvm::Error halocline::generateByKernel(ModuleOp program, Module &module,
-                                        const Options &options, bool mayCache,
-                                        ErrorCollector &errors) {
+Expected<Module> halocline::generateModule(ModuleOp program,
+                                           const Options &options,
+                                           bool mayCache,
+                                           ErrorCollector &errors) {
   ModuleOp kernels = findSeparableKernels(program);
   if (!kernels)
-    return generateAsOne(program, module, options, errors);
+    return generateAsOne(program, options, errors);
 
-  std::vector<Unit> units;
-  llvm::StringMap<size_t> bySymbol, byName;
-  for (func::FuncOp kernel : kernels.getOps<func::FuncOp>()) {
-    std::string text = printWithoutName(kernel);
-    std::string symbol = "kernel_" + digest({text}).substr(0, 32);
-    auto [place, isNew] = bySymbol.try_emplace(symbol, units.size());
-    if (isNew)
-      units.push_back({std::move(text), symbol, kernel.getName().str(), ""});
-    byName[kernel.getName()] = place->second;
+  const Target &target = options.target;
+  Units units(kernels);
+  llvm::StringMap<int32_t> places;
+  std::vector<SmallVector<Piece>> recipes;
+  for (auto kernel : kernels.getOps<stencil::KernelOp>()) {
+    places[kernel.getSymName()] = static_cast<int32_t>(recipes.size());
+    recipes.push_back(addPieces(units, kernel, target));
   }
-  if (llvm::Error error = compileUnits(units, options, mayCache)) {
+  if (llvm::Error error = units.compile(options, mayCache)) {
     // Only the program itself can name the user's line in a refusal.
     consumeError(std::move(error));
-    return generateAsOne(program, module, options, errors);
+    return generateAsOne(program, options, errors);
   }
 
-  bool isGpu = options.target.isGpu();
-  for (Kernel &kernel : module.kernels) {
-    const Unit &unit = units[byName.at(kernel.symbol)];
-    kernel.symbol = isGpu ? unit.name : unit.symbol;
+  FailureOr<Module> module = describePlans(program, target, places);
+  if (failed(module))
+    return errors.take();
+  Sequences sequences;
+  for (ArrayRef<Piece> pieces : recipes) {
+    const Unit &unit = units.get()[pieces.front().unit];
+    module->kernels.push_back(pieces.size() == 1
+                                  ? unit.kernel
+                                  : joinParts(pieces, units.get(), sequences));
+    if (target.isGpu())
+      module->kernels.back().symbol = unit.name;
   }
-  if (isGpu) {
-    module.code = joinPtx(units);
-    return llvm::Error::success();
-  }
-  return linkSharedObject(
-             llvm::map_to_vector(
-                 units, [](Unit &unit) { return std::move(unit.code); }))
-      .moveInto(module.code);
+  validateModule(*module);
+  if (target.isGpu())
+    module->code = joinPtx(units.get());
+  else if (llvm::Error error =
+               link(units.get(), sequences, mayCache).moveInto(module->code))
+    return std::move(error);
+  return std::move(*module);
 }

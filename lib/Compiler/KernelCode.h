@@ -9,21 +9,22 @@
 
 namespace halocline {
 
-// Both functions take a program after its loop stage, and may change it.
-// `errors` gathers for its context. Call them within runIsolated.
+// Both functions may change `program`. `errors` gathers for its context. Call
+// them within runIsolated.
 
-/// The code of all the kernels, as one unit.
+/// The code of all the kernels, as one unit, from a program after its loop
+/// stage.
 llvm::Expected<std::string> generateWhole(mlir::ModuleOp program,
                                           const Options &options, CodeForm form,
                                           ErrorCollector &errors);
 
-/// Sets the code of `module`, which describes `program`, and the symbol of each
-/// of its kernels; equal ones share a symbol. Kernels are compiled side by
-/// side, and the number of threads never changes the result. With `mayCache`,
-/// each goes through the disk cache, whatever its name and its source lines.
-llvm::Error generateByKernel(mlir::ModuleOp program, Module &module,
-                             const Options &options, bool mayCache,
-                             ErrorCollector &errors);
+/// The valid module, with its code, of a program after its schedule stage.
+/// Equal kernels share a symbol. Kernels are compiled side by side, and the
+/// number of threads never changes the result. With `mayCache`, each goes
+/// through the disk cache, whatever its name and its source lines.
+llvm::Expected<Module> generateModule(mlir::ModuleOp program,
+                                      const Options &options, bool mayCache,
+                                      ErrorCollector &errors);
 
 } // namespace halocline
 

@@ -8,6 +8,7 @@ halocline_mlir_library(HaloclineConversion
     Fills/LowerFill.cpp
     Fills/LowerTransfer.cpp
     Fills/RuleArithmetic.cpp
+    Fills/SplitFills.cpp
     Fills/ThreadPool.cpp
     Fills/UnrollHalos.cpp
     KernelFunction.cpp

@@ -226,6 +226,22 @@ def test_equal_kernels_are_compiled_once(cache, backend):
     assert counts[0] == counts[1]
 
 
+def test_a_kind_of_field_has_one_fill_whatever_it_is_filled_with(cache):
+    grid = hc.Grid(3, halo=1)
+    first, second, third = (grid.field() for _ in range(3))
+    wall = hc.Field(np.zeros(5), 1, boundary={"x": hc.Value(4.0)})
+    for number, field in enumerate((first, second, third, wall)):
+        field.set(np.arange(3.0) + number)
+    hc.fill_halo(first, wall)
+    before = kernels(cache)
+    hc.fill_halo(wall, second, third)
+    # The one new entry only calls the others.
+    assert len(kernels(cache).items() - before.items()) == 1
+    assert second.array.tolist() == [3, 1, 2, 3, 1]
+    assert third.array.tolist() == [4, 2, 3, 4, 2]
+    assert wall.array.tolist() == [5, 3, 4, 5, 3]
+
+
 MANY_KERNELS = """
 import os, resource, numpy as np, halocline as hc
 

@@ -249,18 +249,23 @@ bool halocline::isFillKernel(KernelOp kernel) {
   return !kernel.getOps<FillHaloOp>().empty() && !kernel->hasAttr(kHostAttr);
 }
 
+bool halocline::hasExtents(FillHaloOp fill) {
+  size_t rank = fill.getField().getType().getDimensions().size();
+  auto extents = fill->getBlock()
+                     ->getArguments()
+                     .drop_front(numberOf(fill.getField()) + 1)
+                     .take_front(rank);
+  auto isExtent = [](Value extent) { return extent.getType().isInteger(64); };
+  return extents.size() == rank && llvm::all_of(extents, isExtent);
+}
+
 LogicalResult halocline::verifyFills(KernelOp kernel) {
-  for (FillHaloOp fill : kernel.getOps<FillHaloOp>()) {
-    size_t rank = fill.getField().getType().getDimensions().size();
-    auto extents = kernel.getBody()
-                       ->getArguments()
-                       .drop_front(numberOf(fill.getField()) + 1)
-                       .take_front(rank);
-    auto isExtent = [](Value extent) { return extent.getType().isInteger(64); };
-    if (extents.size() != rank || !llvm::all_of(extents, isExtent))
-      return fill.emitOpError() << "needs its field's " << rank
-                                << " extents as the kernel's next arguments";
-  }
+  for (FillHaloOp fill : kernel.getOps<FillHaloOp>())
+    if (!hasExtents(fill))
+      return fill.emitOpError()
+             << "needs its field's "
+             << fill.getField().getType().getDimensions().size()
+             << " extents as the kernel's next arguments";
   return success();
 }
 

@@ -13,7 +13,10 @@ inline constexpr llvm::StringLiteral kHaloLoopAttr = "stencil.halo";
 /// Whether `kernel` is one that `stencil-outline-fills` makes.
 bool isFillKernel(stencil::KernelOp kernel);
 
-/// Checks that each filled field is followed by its extents.
+/// Whether the kernel's arguments after the filled field are its extents.
+bool hasExtents(stencil::FillHaloOp fill);
+
+/// Checks that of each fill.
 mlir::LogicalResult verifyFills(stencil::KernelOp kernel);
 
 /// Replaces the kernel by a function of flat parameters.

@@ -1,0 +1,19 @@
+// Puts the addresses in a CPU kernel's loops into the form that x86 takes.
+#ifndef HALOCLINE_COMPILER_ADDRESSING_H
+#define HALOCLINE_COMPILER_ADDRESSING_H
+
+namespace llvm {
+class Function;
+} // namespace llvm
+
+namespace halocline {
+
+/// Rewrites the address of each access in a loop as `base + index * scale +
+/// constant`, which one instruction can compute, and moves all that does not
+/// change out of the loop. This stands in for LLVM's loop strength reduction,
+/// whose search among such forms takes a third of a stencil's compilation.
+void shareAddresses(llvm::Function &function);
+
+} // namespace halocline
+
+#endif // HALOCLINE_COMPILER_ADDRESSING_H
