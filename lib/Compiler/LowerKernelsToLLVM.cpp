@@ -6,6 +6,7 @@
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
@@ -53,6 +54,41 @@ static LogicalResult expandCompoundOps(Operation *kernels) {
           GreedyRewriteStrictness::ExistingAndNewOps));
 }
 
+/// MLIR would wrap a parameter's pointer in a new descriptor at each access.
+static void shareDescriptors(LLVMTypeConverter &types) {
+  auto known = std::make_shared<DenseMap<Value, Value>>();
+  types.addTargetMaterialization(
+      [&types, known](OpBuilder &builder, Type wanted, ValueRange inputs,
+                      Location location, Type original) -> Value {
+        auto memory = dyn_cast_if_present<MemRefType>(original);
+        if (!memory || !isa<LLVM::LLVMStructType>(wanted) ||
+            inputs.size() != 1 || !isa<BlockArgument>(inputs[0]) ||
+            !isa<LLVM::LLVMPointerType>(inputs[0].getType()))
+          return {};
+        Value &descriptor = (*known)[inputs[0]];
+        if (!descriptor) {
+          OpBuilder::InsertionGuard guard(builder);
+          builder.setInsertionPointToStart(inputs[0].getParentBlock());
+          descriptor = MemRefDescriptor::fromStaticShape(
+              builder, location, types, memory, inputs[0]);
+        }
+        return descriptor;
+      });
+}
+
+/// Where an access gives no alignment, MLIR makes a whole LLVM context to learn
+/// that it is the size of an element.
+static void stateAlignment(Operation *op) {
+  TypeSwitch<Operation *>(op)
+      .Case<vector::LoadOp, vector::StoreOp, vector::MaskedLoadOp,
+            vector::MaskedStoreOp>([](auto access) {
+        Type element = access.getMemRefType().getElementType();
+        if (!access.getAlignment() && element.isIntOrFloat())
+          access.setAlignment(llvm::PowerOf2Ceil(
+              llvm::divideCeil(element.getIntOrFloatBitWidth(), 8)));
+      });
+}
+
 static LogicalResult convert(Operation *kernels) {
   MLIRContext *context = kernels->getContext();
   LowerToLLVMOptions options(context);
@@ -68,6 +104,7 @@ static LogicalResult convert(Operation *kernels) {
     // The lowest benefit keeps its libdevice calls from ever being chosen.
     populateGpuToNVVMConversionPatterns(types, patterns, /*benefit=*/0);
   }
+  shareDescriptors(types);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   populateFinalizeMemRefToLLVMConversionPatterns(types, patterns);
@@ -149,6 +186,7 @@ struct LowerKernelsToLLVM
   void runOnOperation() override {
     Operation *kernels = getOperation();
     dropKernelAttributes(kernels);
+    kernels->walk(stateAlignment);
     if (failed(checkLaunchBounds(kernels)))
       return signalPassFailure();
     if (failed(expandCompoundOps(kernels)) ||

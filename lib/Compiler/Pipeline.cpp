@@ -70,7 +70,8 @@ LogicalResult halocline::runStage(Stage addStage, ModuleOp program,
   if (failed(passes.run(program)))
     return failure();
   // LLVM is built without assertions, so no stage may be given invalid IR.
-  if (failed(verify(program)))
+  // LLVM's own verifier sees what the last stage makes.
+  if (addStage != addLLVMStage && failed(verify(program)))
     return program.emitError("internal compiler error: a pass made invalid IR");
   return success();
 }
