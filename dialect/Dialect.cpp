@@ -8,18 +8,54 @@ using namespace halocline::stencil;
 
 namespace {
 
-// A value on the grid is written as the type of its numbers.
+// A value on the grid is written as the type of its numbers, until its axes are
+// inferred.
 
 ParseResult parseElement(OpAsmParser &parser, Type &temp) {
-  Type element;
-  if (parser.parseType(element))
+  if (parser.parseType(temp))
     return failure();
-  temp = tempOf(element);
+  if (!isa<TempType>(temp))
+    temp = tempOf(temp);
   return success();
 }
 
 void printElement(OpAsmPrinter &printer, Operation *, Type temp) {
-  printer << cast<TempType>(temp).getElementType();
+  printer << (cast<TempType>(temp).isInferred() ? temp : elementTypeOf(temp));
+}
+
+ParseResult parseNumber(OpAsmParser &parser, Type &temp, Type &number) {
+  if (parseElement(parser, temp))
+    return failure();
+  number = elementTypeOf(temp);
+  return success();
+}
+
+void printNumber(OpAsmPrinter &printer, Operation *op, Type temp, Type) {
+  printElement(printer, op, temp);
+}
+
+/// A second type, which is left out unless it is inferred.
+ParseResult parseInferred(OpAsmParser &parser, Type first, Type &temp) {
+  temp = tempOf(elementTypeOf(first));
+  return succeeded(parser.parseOptionalComma()) ? parser.parseType(temp)
+                                                : ParseResult::success();
+}
+
+void printInferred(OpAsmPrinter &printer, Operation *, Type, Type temp) {
+  if (cast<TempType>(temp).isInferred())
+    printer << ", " << temp;
+}
+
+ParseResult parseKernel(OpAsmParser &parser, SymbolRefAttr &kernel) {
+  std::string name;
+  if (failed(parser.parseOptionalString(&name)))
+    return parser.parseAttribute(kernel, parser.getBuilder().getNoneType());
+  kernel = kernelSymbol(parser.getBuilder().getStringAttr(name));
+  return success();
+}
+
+void printKernel(OpAsmPrinter &printer, Operation *, SymbolRefAttr kernel) {
+  printer << kernel;
 }
 
 ParseResult parseElements(OpAsmParser &parser, SmallVectorImpl<Type> &temps) {
@@ -36,11 +72,9 @@ ParseResult parseOffsets(OpAsmParser &parser, DenseI64ArrayAttr &offsets) {
   if (failed(parser.parseOptionalLSquare()))
     return success();
   SmallVector<int64_t, 3> numbers;
-  auto parseNumber = [&] {
-    return parser.parseInteger(numbers.emplace_back());
-  };
+  auto parseOne = [&] { return parser.parseInteger(numbers.emplace_back()); };
   if (failed(parser.parseOptionalRSquare()) &&
-      (parser.parseCommaSeparatedList(parseNumber) || parser.parseRSquare()))
+      (parser.parseCommaSeparatedList(parseOne) || parser.parseRSquare()))
     return failure();
   offsets = parser.getBuilder().getDenseI64ArrayAttr(numbers);
   return success();
@@ -52,14 +86,16 @@ void printOffsets(OpAsmPrinter &printer, Operation *,
     printer.printStrippedAttrOrType(offsets);
 }
 
-/// Prints each field type once, at the top of the file.
-struct FieldAliases : OpAsmDialectInterface {
+/// Prints each type of a field or an inferred value once, at the top of the
+/// file.
+struct Aliases : OpAsmDialectInterface {
   using OpAsmDialectInterface::OpAsmDialectInterface;
 
   AliasResult getAlias(Type type, raw_ostream &name) const override {
-    if (!isa<FieldType>(type))
+    auto temp = dyn_cast<TempType>(type);
+    if (!isa<FieldType>(type) && !(temp && temp.isInferred()))
       return AliasResult::NoAlias;
-    name << "field";
+    name << (temp ? "value" : "field");
     return AliasResult::FinalAlias;
   }
 };
@@ -89,7 +125,7 @@ void StencilDialect::initialize() {
 #define GET_OP_LIST
 #include "dialect/StencilOps.cpp.inc"
       >();
-  addInterfaces<FieldAliases>();
+  addInterfaces<Aliases>();
 }
 
 bool halocline::stencil::isElementType(Type type) {
@@ -98,6 +134,18 @@ bool halocline::stencil::isElementType(Type type) {
 }
 
 Type halocline::stencil::tempOf(Type element) { return TempType::get(element); }
+
+Type halocline::stencil::elementTypeOf(Type type) {
+  if (auto field = dyn_cast<FieldType>(type))
+    return field.getElementType();
+  auto temp = dyn_cast<TempType>(type);
+  return temp ? temp.getElementType() : type;
+}
+
+SymbolRefAttr halocline::stencil::kernelSymbol(StringAttr name) {
+  return SymbolRefAttr::get(name.getContext(), kKernelsModule,
+                            FlatSymbolRefAttr::get(name));
+}
 
 AxisSet halocline::stencil::splitAxes(Operation *op) {
   auto names = op->getAttrOfType<StringAttr>(kSplitAttr);

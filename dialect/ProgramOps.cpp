@@ -1,5 +1,6 @@
 // Verifiers and hand-written syntax of the program operations.
 
+#include "dialect/Queries.h"
 #include "dialect/Verifiers.h"
 
 using namespace mlir;
@@ -12,9 +13,42 @@ static LogicalResult verifyElement(Operation *op, TempType temp) {
                            << temp.getElementType();
 }
 
+LogicalResult TempType::verify(function_ref<InFlightDiagnostic()> emitError,
+                               Type, StringAttr axes, StringAttr at) {
+  StringRef names = axes ? axes.getValue() : "";
+  if (names != axisNames(axesIn(names)))
+    return emitError() << "a value's axes are some of \"xyz\", in that order, "
+                          "not \""
+                       << names << "\"";
+  if (at && (!axes || at.size() != names.size() ||
+             at.getValue().find_first_not_of("cf-") != StringRef::npos))
+    return emitError() << "a value's 'at' needs one of the letters \"cf-\" "
+                          "for each of its axes";
+  return success();
+}
+
+AxisSet TempType::getAxisSet() const {
+  return isInferred() ? axesIn(getAxes()) : AxisSet();
+}
+
+/// The axes that any result of `op` has.
+static AxisSet resultAxes(Operation *op) {
+  AxisSet axes;
+  for (Type type : op->getResultTypes())
+    axes |= cast<TempType>(type).getAxisSet();
+  return axes;
+}
+
+LogicalResult LoadOp::verify() {
+  return verifyBox(*this, getBox(), resultAxes(*this));
+}
+
 LogicalResult StoreOp::verify() { return verifyBounds(*this); }
 
-LogicalResult ApplyOp::verifyRegions() { return verifyBody(*this, {}); }
+LogicalResult ApplyOp::verifyRegions() {
+  return failure(failed(verifyBox(*this, getBox(), resultAxes(*this))) ||
+                 failed(verifyBody(*this, {})));
+}
 
 LogicalResult AccessOp::verify() {
   return verifyOffsets(*this, getOffsets().value_or(ArrayRef<int64_t>()));
@@ -36,12 +70,17 @@ LogicalResult MeanOp::verify() {
   return success();
 }
 
-LogicalResult TakeOp::verify() { return verifyElement(*this, getType()); }
+LogicalResult TakeOp::verify() {
+  return failure(failed(verifyBox(*this, getBox(), resultAxes(*this))) ||
+                 failed(verifyElement(*this, getType())));
+}
 
 LogicalResult ReduceOp::verify() {
   if (getKind() == Reduction::Sum && getType().getElementType().isInteger(1))
     return emitOpError() << "cannot sum truth values; extend them to integers";
-  return verifyElement(*this, getType());
+  AxisSet gathered = getTemp().getType().getAxisSet();
+  return failure(failed(verifyBox(*this, getBox(), gathered)) ||
+                 failed(verifyElement(*this, getType())));
 }
 
 ParseResult ScanOp::parse(OpAsmParser &parser, OperationState &state) {
@@ -65,14 +104,23 @@ ParseResult ScanOp::parse(OpAsmParser &parser, OperationState &state) {
     if (parser.parseArgument(carry) || parser.parseEqual() ||
         parser.parseOperand(init) || parser.parseColonType(type))
       return failure();
-    carry.type = elementTypes(type).front();
+    carry.type = isa<TempType>(type) ? elementTypeOf(type) : type;
     state.addTypes(tempOf(carry.type));
     return parser.resolveOperand(init, type, state.operands);
   };
-  return failure(
-      parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren, parseCarry) ||
-      parser.parseRegion(*state.addRegion(), carries) ||
-      parser.parseOptionalAttrDict(state.attributes));
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren, parseCarry))
+    return failure();
+  if (succeeded(parser.parseOptionalKeyword("over"))) {
+    SmallVector<OpAsmParser::UnresolvedOperand> box;
+    state.types.clear();
+    if (parser.parseOperandList(box, AsmParser::Delimiter::Square) ||
+        parser.resolveOperands(box, parser.getBuilder().getI64Type(),
+                               state.operands) ||
+        parser.parseArrowTypeList(state.types))
+      return failure();
+  }
+  return failure(parser.parseRegion(*state.addRegion(), carries) ||
+                 parser.parseOptionalAttrDict(state.attributes));
 }
 
 void ScanOp::print(OpAsmPrinter &printer) {
@@ -85,6 +133,11 @@ void ScanOp::print(OpAsmPrinter &printer) {
                                   << init.getType();
                         });
   printer << ") ";
+  if (!getBox().empty()) {
+    printer << "over [" << getBox() << "]";
+    printer.printArrowTypeList(getResultTypes());
+    printer << " ";
+  }
   printer.printRegion(getRegion(), /*printEntryBlockArgs=*/false);
   printer.printOptionalAttrDict((*this)->getAttrs(),
                                 {getAxisAttrName(), getReverseAttrName()});
@@ -94,7 +147,11 @@ LogicalResult ScanOp::verifyRegions() {
   SmallVector<Type> carries = elementTypes(getInits().getTypes());
   if (carries.empty() || carries != elementTypes(getResultTypes()))
     return emitOpError() << "needs at least one carry, and a result for each";
-  return verifyBody(*this, carries);
+  AxisSet axes = resultAxes(*this);
+  if (cast<TempType>(getType(0)).isInferred() && !axes[axisOf(*this)])
+    return emitOpError() << "needs results that have its axis";
+  return failure(failed(verifyBox(*this, getBox(), axes)) ||
+                 failed(verifyBody(*this, carries)));
 }
 
 OperandRange FillHaloOp::getRuleData(int axis, int side) {

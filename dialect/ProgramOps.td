@@ -8,14 +8,24 @@ include "mlir/IR/OpAsmInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
-class ElementOf<string owner, string value, string wrap = ""> : TypesMatchWith<
+class ElementOf<string owner, string value> : TypesMatchWith<
     "'" # value # "' has the element type of '" # owner # "'", owner, value,
-    wrap # "(::llvm::cast<FieldType>($_self).getElementType())">;
+    "::llvm::cast<FieldType>($_self).getElementType()">;
+
+/// Each of the two is a number, a value on the grid or a field.
+class SameNumbers<string first, string second> : AllMatchSameOperatorTrait<
+    [first, second], "elementTypeOf($_self.getType())", "type of numbers">;
+
+/// The box that `stencil-infer-domains` gives to an operation: a low and a high
+/// bound for each of its axes, in the order x, y, z.
+class Stencil_Over {
+  string format = "(`over` ` ` `[` $box^ `]`)?";
+}
 
 /// An operation that writes a field, within optional bounds on each axis.
-class Stencil_BoundedOp<string mnemonic, Type valueType, string wrap>
-    : Stencil_Op<mnemonic, [AttrSizedOperandSegments,
-                            ElementOf<"field", "value", wrap>]> {
+class Stencil_BoundedOp<string mnemonic, Type valueType, Trait sameNumbers,
+                        string valueFormat = "">
+    : Stencil_Op<mnemonic, [AttrSizedOperandSegments, sameNumbers]> {
   let arguments = (ins valueType:$value,
                        Arg<Stencil_Field, "", [MemWrite]>:$field,
                        Variadic<I64>:$x, Variadic<I64>:$y, Variadic<I64>:$z);
@@ -23,17 +33,20 @@ class Stencil_BoundedOp<string mnemonic, Type valueType, string wrap>
     $value `to` $field
     oilist(`x` `(` $x `)` | `y` `(` $y `)` | `z` `(` $z `)`)
     attr-dict `:` qualified(type($field))
-  }];
+  }] # valueFormat;
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     /// The low and the high bound along `axis`, or nothing.
     ::mlir::OperandRange getBounds(int axis) {
       return getODSOperands(2 + axis);
     }
+    ::mlir::MutableOperandRange getBoundsMutable(int axis) {
+      return axis == 0 ? getXMutable() : axis == 1 ? getYMutable() : getZMutable();
+    }
   }];
 }
 
-def Stencil_LoadOp : Stencil_Op<"load", [ElementOf<"field", "result", "tempOf">]> {
+def Stencil_LoadOp : Stencil_Op<"load", [SameNumbers<"field", "result">]> {
   let summary = "Takes the present value of a field, halos included";
   let description = [{
     Later stores to the field do not change the result.
@@ -42,12 +55,19 @@ def Stencil_LoadOp : Stencil_Op<"load", [ElementOf<"field", "result", "tempOf">]
     %c = stencil.load %field : !tracer
     ```
   }];
-  let arguments = (ins Arg<Stencil_Field, "", [MemRead]>:$field);
+  let arguments = (ins Arg<Stencil_Field, "", [MemRead]>:$field,
+                       Variadic<I64>:$box);
   let results = (outs Stencil_Temp:$result);
-  let assemblyFormat = "$field attr-dict `:` qualified(type($field))";
+  let assemblyFormat = "$field " # Stencil_Over<>.format # [{
+    attr-dict `:` qualified(type($field))
+    `` custom<Inferred>(ref(type($field)), type($result))
+  }];
+  let hasVerifier = 1;
 }
 
-def Stencil_StoreOp : Stencil_BoundedOp<"store", Stencil_Temp, "tempOf"> {
+def Stencil_StoreOp : Stencil_BoundedOp<"store", Stencil_Temp,
+    SameNumbers<"field", "value">,
+    "`` custom<Inferred>(ref(type($field)), type($value))"> {
   let summary = "Writes a value over a field's interior, or over a region";
   let description = [{
     `x(%low, %high)` limits the store to `low <= i < high`; an axis that is not
@@ -77,9 +97,10 @@ def Stencil_ApplyOp : Stencil_Op<"apply", [Pure, SingleBlock]> {
     }
     ```
   }];
+  let arguments = (ins Variadic<I64>:$box);
   let results = (outs Variadic<Stencil_Temp>:$results);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat =
+  let assemblyFormat = Stencil_Over<>.format #
       "`->` custom<Elements>(type($results)) $region attr-dict";
   let hasRegionVerifier = 1;
 }
@@ -91,7 +112,7 @@ def Stencil_YieldOp : Stencil_Op<"yield", [Pure, Terminator,
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
-def Stencil_AccessOp : Stencil_Op<"access", [Pure, TempOf<"result", "temp">]> {
+def Stencil_AccessOp : Stencil_Op<"access", [Pure, SameNumbers<"temp", "result">]> {
   let summary = "Reads a value at a constant offset from the point";
   let description = [{
     Offsets are in x, y and z whatever the value's axes, and trailing zeros may
@@ -105,8 +126,10 @@ def Stencil_AccessOp : Stencil_Op<"access", [Pure, TempOf<"result", "temp">]> {
   let arguments = (ins Stencil_Temp:$temp,
                        OptionalAttr<DenseI64ArrayAttr>:$offsets);
   let results = (outs Stencil_Element:$result);
-  let assemblyFormat =
-      "$temp `` custom<Offsets>($offsets) attr-dict `:` type($result)";
+  let assemblyFormat = [{
+    $temp `` custom<Offsets>($offsets) attr-dict `:`
+    custom<Number>(type($temp), type($result))
+  }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{ Offset getOffset(); }];
 }
@@ -172,8 +195,7 @@ def Stencil_EndOp : Stencil_Op<"end", [Pure]> {
   let assemblyFormat = "$axis attr-dict";
 }
 
-def Stencil_TakeOp : Stencil_Op<"take", [Pure,
-    AllTypesMatch<["temp", "result"]>]> {
+def Stencil_TakeOp : Stencil_Op<"take", [Pure, SameNumbers<"temp", "result">]> {
   let summary = "Fixes one axis of a value at an index";
   let description = [{
     The result lacks the axis. The index is a bound like those of `store`.
@@ -182,10 +204,13 @@ def Stencil_TakeOp : Stencil_Op<"take", [Pure,
     %surface = stencil.take %c z(%last) : f64
     ```
   }];
-  let arguments = (ins Stencil_Temp:$temp, Stencil_Axis:$axis, I64:$index);
+  let arguments = (ins Stencil_Temp:$temp, Stencil_Axis:$axis, I64:$index,
+                       Variadic<I64>:$box);
   let results = (outs Stencil_Temp:$result);
-  let assemblyFormat =
-      "$temp $axis `(` $index `)` attr-dict `:` custom<Element>(type($result))";
+  let assemblyFormat = "$temp $axis `(` $index `)`" # Stencil_Over<>.format # [{
+    attr-dict `:` custom<Element>(type($temp))
+    `` custom<Inferred>(ref(type($temp)), type($result))
+  }];
   let hasVerifier = 1;
 }
 
@@ -205,19 +230,24 @@ def Stencil_ScanOp : Stencil_Op<"scan", [Pure, SingleBlock]> {
     ```
   }];
   let arguments = (ins Stencil_Axis:$axis, UnitAttr:$reverse,
-      Variadic<AnyTypeOf<[Stencil_Element, Stencil_Temp]>>:$inits);
+      Variadic<AnyTypeOf<[Stencil_Element, Stencil_Temp]>>:$inputs);
   let results = (outs Variadic<Stencil_Temp>:$results);
   let regions = (region SizedRegion<1>:$region);
   let hasCustomAssemblyFormat = 1;
   let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The inputs are a start for each carry, and then the box.
+    ::mlir::OperandRange getInits() { return getInputs().take_front(getNumResults()); }
+    ::mlir::OperandRange getBox() { return getInputs().drop_front(getInits().size()); }
+  }];
 }
 
-def Stencil_ReduceOp : Stencil_Op<"reduce", [Pure,
-    AllTypesMatch<["temp", "result"]>]> {
+def Stencil_ReduceOp : Stencil_Op<"reduce", [Pure, SameNumbers<"temp", "result">]> {
   let summary = "Sums a value, or finds an extreme, along one axis or all";
   let description = [{
     It spans the interior. A sum along an axis adds in index order; a sum over
-    all axes is exact, and rounded once. The result lacks the reduced axes.
+    all axes is exact, and rounded once. The result lacks the reduced axes,
+    but an inferred box has them: it holds the points that are gathered.
 
     ```mlir
     %column = stencil.reduce sum %c along z : f64
@@ -225,15 +255,16 @@ def Stencil_ReduceOp : Stencil_Op<"reduce", [Pure,
     ```
   }];
   let arguments = (ins Stencil_Reduction:$kind, Stencil_Temp:$temp,
-                       OptionalAttr<Stencil_Axis>:$axis);
+                       OptionalAttr<Stencil_Axis>:$axis, Variadic<I64>:$box);
   let results = (outs Stencil_Temp:$result);
-  let assemblyFormat = [{
-    $kind $temp (`along` $axis^)? attr-dict `:` custom<Element>(type($result))
+  let assemblyFormat = "$kind $temp (`along` $axis^)?" # Stencil_Over<>.format # [{
+    attr-dict `:` custom<Element>(type($temp))
+    `` custom<Inferred>(ref(type($temp)), type($result))
   }];
   let hasVerifier = 1;
 }
 
-def Stencil_NumberOp : Stencil_Op<"number", [Pure, TempOf<"result", "temp">]> {
+def Stencil_NumberOp : Stencil_Op<"number", [Pure, SameNumbers<"temp", "result">]> {
   let summary = "Turns a value that has no axes into a number";
   let description = [{
     ```mlir
@@ -243,7 +274,8 @@ def Stencil_NumberOp : Stencil_Op<"number", [Pure, TempOf<"result", "temp">]> {
   }];
   let arguments = (ins Stencil_Temp:$temp);
   let results = (outs Stencil_Element:$result);
-  let assemblyFormat = "$temp attr-dict `:` type($result)";
+  let assemblyFormat =
+      "$temp attr-dict `:` custom<Number>(type($temp), type($result))";
 }
 
 def Stencil_FillHaloOp : Stencil_Op<"fill_halo"> {

@@ -3,6 +3,7 @@
 #ifndef HALOCLINE_DIALECT_QUERIES_H
 #define HALOCLINE_DIALECT_QUERIES_H
 
+#include "dialect/HaloRules.h"
 #include "dialect/Stencil.h"
 
 namespace halocline::stencil {
@@ -41,6 +42,30 @@ inline std::array<int, 3> withAllAxes(llvm::SmallVector<int, 3> order) {
     if (!llvm::is_contained(order, axis))
       order.push_back(axis);
   return {order[0], order[1], order[2]};
+}
+
+/// Whether `kernel` only fills halos, as those of `stencil-outline-fills` do.
+inline bool isFillKernel(KernelOp kernel) {
+  return !kernel.getOps<FillHaloOp>().empty() && !kernel->hasAttr(kHostAttr);
+}
+
+/// Whether `op`, in a task or a kernel, only gives one number at the point.
+inline bool isFormula(mlir::Operation *op) {
+  return mlir::isa<ReadOp, IndexOp, ShiftOp, mlir::arith::ConstantOp>(op) ||
+         (op->hasTrait<mlir::OpTrait::Elementwise>() &&
+          op->getNumResults() == 1 && op->getNumOperands() > 0);
+}
+
+/// The fields that `op` changes, itself or in its body.
+inline llvm::SmallVector<mlir::Value> fieldsWrittenBy(mlir::Operation *op) {
+  llvm::SmallVector<mlir::MemoryEffects::EffectInstance> effects;
+  op->walk(
+      [&](mlir::MemoryEffectOpInterface each) { each.getEffects(effects); });
+  llvm::SmallVector<mlir::Value> fields;
+  for (const mlir::MemoryEffects::EffectInstance &effect : effects)
+    if (mlir::isa<mlir::MemoryEffects::Write>(effect.getEffect()))
+      fields.push_back(effect.getValue());
+  return fields;
 }
 
 } // namespace halocline::stencil

@@ -31,6 +31,34 @@ LogicalResult LaunchOp::verify() {
   return success();
 }
 
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  Operation *callee = nullptr;
+  if (getCallee() == kernelSymbol(getCallee().getLeafReference()))
+    callee = symbols.lookupNearestSymbolFrom(*this, getCallee());
+  if (!callee)
+    return emitOpError() << "names no kernel of the module @kernels";
+  // Once a kernel has its loops, it takes flat parameters instead.
+  auto kernel = dyn_cast<KernelOp>(callee);
+  if (!kernel || kernel.getRegion().empty())
+    return success();
+  TypeRange taken = kernel.getBody()->getArgumentTypes();
+  if (taken != TypeRange(getArguments().getTypes()))
+    return emitOpError() << "passes (" << getArguments().getTypes()
+                         << "), but its kernel takes (" << taken << ")";
+  return success();
+}
+
+void LaunchOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  for (auto [operand, use] :
+       llvm::zip(getArgumentsMutable(), getUses().getAsRange<UseAttr>())) {
+    if (use.getReads())
+      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+    if (use.getWrites())
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
+  }
+}
+
 LogicalResult KernelOp::verify() {
   auto order = parseAxes(getOrder());
   if (!order)
@@ -51,7 +79,7 @@ LogicalResult StageOp::verifyRegions() {
 }
 
 LogicalResult SweepOp::verifyRegions() {
-  if (!(*this)->getParentOfType<KernelOp>().getSequential())
+  if (!(*this)->getParentOp()->getAttrOfType<AxisAttr>("sequential"))
     return emitOpError() << "needs a kernel with a sequential axis";
   if (TypeRange(getInits().getTypes()) != TypeRange(getResultTypes()))
     return emitOpError() << "needs a result for each carry";

@@ -54,20 +54,32 @@ def Stencil_ResultOp : Stencil_Op<"result", [ElementOf<"field", "result">]> {
   let assemblyFormat = "$field attr-dict `:` qualified(type($field))";
 }
 
-def Stencil_LaunchOp : Stencil_Op<"launch", [AttrSizedOperandSegments]> {
+def Stencil_LaunchOp : Stencil_Op<"launch", [AttrSizedOperandSegments,
+    DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+    DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Plan: runs a kernel of the module `@kernels` on a box";
   let description = [{
     `box` holds the low and the high bound of x, then of y and z. `uses` has an
-    entry for each argument. An empty box runs nothing.
+    entry for each argument. An empty box runs nothing. The arguments have the
+    types that the kernel takes. `"name"` is short for `@kernels::@name`.
   }];
-  let arguments = (ins StrAttr:$kernel, Variadic<I64>:$box,
+  let arguments = (ins SymbolRefAttr:$callee, Variadic<I64>:$box,
       Variadic<AnyTypeOf<[Stencil_Element, Stencil_Field]>>:$arguments,
       TypedArrayAttrBase<Stencil_Use, "uses">:$uses);
   let assemblyFormat = [{
-    $kernel `[` $box `]` `(` ($arguments^ `:` type($arguments))? `)` `uses` $uses
-    attr-dict
+    custom<Kernel>($callee) `[` $box `]` `(` ($arguments^ `:` type($arguments))? `)`
+    `uses` $uses attr-dict
   }];
+  let builders = [OpBuilder<(ins "::mlir::StringAttr":$kernel,
+      "::mlir::ValueRange":$box, "::mlir::ValueRange":$arguments,
+      "::mlir::ArrayAttr":$uses), [{
+    build($_builder, $_state, kernelSymbol(kernel), box, arguments, uses);
+  }]>];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The kernel's name within `@kernels`.
+    ::llvm::StringRef getKernel() { return getCallee().getLeafReference(); }
+  }];
 }
 
 //===----------------------------------------------------------------------===//
@@ -100,7 +112,7 @@ def Stencil_KernelOp : Stencil_Op<"kernel", [IsolatedFromAbove, Symbol,
 }
 
 def Stencil_StageOp : Stencil_Op<"stage", [RecursiveMemoryEffects, SingleBlock,
-    HasParent<"KernelOp">]> {
+    ParentOneOf<["KernelOp", "TaskOp"]>]> {
   let summary = "Kernel: values that are computed once and read at several offsets";
   let description = [{
     Later stages and the kernel's body read the results with `access`, at
@@ -120,7 +132,7 @@ def Stencil_StageOp : Stencil_Op<"stage", [RecursiveMemoryEffects, SingleBlock,
 }
 
 def Stencil_SweepOp : Stencil_Op<"sweep", [RecursiveMemoryEffects, SingleBlock,
-    HasParent<"KernelOp">]> {
+    ParentOneOf<["KernelOp", "TaskOp"]>]> {
   let summary = "Kernel: visits the levels of a column in order, with carries";
   let description = [{
     The levels are `low <= k < high`, within the kernel's box. The results are
@@ -138,7 +150,8 @@ def Stencil_SweepOp : Stencil_Op<"sweep", [RecursiveMemoryEffects, SingleBlock,
   let hasRegionVerifier = 1;
 }
 
-def Stencil_ColumnOp : Stencil_Op<"column", [HasParent<"KernelOp">]> {
+def Stencil_ColumnOp : Stencil_Op<"column", [
+    ParentOneOf<["KernelOp", "TaskOp"]>]> {
   let summary = "Kernel: holds one column's numbers from one sweep to the next";
   let description = [{
     The result has the sequential axis alone, and spans the kernel's box along
@@ -181,7 +194,8 @@ def Stencil_ReadOp : Stencil_Op<"read", [AttrSizedOperandSegments,
   }];
 }
 
-def Stencil_WriteOp : Stencil_BoundedOp<"write", Stencil_Element, ""> {
+def Stencil_WriteOp : Stencil_BoundedOp<"write", Stencil_Element,
+    ElementOf<"field", "value">> {
   let summary = "Kernel: writes a number to a field at the point";
   let description = [{
     Nothing is written where the point is outside the bounds that are given. A

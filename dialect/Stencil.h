@@ -20,6 +20,9 @@ namespace halocline::stencil {
 inline constexpr llvm::StringLiteral kMathAttr = "stencil.math";
 /// On a function that the scheduler has turned into a plan.
 inline constexpr llvm::StringLiteral kPlanAttr = "stencil.plan";
+/// On a function that is on its way to a plan: the last of the scheduler's
+/// passes that has run.
+inline constexpr llvm::StringLiteral kAfterAttr = "stencil.after";
 /// On an argument: the name that messages and generated wrappers use.
 inline constexpr llvm::StringLiteral kNameAttr = "stencil.name";
 /// On an argument: the earlier argument that is the same view.
@@ -43,6 +46,10 @@ inline constexpr int64_t kAccumulatorWords = 80;
 bool isElementType(mlir::Type type);
 /// The temp type of `element`. It is not checked, so parsers may use it.
 mlir::Type tempOf(mlir::Type element);
+/// The type of the numbers in a field or a temp; any other type is itself.
+mlir::Type elementTypeOf(mlir::Type type);
+/// How a launch names the kernel called `name`.
+mlir::SymbolRefAttr kernelSymbol(mlir::StringAttr name);
 /// The axes that the `stencil.split` of `op` names; none if it has none.
 AxisSet splitAxes(mlir::Operation *op);
 /// What messages call an argument: its `stencil.name`, else "argument N".

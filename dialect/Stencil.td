@@ -2,5 +2,6 @@
 
 include "Machine.td"
 include "ProgramOps.td"
+include "TaskOps.td"
 include "ScheduleOps.td"
 include "ExchangeOps.td"

@@ -57,14 +57,28 @@ def Stencil_Temp : TypeDef<Stencil_Dialect, "Temp"> {
   let mnemonic = "temp";
   let summary = "value on the grid";
   let description = [{
-    An immutable value at every point where a reader needs it. Its axes,
-    locations and extents are inferred.
+    An immutable value at every point where a reader needs it. A program gives
+    only the type of its numbers. `stencil-infer-domains` adds its `axes`, and
+    in `at` its location along each, with the letters that a field uses.
+
+    ```mlir
+    !stencil.temp<f64>
+    !stencil.temp<f64, axes = "xz", at = "fc">
+    ```
   }];
-  let parameters = (ins "::mlir::Type":$elementType);
+  let parameters = (ins "::mlir::Type":$elementType,
+                        OptionalParameter<"::mlir::StringAttr">:$axes,
+                        OptionalParameter<"::mlir::StringAttr">:$at);
   let builders = [TypeBuilderWithInferredContext<(ins "::mlir::Type":$element), [{
-    return $_get(element.getContext(), element);
+    return $_get(element.getContext(), element, nullptr, nullptr);
   }]>];
-  let assemblyFormat = "`<` $elementType `>`";
+  let assemblyFormat = "`<` $elementType (`,` struct($axes, $at)^)? `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    bool isInferred() const { return getAxes() != nullptr; }
+    /// None, unless the type is inferred.
+    AxisSet getAxisSet() const;
+  }];
 }
 
 /// Ties the type of a value on the grid to the type of its numbers.

@@ -9,10 +9,17 @@ using namespace mlir;
 namespace halocline::stencil {
 
 SmallVector<Type> elementTypes(TypeRange values) {
-  return llvm::map_to_vector(values, [](Type type) {
-    auto temp = dyn_cast<TempType>(type);
-    return temp ? temp.getElementType() : type;
-  });
+  return llvm::map_to_vector(values, elementTypeOf);
+}
+
+LogicalResult verifyBox(Operation *op, ValueRange box, AxisSet axes) {
+  if (box.size() != 2 * axes.count() ||
+      !llvm::all_of(box.getTypes(),
+                    [](Type type) { return type.isSignlessInteger(64); }))
+    return op->emitOpError()
+           << "needs a box of two i64 bounds for each axis of \""
+           << axisNames(axes) << "\", but has " << box.size() << " bounds";
+  return success();
 }
 
 LogicalResult verifyBody(Operation *op, TypeRange arguments) {

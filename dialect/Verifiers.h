@@ -13,6 +13,10 @@ llvm::SmallVector<mlir::Type> elementTypes(mlir::TypeRange values);
 /// The body of `op` takes `arguments`, and yields the numbers of its results.
 mlir::LogicalResult verifyBody(mlir::Operation *op, mlir::TypeRange arguments);
 
+/// `box` has a low and a high bound for each of `axes`.
+mlir::LogicalResult verifyBox(mlir::Operation *op, mlir::ValueRange box,
+                              AxisSet axes);
+
 /// At most three offsets, each within the limit.
 mlir::LogicalResult verifyOffsets(mlir::Operation *op,
                                   llvm::ArrayRef<int64_t> offsets);

@@ -48,7 +48,8 @@ static LogicalResult checkNesting(StringRef text, StringAttr name) {
 /// Nothing checks that a plan's kernels stay inside their fields.
 static LogicalResult refuseSchedules(ModuleOp program) {
   for (Operation &op : *program.getBody())
-    if (!isa<func::FuncOp>(op) || op.hasAttr(stencil::kPlanAttr))
+    if (!isa<func::FuncOp>(op) || op.hasAttr(stencil::kPlanAttr) ||
+        op.hasAttr(stencil::kAfterAttr))
       return op.emitError()
              << "a program holds only functions that have not been scheduled; "
                 "plans and kernels are compiled by stencil-opt alone";

@@ -12,9 +12,16 @@
 using namespace mlir;
 using namespace halocline;
 
-/// What the passes that tell only CPUs from GPUs call the target.
-static std::string familyOf(const Target &target) {
-  return target.isGpu() ? "gpu" : "cpu";
+/// The passes from a checked program to a plan and its kernels.
+static void addScheduler(OpPassManager &passes, bool fuse) {
+  passes.addPass(createInferDomainsPass());
+  passes.addPass(createMaterialisePass({fuse}));
+  if (fuse)
+    passes.addPass(createFusePass());
+  passes.addPass(createAssignStoragePass());
+  passes.addPass(createPlaceStagesPass());
+  passes.addPass(createGuardReadsPass());
+  passes.addPass(createOutlineKernelsPass());
 }
 
 void halocline::addScheduleStage(OpPassManager &passes,
@@ -22,7 +29,7 @@ void halocline::addScheduleStage(OpPassManager &passes,
   passes.addPass(createSetTarget({options.target.name()}));
   passes.addPass(createCheckPass());
   passes.addPass(createDropFillsPass());
-  passes.addPass(createSchedulePass({familyOf(options.target), options.fuse}));
+  addScheduler(passes, options.fuse);
   passes.addPass(createDistributePass());
   passes.addPass(createOutlineFillsPass());
   if (options.target.isGpu() && options.fuse)
@@ -106,7 +113,34 @@ static void registerPipeline(StringRef flag, StringRef summary,
                        [](auto describe) { describe(Flags()); });
 }
 
+static void registerScheduler() {
+  struct Flags : PassPipelineOptions<Flags> {
+    Option<std::string> target{
+        *this, "target",
+        llvm::cl::desc("cpu or gpu; without it, the module's own target")};
+    Option<bool> fuse{*this, "fuse", llvm::cl::desc("Fuse statements"),
+                      llvm::cl::init(true)};
+  };
+  auto build = [](OpPassManager &passes, StringRef text,
+                  function_ref<LogicalResult(const Twine &)> refuse) {
+    Flags flags;
+    if (failed(flags.parseFromString(text)))
+      return failure();
+    StringRef name = flags.target;
+    if (!name.empty() && name != "cpu" && name != "gpu")
+      return refuse("the target must be cpu or gpu, not '" + name + "'");
+    if (!name.empty())
+      passes.addPass(createSetTarget({name == "gpu" ? "sm_90" : "cpu"}));
+    addScheduler(passes, flags.fuse);
+    return success();
+  };
+  registerPassPipeline("stencil-schedule",
+                       "Turn each function into a plan and fused kernels",
+                       build, [](auto describe) { describe(Flags()); });
+}
+
 void halocline::registerPipelines() {
+  registerScheduler();
   registerPipeline("stencil-to-cpu",
                    "Lower programs to plans and vectorised LLVM kernels",
                    "cpu");

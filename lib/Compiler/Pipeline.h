@@ -31,7 +31,8 @@ using Stage = void(mlir::OpPassManager &, const Options &);
 mlir::LogicalResult runStage(Stage addStage, mlir::ModuleOp program,
                              const Options &options);
 
-/// Registers `stencil-to-cpu` and `stencil-to-nvvm`, which run all the stages.
+/// Registers `stencil-to-cpu` and `stencil-to-nvvm`, which run all the stages,
+/// and `stencil-schedule`, which runs the scheduler's passes.
 void registerPipelines();
 
 } // namespace halocline

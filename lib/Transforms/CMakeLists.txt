@@ -1,6 +1,7 @@
 halocline_mlir_library(HaloclineTransforms
   SOURCES
     Analysis/Bounds.cpp
+    Analysis/Integers.cpp
     Analysis/Origins.cpp
     Analysis/Reach.cpp
     Analysis/Shapes.cpp
@@ -24,17 +25,23 @@ halocline_mlir_library(HaloclineTransforms
     Fills/OutlineFills.cpp
     HoistUniforms.cpp
     Schedule/AssignStorage.cpp
-    Schedule/BuildGraph.cpp
-    Schedule/EmitPlan.cpp
+    Schedule/FormulaWriter.cpp
     Schedule/Formulas.cpp
-    Schedule/FuseTasks.cpp
+    Schedule/Fuse.cpp
     Schedule/Graph.cpp
-    Schedule/Guards.cpp
-    Schedule/KernelWriter.cpp
-    Schedule/Schedule.cpp
-    Schedule/SchedulePass.cpp
+    Schedule/Groups.cpp
+    Schedule/GuardReads.cpp
+    Schedule/InferDomains.cpp
+    Schedule/Materialise.cpp
+    Schedule/OutlineKernels.cpp
+    Schedule/PlaceStages.cpp
+    Schedule/Promises.cpp
     Schedule/Stages.cpp
+    Schedule/Steps.cpp
     Schedule/StoreValues.cpp
+    Schedule/TaskReader.cpp
+    Schedule/Tasks.cpp
+    Schedule/WriteTasks.cpp
   DEPENDS HaloclineDialect
 )
 halocline_tablegen(HaloclineTransforms Passes.td Passes.h.inc -gen-pass-decls

@@ -40,7 +40,8 @@ public:
   /// Takes a kernel that is in no block, and returns the name to launch.
   mlir::StringAttr add(stencil::KernelOp kernel) {
     for (stencil::KernelOp earlier : added) {
-      if (mlir::OperationEquivalence::isRegionEquivalentTo(
+      if (attributesOf(earlier) == attributesOf(kernel) &&
+          mlir::OperationEquivalence::isRegionEquivalentTo(
               &earlier.getRegion(), &kernel.getRegion(),
               mlir::OperationEquivalence::IgnoreLocations)) {
         kernel.erase();
@@ -52,6 +53,13 @@ public:
   }
 
 private:
+  /// All but the name.
+  static mlir::NamedAttrList attributesOf(stencil::KernelOp kernel) {
+    mlir::NamedAttrList attributes(kernel->getAttrDictionary());
+    attributes.erase(kernel.getSymNameAttrName());
+    return attributes;
+  }
+
   mlir::SymbolTable symbols;
   llvm::SmallVector<stencil::KernelOp> added;
 };

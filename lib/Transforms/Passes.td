@@ -19,24 +19,99 @@ def CheckPass : Pass<"stencil-check", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
-def SchedulePass : Pass<"stencil-schedule", "::mlir::ModuleOp"> {
-  let summary = "Turns each checked function into a plan and fused kernels";
+def InferDomainsPass : Pass<"stencil-infer-domains", "::mlir::ModuleOp"> {
+  let summary = "Gives each value its axes, its location and its box";
   let description = [{
-    Decides which values need scratch storage, groups statements into kernels,
-    and places each shared intermediate: recomputed, or in a stage. The function
-    becomes a plan of launches, and its kernels go in the module `@kernels`.
-    Fills stay in the plan, next to those that they may share a launch with.
+    This is the first of the scheduler's passes, which `--stencil-schedule` runs
+    in order. Each notes its name in the function's `stencil.after`, skips a
+    function that is further on, and refuses one that is not far enough.
+
+    A value's type gets its axes and its location. Its producer gets a box that
+    holds every point at which a user evaluates it, in either branch of a
+    select, and a store gets bounds on every axis. `delta` and `mean` become
+    accesses. Each `end` becomes an integer, and a value whose users disagree on
+    an end is copied. What the checks know about sizes stays as `stencil.excess`,
+    `stencil.alike` and `stencil.inside`.
 
     It makes the checks itself on a function that `stencil-check` has not seen,
     but refuses one whose `stencil.same_as` that pass has yet to resolve.
   }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def MaterialisePass : Pass<"stencil-materialise", "::mlir::ModuleOp"> {
+  let summary = "Makes a task of each statement, and of each value that is stored";
+  let description = [{
+    A scan, a reduction and a value that outlives one of its inputs must be
+    stored. Any other value is stored if the cost model finds that cheaper than
+    computing it in each task that needs it. A stored value gets a
+    `stencil.buffer`, and so does a store that reads its own field at an offset.
+
+    Formulas that differ only by a shift count as one, and stand once in a task.
+    A `take` moves down to the reads.
+  }];
   let options = [
-    Option<"target", "target", "std::string", "\"cpu\"", "`cpu` or `gpu`">,
     Option<"fuse", "fuse", "bool", "true",
-           "Without it, each statement and each shifted value is a kernel">
+           "Without it, every value that is needed at two offsets is stored">
   ];
-  let dependentDialects = ["::mlir::arith::ArithDialect",
-                           "::mlir::scf::SCFDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def FusePass : Pass<"stencil-fuse", "::mlir::ModuleOp"> {
+  let summary = "Merges the tasks that are faster in one loop";
+  let description = [{
+    A task moves up past what it does not depend on, and joins the task with
+    which the cost model expects it to save most. They may depend on each other
+    only at one point, or within one column if there is a sweep. The merged task
+    covers the hull of their boxes, so its writes may get bounds. Fills move next
+    to those that they can share a launch with.
+
+    Nothing moves into a loop, out of one or past one. This is the only one of
+    the scheduler's passes that may be left out.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def AssignStoragePass : Pass<"stencil-assign-storage", "::mlir::ModuleOp"> {
+  let summary = "Puts each buffer in registers, in a column or in scratch";
+  let description = [{
+    A read of what the same point has just written becomes that number, and a
+    buffer that is then unread goes. On the CPU, one that passes only between the
+    sweeps of a task becomes a `stencil.column`. The others become scratch. Those
+    of one type and about one size share their strides, and an allocation is used
+    again once its last reader has run.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def PlaceStagesPass : Pass<"stencil-place-stages", "::mlir::ModuleOp"> {
+  let summary = "Replaces each shifted formula by a stage, or by copies";
+  let description = [{
+    A formula that a task needs at several offsets becomes a `stencil.stage` if
+    the cost model finds that cheaper than computing it at each. No
+    `stencil.shift` is left, and what two statements share is computed once. A
+    task with sweeps gets no stages.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def GuardReadsPass : Pass<"stencil-guard-reads", "::mlir::ModuleOp"> {
+  let summary = "Marks the sides on which a read may leave its field";
+  let description = [{
+    A task evaluates both branches of a select, and all its statements over its
+    whole box, so it may read where the program does not. Such a read gets a
+    guard, unless scratch or a `stencil.inside` is proved to hold it. The
+    `stencil.inside` operations then go.
+  }];
+}
+
+def OutlineKernelsPass : Pass<"stencil-outline-kernels", "::mlir::ModuleOp"> {
+  let summary = "Turns each task into a kernel and its launch";
+  let description = [{
+    The kernels go in the module `@kernels`, and the function becomes a plan.
+    Each launch states how it uses its operands. Fills stay in the plan.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
 def DropFillsPass : Pass<"stencil-drop-fills", "::mlir::ModuleOp"> {

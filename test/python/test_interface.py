@@ -32,10 +32,12 @@ LIBRARIES = {
 PASSES_AND_PIPELINES = """
     add-slot-entries canonicalize check-kernel-legality convert-loops-to-gpu
     convert-loops-to-vector convert-stencil-to-affine cse expand-rounding
-    loop-invariant-code-motion lower-affine lower-kernels-to-llvm stencil-check
-    stencil-distribute stencil-drop-fills stencil-expand-math stencil-expand-reductions
-    stencil-hoist-uniforms stencil-host-fills stencil-outline-fills stencil-schedule
-    stencil-to-cpu stencil-to-nvvm stencil-unroll-halos
+    loop-invariant-code-motion lower-affine lower-kernels-to-llvm stencil-assign-storage
+    stencil-check stencil-configure stencil-distribute stencil-drop-fills
+    stencil-expand-math stencil-expand-reductions stencil-fuse stencil-guard-reads
+    stencil-hoist-uniforms stencil-host-fills stencil-infer-domains stencil-materialise
+    stencil-outline-fills stencil-outline-kernels stencil-place-stages stencil-schedule
+    stencil-set-target stencil-to-cpu stencil-to-nvvm stencil-unroll-halos
 """
 
 # The layers whose headers each folder can include, besides its own.

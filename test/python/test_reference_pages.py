@@ -19,19 +19,23 @@ ALIASES = {
     "!periodic": "!stencil.field<?xf64, halo = 1, boundary = periodic>",
     "!walled": "!stencil.field<?xf64, halo = 1, boundary = value>",
 }
-NUMBERS = dict.fromkeys(["%k", "%c1", "%c2", "%end", "%last"], "i64")
+NUMBERS = dict.fromkeys(["%k", "%n", "%c0", "%c1", "%c2", "%end", "%last"], "i64")
 NUMBERS |= dict.fromkeys(["%zero", "%west", "%east"], "f64")
 
 
 def type_of(value, fragment):
     """The type of a value that `fragment` uses but does not define."""
-    field = rf"(?:load|to|fill_halo|swap|swap %\w+,) {value}\b.* : (!\w+)$"
+    field = rf"(?:load|read|to|fill_halo|swap|swap %\w+,) {value}\b.* : (!\w+)$"
     if found := re.search(field, fragment, re.MULTILINE):
         return found[1]
+    if f"stencil.shift {value}[" in fragment:
+        return "f64"
     return NUMBERS.get(value, "!stencil.temp<f64>")
 
 
 def program_around(fragment):
+    if fragment.startswith("!stencil."):
+        return f"func.func private @f({', '.join(fragment.splitlines())})"
     if fragment.startswith("!"):
         return fragment
     free = set(re.findall(r"%\w+", fragment)) - set(re.findall(r"(%\w+) =", fragment))

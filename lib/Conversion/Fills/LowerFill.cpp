@@ -245,10 +245,6 @@ void FillLowering::lowerForGpu() {
   }
 }
 
-bool halocline::isFillKernel(KernelOp kernel) {
-  return !kernel.getOps<FillHaloOp>().empty() && !kernel->hasAttr(kHostAttr);
-}
-
 bool halocline::hasExtents(FillHaloOp fill) {
   size_t rank = fill.getField().getType().getDimensions().size();
   auto extents = fill->getBlock()

@@ -3,15 +3,12 @@
 #ifndef HALOCLINE_CONVERSION_FILLS_LOWERFILL_H
 #define HALOCLINE_CONVERSION_FILLS_LOWERFILL_H
 
-#include "dialect/Stencil.h"
+#include "dialect/Queries.h"
 
 namespace halocline {
 
 /// Marks an `affine.for` over the width of a halo, for `stencil-unroll-halos`.
 inline constexpr llvm::StringLiteral kHaloLoopAttr = "stencil.halo";
-
-/// Whether `kernel` is one that `stencil-outline-fills` makes.
-bool isFillKernel(stencil::KernelOp kernel);
 
 /// Whether the kernel's arguments after the filled field are its extents.
 bool hasExtents(stencil::FillHaloOp fill);

@@ -26,6 +26,14 @@ Value SymEmitter::emit(Sym value) {
   return values[value.id()] = result;
 }
 
+SmallVector<Value, 6> SymEmitter::emit(const Box &box, AxisSet axes) {
+  SmallVector<Value, 6> bounds;
+  for (int axis : kAxes)
+    if (axes[axis])
+      bounds.append({emit(box[axis].low), emit(box[axis].high)});
+  return bounds;
+}
+
 Value SymEmitter::compute(Sym value) {
   OpBuilder &builder = head(value->loop);
   Location loc = function.getLoc();
@@ -41,7 +49,8 @@ Value SymEmitter::compute(Sym value) {
     return ExtentOp::create(builder, loc, value->value,
                             static_cast<Axis>(value->axis));
   case SymNode::Excess:
-    return parts[0];
+    return excess == KeepExcess ? ExcessOp::create(builder, loc, parts[0])
+                                : parts[0];
   case SymNode::Argument:
     if (value->value.getType().isInteger(64))
       return value->value;
@@ -74,12 +83,15 @@ Value SymEmitter::compute(Sym value) {
   if (value->terms.empty())
     return arith::ConstantIntOp::create(builder, loc, value->constant, 64);
   // An excess is a difference of extents, so N + excess is one extent again.
-  Sym plain = context.constant(value->constant);
-  for (auto [atom, factor] : value->terms)
-    plain = plain + (atom->kind == SymNode::Excess ? atom->operands[0] : atom) *
-                        context.constant(factor);
-  if (plain != value)
-    return emit(plain);
+  if (excess == FoldExcess && value->has(SymNode::Excess)) {
+    Sym plain = context.constant(value->constant);
+    for (auto [atom, factor] : value->terms)
+      plain =
+          plain + (atom->kind == SymNode::Excess ? atom->operands[0] : atom) *
+                      context.constant(factor);
+    if (plain != value)
+      return emit(plain);
+  }
 
   auto [atom, factor] = value->terms.back();
   Sym last = value->constant ? context.constant(value->constant)

@@ -12,8 +12,19 @@ namespace halocline::stencil {
 /// depends on, or of the function.
 class SymEmitter : mlir::OpBuilder::Listener {
 public:
-  explicit SymEmitter(mlir::func::FuncOp function) : function(function) {}
+  /// A plan needs no `stencil.excess`, but the scheduler's proofs do.
+  enum Excess : uint8_t { FoldExcess, KeepExcess };
+
+  explicit SymEmitter(mlir::func::FuncOp function, Excess excess = FoldExcess)
+      : function(function), excess(excess) {}
   mlir::Value emit(Sym value);
+  /// The low and the high bound of each of `axes`.
+  llvm::SmallVector<mlir::Value, 6> emit(const Box &box, AxisSet axes);
+  /// Takes `value`, which stands at such a head, as emitted.
+  void adopt(Sym symbol, mlir::Value value) {
+    values.try_emplace(symbol.id(), value);
+    notifyOperationInserted(value.getDefiningOp(), {});
+  }
   /// Inserts after all that has been emitted at the head of `loop`, which is
   /// null for the function.
   mlir::OpBuilder &head(mlir::Operation *loop);
@@ -26,6 +37,7 @@ private:
   }
 
   mlir::func::FuncOp function;
+  Excess excess;
   std::map<mlir::Operation *, mlir::OpBuilder> heads;
   llvm::DenseMap<mlir::Block *, mlir::Operation *> lasts;
   llvm::DenseMap<unsigned, mlir::Value> values;

@@ -64,7 +64,8 @@ struct CheckPass : halocline::impl::CheckPassBase<CheckPass> {
     });
     for (Operation &op : *getOperation().getBody()) {
       auto function = dyn_cast<func::FuncOp>(op);
-      if (op.hasAttr(kPlanAttr) || (planned && isa<ModuleOp>(op)))
+      if (op.hasAttr(kPlanAttr) || (function && op.hasAttr(kAfterAttr)) ||
+          (planned && isa<ModuleOp>(op)))
         continue;
       if (!function)
         emitError(op.getLoc())

@@ -44,8 +44,11 @@ mlir::LogicalResult checkProgram(mlir::func::FuncOp function);
 /// Points out the attributes of `op` itself, and of its arguments and results,
 /// that are misspelt or misplaced.
 mlir::LogicalResult checkAttributes(mlir::Operation *op);
-/// Refuses operations, types and sizes that a program may not hold.
+/// Refuses operations, types and sizes that a program may not hold, either as
+/// it was written or once its domains are inferred.
 mlir::LogicalResult checkLegality(mlir::func::FuncOp function);
+/// Reports a program that has grown past the limit on its values.
+mlir::LogicalResult refuseManyValues(mlir::Location loc);
 /// The interiors in one statement fit. The later checks assume this one.
 mlir::LogicalResult checkSizes(Facts &facts, Refusals &refusals);
 /// Stores and reads stay within their fields, and reads within their scans.

@@ -44,7 +44,24 @@ static LogicalResult checkLoop(scf::ForOp loop) {
   return success();
 }
 
-static LogicalResult checkOperation(Operation *op) {
+/// Whether `op` has the types and the bounds of an inferred program, if it is
+/// one that can have them.
+static std::optional<bool> isInferred(Operation *op) {
+  if (isa<EndOp, DeltaOp, MeanOp>(op))
+    return false;
+  if (isa<ExcessOp, AlikeOp, InsideOp, GivenOp>(op))
+    return true;
+  if (auto store = dyn_cast<StoreOp>(op))
+    return store.getValue().getType().isInferred() &&
+           op->getNumOperands() ==
+               2 + 2 * store.getField().getType().getDimensions().size();
+  for (Type type : op->getResultTypes())
+    if (auto temp = dyn_cast<TempType>(type))
+      return temp.isInferred();
+  return std::nullopt;
+}
+
+static LogicalResult checkOperation(Operation *op, bool inferred) {
   auto error = [&] { return emitError(op->getLoc()) << op->getName() << " "; };
   bool inBody = isa<ApplyOp, ScanOp>(op->getParentOp());
   if (isArithmetic(op)) {
@@ -62,14 +79,17 @@ static LogicalResult checkOperation(Operation *op) {
       return error() << "must be a plain number";
     return success();
   }
-  if (isa<EndOp, NumberOp, YieldOp>(op))
+  if (isInferred(op) == !inferred)
+    return error() << (inferred ? "is not as stencil-infer-domains leaves it"
+                                : "has a form that only the scheduler may use");
+  if (isa<EndOp, GivenOp, NumberOp, YieldOp>(op))
     return success();
   if (isa<AccessOp, DeltaOp, MeanOp, IndexOp>(op))
     return inBody ? success()
                   : error() << "belongs in the body of an apply or a scan";
   if (!isa<LoadOp, StoreOp, ApplyOp, TakeOp, ScanOp, ReduceOp, FillHaloOp,
-           SwapOp, ExtentOp, RequireOp, scf::ForOp, scf::YieldOp,
-           func::ReturnOp>(op))
+           SwapOp, ExtentOp, RequireOp, ExcessOp, AlikeOp, InsideOp, scf::ForOp,
+           scf::YieldOp, func::ReturnOp>(op))
     return error() << "is not supported in a stencil program";
   if (inBody)
     return error() << "cannot stand in the body of an apply or a scan";
@@ -106,14 +126,21 @@ LogicalResult checkLegality(func::FuncOp function) {
   }
 
   int64_t count = 0;
+  bool inferred = function->hasAttr(kAfterAttr);
   auto visit = [&](Operation *op) -> WalkResult {
-    if (++count > limits::kOperations)
+    if (!inferred && ++count > limits::kOperations)
       return error() << "has more operations than the limit of "
                      << limits::kOperations;
-    return checkOperation(op);
+    return checkOperation(op, inferred);
   };
   return failure(
       function.getBody().walk<WalkOrder::PreOrder>(visit).wasInterrupted());
+}
+
+LogicalResult refuseManyValues(Location loc) {
+  return emitError(loc) << "with each take and end written out, the program is "
+                           "past the limit of "
+                        << 2 * limits::kOperations << " values";
 }
 
 } // namespace halocline::stencil

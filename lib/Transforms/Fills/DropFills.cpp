@@ -117,7 +117,8 @@ namespace {
 struct DropFills : halocline::impl::DropFillsPassBase<DropFills> {
   void runOnOperation() override {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
-      if (function.isDeclaration() || function->hasAttr(kPlanAttr))
+      if (function.isDeclaration() || function->hasAttr(kPlanAttr) ||
+          function->hasAttr(kAfterAttr))
         continue;
       if (failed(requireMergedArguments(function, getArgument())))
         return signalPassFailure();

@@ -139,12 +139,6 @@ static bool covers(LaunchOp launch, FieldType type) {
   });
 }
 
-static bool isFillKernel(KernelOp kernel) {
-  return !kernel.getOps<FillHaloOp>().empty() &&
-         llvm::all_of(kernel.getOps(),
-                      llvm::IsaPred<FillHaloOp, arith::ConstantOp>);
-}
-
 FillMover::FillMover(ModuleOp program, ModuleOp library) : kernels(library) {
   program.walk([&](LaunchOp launch) { ++launches[launch.getKernel()]; });
 }

@@ -1,124 +1,193 @@
 // Gives each stored value its home: registers, a column, or shared scratch.
 
-#include "Transforms/Schedule/Schedule.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "Transforms/Schedule/Steps.h"
+#include "Transforms/Schedule/Tasks.h"
+#include "dialect/Machine.h"
+
+namespace halocline {
+#define GEN_PASS_DEF_ASSIGNSTORAGEPASS
+#include "Transforms/Passes.h.inc"
+} // namespace halocline
 
 using namespace mlir;
+using namespace halocline;
+using namespace halocline::stencil;
 
-namespace halocline::stencil {
+/// How far apart the sides of two buffers may be to share their bounds.
+static constexpr int64_t kScratchSlack = 256;
 
 namespace {
 
-/// The steps from a buffer's writer to its last reader.
+/// The tasks from a buffer's writer to its last reader, by their numbers.
 struct Life {
   size_t first = 0, last = 0;
-  const Segment *writer = nullptr;
-  bool leavesSegment = false;
-  /// The indices that any kernel touches, so that reads need no guard.
+  /// The indices that any task touches, so that reads need no guard.
   Box box;
 };
 
 /// Buffers of one type and about one size. They share their bounds, and so
 /// their strides, and one takes the place of another that is no longer read.
 struct Layout {
-  const Buffer *first;
+  FieldType type;
   Box box;
-  std::vector<BufferId> members;
+  std::vector<Value> members;
+};
+
+class Allocator {
+public:
+  explicit Allocator(func::FuncOp function)
+      : function(function), integers(function) {}
+  void run();
+
+private:
+  void visit(Block &block);
+  void visit(TaskOp task);
+  Life *touch(Value field);
+  void allocate(const Layout &layout, const Twine &name, OpBuilder &builder);
+
+  func::FuncOp function;
+  Integers integers;
+  llvm::MapVector<Value, Life> lives;
+  size_t now = 0;
 };
 
 } // namespace
 
-static void touch(Life &life, const Kernel &kernel, const Segment &segment,
-                  const Task &task, const Access &access, AxisSet axes) {
-  for (int axis : kAxes) {
-    if (!axes[axis] || access.anywhere[axis])
-      continue;
-    Range range = axis == kernel.sequential ? segment.levels : kernel.box[axis];
-    range = access.writes
-                ? task.box[axis]
-                : range.widen(access.reads.low[axis], access.reads.high[axis]);
-    life.box[axis] = hull(life.box[axis], outside(range, nullptr));
-  }
-}
-
-static std::vector<Life> findLives(Schedule &schedule) {
-  DenseMap<Operation *, size_t> loopEnds;
-  for (auto [index, step] : llvm::enumerate(schedule.steps))
-    if (!step.kernel && isa<scf::YieldOp>(step.ops.front()))
-      loopEnds[step.ops.front()->getParentOp()] = index;
-
-  std::vector<Life> lives(schedule.buffers.size());
-  for (auto [index, step] : llvm::enumerate(schedule.steps)) {
-    if (!step.kernel)
-      continue;
-    for (const Segment &segment : step.kernel->segments) {
-      for (const Task *task : segment.tasks) {
-        for (const auto &[id, access] : task->accesses) {
-          const Buffer &buffer = schedule.buffers[id];
-          if (buffer.home == Buffer::Home::Argument)
-            continue;
-          Life &life = lives[id];
-          if (access.writes) {
-            life.first = index;
-            life.writer = &segment;
-          }
-          life.leavesSegment |= life.writer != &segment;
-          life.last = std::max(life.last, index);
-          // What was written before a loop is read by each of its passes.
-          Operation *home = schedule.steps[life.first].kernel->scope;
-          for (Operation *loop = step.kernel->scope;
-               loop && !(home && loop->isAncestor(home));
-               loop = loop->getParentOfType<scf::ForOp>())
-            life.last = std::max(life.last, loopEnds[loop]);
-          touch(life, *step.kernel, segment, *task, access, buffer.axes);
-        }
+/// Replaces the reads of what the same point has just written. `written` has
+/// the numbers from the enclosing block.
+static void forward(Block &block, DenseMap<Value, Value> written) {
+  for (Operation &op : llvm::make_early_inc_range(block)) {
+    if (auto write = dyn_cast<WriteOp>(op)) {
+      // A buffer is wanted only inside its bounds, but a field keeps the rest.
+      bool keeps =
+          write.getNumOperands() > 2 && isa<BlockArgument>(write.getField());
+      written[write.getField()] = keeps ? Value() : write.getValue();
+    } else if (auto read = dyn_cast<ReadOp>(op)) {
+      if (Value value = written.lookup(read.getField())) {
+        read.replaceAllUsesWith(value);
+        read.erase();
       }
+    } else if (auto sweep = dyn_cast<SweepOp>(op)) {
+      forward(*sweep.getBody(), written);
     }
   }
-  return lives;
 }
 
-static Buffer::Home homeOf(const Buffer &buffer, const Life &life,
-                           const Schedule &schedule) {
-  if (buffer.returned || buffer.accumulator || life.last != life.first)
-    return Buffer::Home::Scratch;
-  int axis = schedule.steps[life.first].kernel->sequential;
-  if (!life.leavesSegment || !buffer.axes[axis])
-    return Buffer::Home::Registers;
-  return schedule.policy.gpu ? Buffer::Home::Scratch : Buffer::Home::Column;
+/// The task with sweeps that alone uses `buffer`, if it has the swept axis.
+static TaskOp findColumnOwner(BufferOp buffer) {
+  auto task = buffer->user_begin()->getParentOfType<TaskOp>();
+  auto isOwn = [&](Operation *user) {
+    return isa<ReadOp, WriteOp>(user) && task->isAncestor(user);
+  };
+  return task && task.getSequential() &&
+                 buffer.getType().find(task.getSweptAxis()) &&
+                 llvm::all_of(buffer->getUsers(), isOwn)
+             ? task
+             : nullptr;
 }
 
-static FieldType typeOf(const Buffer &buffer, const Twine &layout) {
-  SmallVector<Dimension, 3> dimensions;
-  for (int axis : buffer.order) {
-    if (!buffer.axes[axis] && !(buffer.accumulator && axis == 0))
-      continue;
-    Dimension &dimension = dimensions.emplace_back();
-    dimension.axis = axis;
-    dimension.rank = static_cast<int>(dimensions.size()) - 1;
-    dimension.stride = dimension.rank == 0 ? 1 : kUnknown;
-    dimension.extent = buffer.accumulator ? kAccumulatorWords : kUnknown;
-  }
-  return FieldType::get(buffer.type.getContext(), dimensions, buffer.type,
-                        dimensions.size() > 1 ? layout.str() : "");
+static void moveToColumn(BufferOp buffer, TaskOp task) {
+  Dimension levels;
+  levels.axis = task.getSweptAxis();
+  levels.stride = 1;
+  // Nothing else is in a column, so it may be written at every point.
+  for (Operation *user : llvm::to_vector(buffer->getUsers()))
+    if (auto write = dyn_cast<WriteOp>(user))
+      for (int axis : kAxes)
+        write.getBoundsMutable(axis).clear();
+  OpBuilder builder = OpBuilder::atBlockBegin(task.getBody());
+  auto type = FieldType::get(task.getContext(), levels,
+                             buffer.getType().getElementType(), "");
+  buffer.replaceAllUsesWith(
+      ColumnOp::create(builder, task.getLoc(), type).getResult());
 }
 
-static void allocate(const Layout &layout, FieldType type, ArrayRef<Life> lives,
-                     Schedule &schedule) {
-  // By the step after which each allocation is free.
-  std::multimap<size_t, int> taken;
-  for (BufferId id : layout.members) {
-    Buffer &buffer = schedule.buffers[id];
-    buffer.storage = layout.box;
-    if (!taken.empty() && taken.begin()->first < lives[id].first) {
-      buffer.allocation = taken.begin()->second;
-      taken.erase(taken.begin());
-    } else {
-      buffer.allocation = static_cast<int>(schedule.allocations.size());
-      schedule.allocations.push_back({type, layout.box});
+/// Null unless `field` is a buffer.
+Life *Allocator::touch(Value field) {
+  if (!field.getDefiningOp<BufferOp>())
+    return nullptr;
+  Life &life = lives.try_emplace(field, Life{now, now, {}}).first->second;
+  life.last = now;
+  return &life;
+}
+
+void Allocator::visit(TaskOp task) {
+  ++now;
+  auto cover = [](Life &life, int axis, stencil::Range range) {
+    life.box[axis] = hull(life.box[axis], outside(range, nullptr));
+  };
+  bool readsBuffer = false;
+  task.walk([&](Operation *op) {
+    if (auto read = dyn_cast<ReadOp>(op))
+      readsBuffer |= read.getField().getDefiningOp<BufferOp>() != nullptr;
+    if (isa<AccumulateOp, TotalOp>(op))
+      if (Life *life = touch(op->getOperand(isa<AccumulateOp>(op))))
+        life->box[0] = {integers.constant(0),
+                        integers.constant(kAccumulatorWords)};
+    auto write = dyn_cast<WriteOp>(op);
+    Life *life = write ? touch(write.getField()) : nullptr;
+    if (!life)
+      return;
+    Box points = pointsOf(write, integers);
+    for (int axis : write.getField().getType().getOrder()) {
+      OperandRange bounds = write.getBounds(axis);
+      cover(*life, axis,
+            bounds.empty() ? points[axis]
+                           : integers.readRange(bounds[0], bounds[1]));
     }
-    if (!buffer.returned)
-      taken.emplace(lives[id].last, buffer.allocation);
+  });
+  if (!readsBuffer)
+    return;
+  forEachRead(task, [&](ReadOp read, const OffsetRange &offsets) {
+    Life *life = touch(read.getField());
+    if (!life)
+      return;
+    Box points = pointsOf(read, integers);
+    for (int axis : read.getField().getType().getOrder())
+      if (!read.getFixedIndex(axis))
+        cover(*life, axis,
+              points[axis].widen(offsets.low[axis], offsets.high[axis]));
+  });
+}
+
+void Allocator::visit(Block &block) {
+  for (Operation &op : block) {
+    if (auto task = dyn_cast<TaskOp>(op)) {
+      visit(task);
+    } else if (auto result = dyn_cast<ResultOp>(op)) {
+      if (Life *life = touch(result.getField()))
+        life->last = SIZE_MAX;
+    } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      size_t before = now;
+      visit(*loop.getBody());
+      // What was written before a loop is read by each of its passes.
+      ++now;
+      for (Life &life : llvm::make_second_range(lives))
+        if (life.first <= before && life.last > before)
+          life.last = std::max(life.last, now);
+    }
+  }
+}
+
+void Allocator::allocate(const Layout &layout, const Twine &name,
+                         OpBuilder &builder) {
+  ArrayRef<Dimension> dimensions = layout.type.getDimensions();
+  auto type = FieldType::get(function.getContext(), dimensions,
+                             layout.type.getElementType(),
+                             dimensions.size() > 1 ? name.str() : "");
+  SmallVector<Value> bounds;
+  for (const Dimension &dimension : dimensions)
+    bounds.append(integers.emit(layout.box, AxisSet().set(dimension.axis)));
+  // By the task after which each allocation is free.
+  std::multimap<size_t, Value> taken;
+  for (Value buffer : layout.members) {
+    Value scratch;
+    if (!taken.empty() && taken.begin()->first < lives[buffer].first)
+      scratch = taken.extract(taken.begin()).mapped();
+    else
+      scratch = ScratchOp::create(builder, function.getLoc(), type, bounds);
+    taken.emplace(lives[buffer].last, scratch);
+    buffer.replaceAllUsesWith(scratch);
   }
 }
 
@@ -132,43 +201,55 @@ static std::string unusedLayoutPrefix(func::FuncOp function) {
   return prefix;
 }
 
-void assignStorage(Schedule &schedule) {
-  std::vector<Life> lives = findLives(schedule);
-  std::vector<std::pair<size_t, BufferId>> births;
-  for (auto [id, buffer] : llvm::enumerate(schedule.buffers)) {
-    if (buffer.home == Buffer::Home::Argument)
-      continue;
-    buffer.home = homeOf(buffer, lives[id], schedule);
-    if (buffer.home == Buffer::Home::Scratch)
-      births.emplace_back(lives[id].first, id);
-    else
-      buffer.storage = schedule.steps[lives[id].first].kernel->box;
+void Allocator::run() {
+  for (TaskOp task : tasksOf(function))
+    forward(*task.getBody(), DenseMap<Value, Value>());
+  SmallVector<BufferOp> buffers(function.getOps<BufferOp>());
+  if (buffers.empty())
+    return;
+  // A GPU's thread has no room for a column, and uses scratch.
+  bool hasColumns = !targetOf(function).isGpu();
+  for (BufferOp buffer : llvm::reverse(buffers)) {
+    if (llvm::all_of(buffer->getUsers(), llvm::IsaPred<WriteOp>))
+      for (Operation *write : llvm::to_vector(buffer->getUsers()))
+        write->erase();
+    else if (TaskOp task = hasColumns ? findColumnOwner(buffer) : nullptr)
+      moveToColumn(buffer, task);
   }
-  llvm::sort(births);
 
+  visit(function.front());
   std::vector<Layout> layouts;
-  for (auto [birth, id] : births) {
-    const Buffer &buffer = schedule.buffers[id];
-    Box box = schedule.unitBox();
-    for (int axis : kAxes)
-      if (buffer.axes[axis])
-        box[axis] = lives[id].box[axis];
-    if (buffer.accumulator)
-      box[0].high = schedule.facts.context.constant(kAccumulatorWords);
-    auto layout = llvm::find_if(layouts, [&](const Layout &other) {
-      return typeOf(*other.first, "") == typeOf(buffer, "") &&
-             schedule.areSimilar(other.box, box, buffer.axes, kScratchSlack);
+  for (auto &[buffer, life] : lives) {
+    FieldType type = typeOfField(buffer);
+    for (stencil::Range &range : life.box)
+      if (!range.low)
+        range = integers.unitBox()[0];
+    auto layout = llvm::find_if(layouts, [&, &life = life](Layout &other) {
+      return other.type == type &&
+             integers.areSimilar(other.box, life.box, type.getAxes(),
+                                 kScratchSlack);
     });
     if (layout == layouts.end())
-      layout = layouts.insert(layout, {&buffer, box, {}});
+      layout = layouts.insert(layout, {type, life.box, {}});
     for (int axis : kAxes)
-      layout->box[axis] = hull(layout->box[axis], box[axis]);
-    layout->members.push_back(id);
+      layout->box[axis] = hull(layout->box[axis], life.box[axis]);
+    layout->members.push_back(buffer);
   }
-  std::string prefix = unusedLayoutPrefix(schedule.facts.function);
+  std::string prefix = unusedLayoutPrefix(function);
+  OpBuilder builder(buffers.front());
   for (auto [index, layout] : llvm::enumerate(layouts))
-    allocate(layout, typeOf(*layout.first, prefix + Twine(index)), lives,
-             schedule);
+    allocate(layout, prefix + Twine(index), builder);
 }
 
-} // namespace halocline::stencil
+namespace {
+struct AssignStorage : halocline::impl::AssignStoragePassBase<AssignStorage> {
+  void runOnOperation() override {
+    if (failed(runStep(getOperation(), Step::AssignStorage,
+                       [](func::FuncOp function) {
+                         Allocator(function).run();
+                         return success();
+                       })))
+      signalPassFailure();
+  }
+};
+} // namespace

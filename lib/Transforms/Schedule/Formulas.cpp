@@ -2,6 +2,8 @@
 
 #include "Transforms/Schedule/Formulas.h"
 
+#include "Transforms/Check/Checks.h"
+#include "Transforms/Schedule/FormulaWriter.h"
 #include "dialect/Limits.h"
 #include "dialect/Queries.h"
 
@@ -9,17 +11,10 @@ using namespace mlir;
 
 namespace halocline::stencil {
 
-bool isFast(func::FuncOp function) {
-  auto math = function->getAttrOfType<StringAttr>(kMathAttr);
-  return math && math == "fast";
-}
-
-Formulas::Formulas(Schedule &schedule,
-                   const DenseMap<Operation *, Lifetime> &loads)
-    : schedule(schedule), graph(schedule.graph), shapes(schedule.facts.shapes),
-      loads(loads), builder(schedule.facts.function),
-      fast(isFast(schedule.facts.function)),
-      loc(schedule.facts.function.getLoc()) {}
+Formulas::Formulas(Drafts &drafts, const DenseMap<Operation *, Lifetime> &loads)
+    : drafts(drafts), graph(drafts.graph), integers(drafts.integers),
+      loads(loads), builder(drafts.function), fast(isFast(drafts.function)),
+      loc(drafts.function.getLoc()) {}
 
 template <typename OpTy>
 Ref Formulas::apply(Type type, ArrayRef<Ref> operands, Attribute predicate) {
@@ -47,13 +42,13 @@ Ref Formulas::integer(Sym value) {
     return constant(builder.getI64IntegerAttr(*number));
   Node node(Node::Integer, builder.getI64Type(), loc);
   node.symbols[0] = value;
-  node.born = schedule.starts.lookup(value->loop);
+  node.born = drafts.starts.lookup(value->loop);
   return graph.add(node);
 }
 
-Ref Formulas::index(int axis, const Setting &setting) {
-  if (setting.fixed[axis])
-    return integer(setting.fixed[axis]);
+Ref Formulas::index(int axis, const Ends &fixed) {
+  if (fixed[axis])
+    return integer(fixed[axis]);
   Node node(Node::Index, builder.getI64Type(), loc);
   node.axis = axis;
   node.axes.set(axis);
@@ -76,28 +71,30 @@ Ref Formulas::fix(Ref stored, const Ends &fixed) {
     if (!fixed[axis] || !graph[stored].axes[axis])
       continue;
     node.symbols[axis] = fixed[axis];
-    node.born = std::max(node.born, schedule.starts.lookup(fixed[axis]->loop));
+    node.born = std::max(node.born, drafts.starts.lookup(fixed[axis]->loop));
   }
   return node.symbols == Ends() ? stored : graph.add(node);
 }
 
-Formulas::Key Formulas::keyOf(Value value, Setting setting) {
-  const Shape &shape = shapes.of(value);
-  for (int axis : kAxes) {
-    if (!shape.openEnds[axis])
-      setting.ends[axis] = {};
-    if (!shape.axes[axis])
-      setting.fixed[axis] = {};
-  }
-  auto [found, added] =
-      settingNames.try_emplace({setting.ends, setting.fixed}, settings.size());
+Formulas::Key Formulas::keyOf(Value value, Ends fixed) {
+  auto temp = dyn_cast<TempType>(value.getType());
+  // Outside the bodies, a number has no axes.
+  if (fixed == Ends() ||
+      (!temp && !isa<ApplyOp, ScanOp>(value.getParentBlock()->getParentOp())))
+    return {value, 0};
+  for (int axis : kAxes)
+    if (temp && !temp.getAxisSet()[axis])
+      fixed[axis] = {};
+  if (fixed == Ends())
+    return {value, 0};
+  auto [found, added] = settingNames.try_emplace(fixed, settings.size());
   if (added)
-    settings.push_back(setting);
+    settings.push_back(fixed);
   return {value, found->second};
 }
 
-Ref Formulas::need(Value value, const Setting &setting) {
-  Key key = keyOf(value, setting);
+Ref Formulas::need(Value value, const Ends &fixed) {
+  Key key = keyOf(value, fixed);
   if (auto found = built.find(key); found != built.end())
     return found->second;
   wanted.push_back(key);
@@ -105,35 +102,27 @@ Ref Formulas::need(Value value, const Setting &setting) {
   return {};
 }
 
-Ref Formulas::needShifted(Value value, Setting setting, Offset offset) {
-  for (int axis : kAxes)
-    if (setting.fixed[axis])
-      setting.fixed[axis] = setting.fixed[axis] + offset[axis];
-  Ref ref = need(value, setting);
-  return waiting ? ref : graph.shift(ref, offset);
-}
-
-Ref Formulas::buildScan(ScanOp scan, unsigned result, const Setting &setting) {
-  Setting inner = {shapes.spanOf(scan.getResult(0), setting.ends), {}};
+Ref Formulas::buildScan(ScanOp scan, unsigned result, const Ends &fixed) {
   Node node(Node::Scan, {}, loc);
   for (ValueRange values :
        {ValueRange(scan.getInits()), ValueRange(scan.getBody()->getArguments()),
         ValueRange(scan.getBody()->back().getOperands())})
     for (Value value : values)
-      node.operands.push_back(need(value, inner));
-  Ref start = need(scan.getInits()[result], {inner.ends, setting.fixed});
+      node.operands.push_back(need(value, {}));
+  Ref start = need(scan.getInits()[result], fixed);
   if (waiting)
     return {};
   int axis = node.axis = axisOf(scan);
-  Sym end = node.symbols[axis] = inner.ends[axis];
+  node.axes = cast<TempType>(scan.getType(0)).getAxisSet();
+  Sym end = integers.readBox(scan.getBox(), node.axes)[axis].high;
+  node.symbols[axis] = end;
   node.reverse = scan.getReverse();
-  node.axes = shapes.of(scan.getResult(0)).axes;
 
   Node level(Node::Level, graph[start].type, loc);
   level.operands = {graph.add(node)};
   level.number = static_cast<int>(result);
-  Ref levels = fix(graph.add(level), setting.fixed);
-  if (Sym at = setting.fixed[axis];
+  Ref levels = fix(graph.add(level), fixed);
+  if (Sym at = fixed[axis];
       at && (node.reverse ? provesAtMost(at + 1, end) : provesAtLeast(at, 0)))
     return levels;
 
@@ -141,7 +130,7 @@ Ref Formulas::buildScan(ScanOp scan, unsigned result, const Setting &setting) {
   started.axis = axis;
   started.reverse = node.reverse;
   started.symbols = node.symbols;
-  Ref here = index(axis, setting);
+  Ref here = index(axis, fixed);
   Ref before = node.reverse
                    ? compare(arith::CmpIPredicate::sge, here, integer(end))
                    : compare(arith::CmpIPredicate::slt, here,
@@ -163,9 +152,11 @@ static TypedAttr identityOf(Reduction kind, Type type) {
                                     : APInt::getSignedMaxValue(width));
 }
 
-Ref Formulas::buildReduce(ReduceOp reduce, const Setting &setting) {
-  Ends ends = shapes.spanOf(reduce.getTemp(), setting.ends);
-  Ref operand = need(reduce.getTemp(), {ends, {}});
+Ref Formulas::buildReduce(ReduceOp reduce, const Ends &fixed) {
+  Box box = integers.readBox(reduce.getBox(),
+                             reduce.getTemp().getType().getAxisSet());
+  Ends ends = {box[0].high, box[1].high, box[2].high};
+  Ref operand = need(reduce.getTemp(), {});
   if (waiting || graph[operand].axes.none())
     return operand;
   bool truths = graph[operand].type.isInteger(1);
@@ -194,7 +185,7 @@ Ref Formulas::buildReduce(ReduceOp reduce, const Setting &setting) {
     level.axis = scan.axis;
     level.onlyLast = true;
     level.operands = {graph.add(scan)};
-    result = fix(graph.add(level), setting.fixed);
+    result = fix(graph.add(level), fixed);
   } else {
     Node total(Node::Reduce, type, loc);
     total.reduction = kind;
@@ -207,10 +198,10 @@ Ref Formulas::buildReduce(ReduceOp reduce, const Setting &setting) {
                 : result;
 }
 
-Ref Formulas::buildArithmetic(Operation *op, const Setting &setting) {
+Ref Formulas::buildArithmetic(Operation *op, const Ends &fixed) {
   Node node(Node::Op, op->getResult(0).getType(), loc);
   for (Value operand : op->getOperands())
-    node.operands.push_back(need(operand, setting));
+    node.operands.push_back(need(operand, fixed));
   if (waiting)
     return {};
   // A divisor that varies less than the quotient is inverted once.
@@ -226,7 +217,7 @@ Ref Formulas::buildArithmetic(Operation *op, const Setting &setting) {
   return graph.add(node);
 }
 
-Ref Formulas::build(Value value, Setting setting) {
+Ref Formulas::build(Value value, Ends fixed) {
   Operation *op = value.getDefiningOp();
   if (!op) {
     Operation *owner = value.getParentBlock()->getParentOp();
@@ -234,68 +225,57 @@ Ref Formulas::build(Value value, Setting setting) {
     if (auto scan = dyn_cast<ScanOp>(owner))
       return carry(value, value.getType(), axisOf(scan));
     if (!isa<func::FuncOp>(owner))
-      return integer(schedule.facts.bounds.of(value));
+      return integer(integers.read(value));
     Node node(Node::Number, value.getType(), loc);
     node.value = value;
     return graph.add(node);
   }
 
   loc = op->getLoc();
-  int axis = axisOf(op);
   if (auto number = dyn_cast<arith::ConstantOp>(op))
     return constant(number.getValue());
   if (isa<IndexOp>(op))
-    return index(axis, setting);
-  if (isa<EndOp>(op))
-    return integer(setting.ends[axis]);
-  if (auto extent = dyn_cast<ExtentOp>(op))
-    return integer(shapes.extent(extent.getField(), axis));
-  if (isa<ApplyOp, NumberOp>(op))
-    return need(inputsOf(value).front(), setting);
-  if (auto access = dyn_cast<AccessOp>(op))
-    return needShifted(access.getTemp(), setting, access.getOffset());
+    return index(axisOf(op), fixed);
+  if (isa<GivenOp, ExtentOp>(op))
+    return integer(integers.read(isa<GivenOp>(op) ? op->getOperand(0) : value));
+  if (isa<ExcessOp, NumberOp>(op))
+    return need(op->getOperand(0), fixed);
+  if (auto apply = dyn_cast<ApplyOp>(op))
+    return need(apply.getBody()->back().getOperand(
+                    cast<OpResult>(value).getResultNumber()),
+                fixed);
+  if (auto access = dyn_cast<AccessOp>(op)) {
+    Offset offset = access.getOffset();
+    for (int each : kAxes)
+      if (fixed[each])
+        fixed[each] = fixed[each] + offset[each];
+    Ref ref = need(access.getTemp(), fixed);
+    return waiting ? ref : graph.shift(ref, offset);
+  }
   if (auto scan = dyn_cast<ScanOp>(op))
-    return buildScan(scan, cast<OpResult>(value).getResultNumber(), setting);
+    return buildScan(scan, cast<OpResult>(value).getResultNumber(), fixed);
   if (auto reduce = dyn_cast<ReduceOp>(op))
-    return buildReduce(reduce, setting);
+    return buildReduce(reduce, fixed);
 
   if (auto load = dyn_cast<LoadOp>(op)) {
     Node node(Node::Read, load.getType().getElementType(), loc);
-    node.number = numberOf(load.getField());
+    node.value = load.getField();
     node.axes = load.getField().getType().getAxes();
     node.born = loads.lookup(op).born;
     node.dies = loads.lookup(op).dies;
-    return fix(graph.add(node), setting.fixed);
+    return fix(graph.add(node), fixed);
   }
   if (auto take = dyn_cast<TakeOp>(op)) {
-    setting.ends = shapes.spanOf(take.getTemp(), setting.ends);
-    setting.fixed[axis] =
-        resolveEnds(schedule.facts.bounds.of(take.getIndex()), setting.ends);
-    return need(take.getTemp(), setting);
+    fixed[axisOf(op)] = integers.read(take.getIndex());
+    return need(take.getTemp(), fixed);
   }
-  if (!isa<DeltaOp, MeanOp>(op))
-    return buildArithmetic(op, setting);
-
-  Offset above = {}, below = {};
-  above[axis] = shapes.of(value).at[axis] == Stagger::Centre;
-  below[axis] = above[axis] - 1;
-  Ref pair[] = {needShifted(op->getOperand(0), setting, above),
-                needShifted(op->getOperand(0), setting, below)};
-  if (waiting)
-    return {};
-  Type type = value.getType();
-  if (isa<DeltaOp>(op))
-    return isa<FloatType>(type) ? apply<arith::SubFOp>(type, pair)
-                                : apply<arith::SubIOp>(type, pair);
-  Ref sum = apply<arith::AddFOp>(type, pair);
-  return apply<arith::MulFOp>(type,
-                              {sum, constant(builder.getFloatAttr(type, 0.5))});
+  return buildArithmetic(op, fixed);
 }
 
-FailureOr<Ref> Formulas::translate(Value value, const Ends &ends) {
+FailureOr<Ref> Formulas::translate(Value value) {
   // A value that lacks an operand is tried again after it, so that long
   // formulas need no deep stack.
-  Key root = keyOf(value, {ends, {}});
+  Key root = keyOf(value, {});
   for (wanted = {root}; !wanted.empty();) {
     Key key = wanted.back();
     size_t depth = wanted.size();
@@ -311,9 +291,7 @@ FailureOr<Ref> Formulas::translate(Value value, const Ends &ends) {
     else
       wanted.pop_back();
     if (built.size() > 2 * limits::kOperations)
-      return emitError(loc) << "with each take and end written out, the "
-                               "program is past the limit of "
-                            << 2 * limits::kOperations << " values";
+      return refuseManyValues(loc);
   }
   return built[root];
 }

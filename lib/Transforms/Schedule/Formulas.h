@@ -3,7 +3,7 @@
 #ifndef HALOCLINE_TRANSFORMS_SCHEDULE_FORMULAS_H
 #define HALOCLINE_TRANSFORMS_SCHEDULE_FORMULAS_H
 
-#include "Transforms/Schedule/Schedule.h"
+#include "Transforms/Schedule/Drafts.h"
 
 namespace halocline::stencil {
 
@@ -14,29 +14,24 @@ struct Lifetime {
 
 class Formulas {
 public:
-  Formulas(Schedule &schedule,
+  Formulas(Drafts &drafts,
            const llvm::DenseMap<mlir::Operation *, Lifetime> &loads);
-  /// The node of `value` for a user whose `stencil.end`s are `ends`. It fails,
-  /// with a message, if the graph grows past its limit.
-  mlir::FailureOr<Ref> translate(mlir::Value value, const Ends &ends);
+  /// It fails, with a message, if the graph grows past its limit.
+  mlir::FailureOr<Ref> translate(mlir::Value value);
 
 private:
-  /// What a value means depends on its user: the ends, and the indices that a
-  /// `take` has fixed, which move down to the reads.
-  struct Setting {
-    Ends ends, fixed;
-  };
+  /// A value, and the number of the indices that a `take` has fixed. Those move
+  /// down to the reads, so a take needs no storage.
   using Key = std::pair<mlir::Value, unsigned>;
 
-  Key keyOf(mlir::Value value, Setting setting);
+  Key keyOf(mlir::Value value, Ends fixed);
   /// Gives the node if it is built, or asks for it and sets `waiting`.
-  Ref need(mlir::Value value, const Setting &setting);
-  Ref needShifted(mlir::Value value, Setting setting, Offset offset);
+  Ref need(mlir::Value value, const Ends &fixed);
   /// The result means nothing if `waiting` is set.
-  Ref build(mlir::Value value, Setting setting);
-  Ref buildScan(ScanOp scan, unsigned result, const Setting &setting);
-  Ref buildReduce(ReduceOp reduce, const Setting &setting);
-  Ref buildArithmetic(mlir::Operation *op, const Setting &setting);
+  Ref build(mlir::Value value, Ends fixed);
+  Ref buildScan(ScanOp scan, unsigned result, const Ends &fixed);
+  Ref buildReduce(ReduceOp reduce, const Ends &fixed);
+  Ref buildArithmetic(mlir::Operation *op, const Ends &fixed);
 
   template <typename OpTy>
   Ref apply(mlir::Type type, llvm::ArrayRef<Ref> operands,
@@ -44,26 +39,23 @@ private:
   Ref compare(mlir::arith::CmpIPredicate predicate, Ref left, Ref right);
   Ref constant(mlir::TypedAttr value);
   Ref integer(Sym value);
-  Ref index(int axis, const Setting &setting);
+  Ref index(int axis, const Ends &fixed);
   Ref carry(mlir::Value value, mlir::Type type, int axis);
   Ref fix(Ref stored, const Ends &fixed);
 
-  Schedule &schedule;
+  Drafts &drafts;
   Graph &graph;
-  Shapes &shapes;
+  Integers &integers;
   const llvm::DenseMap<mlir::Operation *, Lifetime> &loads;
   mlir::Builder builder;
   bool fast;
   mlir::Location loc;
-  std::vector<Setting> settings;
-  std::map<std::pair<Ends, Ends>, unsigned> settingNames;
+  std::vector<Ends> settings = {{}};
+  std::map<Ends, unsigned> settingNames;
   llvm::DenseMap<Key, Ref> built;
   std::vector<Key> wanted;
   bool waiting = false;
 };
-
-/// Whether `function` allows contraction, reassociation and reciprocals.
-bool isFast(mlir::func::FuncOp function);
 
 } // namespace halocline::stencil
 

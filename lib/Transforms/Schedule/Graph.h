@@ -18,18 +18,21 @@ inline constexpr Time kNever = std::numeric_limits<Time>::max();
 struct Ref {
   NodeId node = 0;
   Offset offset = {};
+
+  using Key = std::tuple<NodeId, int64_t, int64_t, int64_t>;
+  Key key() const { return {node, offset[0], offset[1], offset[2]}; }
 };
 
 struct Node {
   enum Kind : uint8_t {
     Constant, ///< `attribute`.
-    Number,   ///< The function's argument `value`.
+    Number,   ///< `value`, which comes from outside the task.
     Integer,  ///< `symbols[0]`.
     Index,    ///< Along `axis`.
-    Read,     ///< Of the buffer `number`, as it is from `born` to `dies`.
+    Read,     ///< Of the field `value`, as it is from `born` to `dies`.
     Take,     ///< A Read or a Level, with the indices that `symbols` fixes.
     Op,       ///< `name` of the operands, with the predicate `attribute`.
-    Carry,    ///< What `value` was at the level before, along `axis`.
+    Carry,    ///< What `value` was at the level before.
     Scan,     ///< The starts, the carries, then their next values.
     Level,    ///< The carry `number` of a Scan.
     Started,  ///< Selects a scan's start before its first level, or its Level.

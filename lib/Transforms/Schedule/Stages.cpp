@@ -42,21 +42,13 @@ static int32_t workOf(NodeId root, const Graph &graph, const Policy &policy) {
   return work;
 }
 
-std::vector<Stage> chooseStages(const Kernel &kernel,
-                                const Schedule &schedule) {
-  const Graph &graph = schedule.graph;
-  const Policy &policy = schedule.policy;
-  if (!policy.fuse || kernel.sequential != kNoAxis)
-    return {};
-
+std::vector<Stage> chooseStages(const Graph &graph, ArrayRef<Ref> roots,
+                                AxisSet axes, const Policy &policy) {
   // Users come first, and the first entry stands for the kernel's own point.
   std::vector<Stage> stages(1);
   stages[0].reach.add(Offset{});
   // Where each node is evaluated: in which stage, and at which offset there.
   DenseMap<NodeId, std::set<std::pair<size_t, Offset>>> places;
-  SmallVector<Ref> roots;
-  for (const Task *task : kernel.segments.front().tasks)
-    llvm::append_range(roots, task->values);
   for (Ref root : roots)
     places[root.node].emplace(0, root.offset);
 
@@ -72,7 +64,7 @@ std::vector<Stage> chooseStages(const Kernel &kernel,
     int64_t width = std::max({reach.width(0), reach.width(1), reach.width(2)});
     auto repeats = static_cast<int32_t>(here.size()) - 1;
 
-    if (node.axes == kernel.axes && repeats > 0 && width > 0 &&
+    if (node.axes == axes && repeats > 0 && width > 0 &&
         width <= policy.stageWidth && count < policy.mostStages &&
         repeats * workOf(id, graph, policy) >= policy.stageSaving) {
       // Stages of one shape share a loop, if all their users come after it.

@@ -3,7 +3,8 @@
 #ifndef HALOCLINE_TRANSFORMS_SCHEDULE_STAGES_H
 #define HALOCLINE_TRANSFORMS_SCHEDULE_STAGES_H
 
-#include "Transforms/Schedule/Schedule.h"
+#include "Transforms/Schedule/Graph.h"
+#include "Transforms/Schedule/Policy.h"
 
 namespace halocline::stencil {
 
@@ -13,8 +14,10 @@ struct Stage {
   llvm::SmallVector<Ref> results;
 };
 
-/// The stages of `kernel`, each before those that read it.
-std::vector<Stage> chooseStages(const Kernel &kernel, const Schedule &schedule);
+/// The stages of a task over `axes` that computes `roots`, each before those
+/// that read it.
+std::vector<Stage> chooseStages(const Graph &graph, llvm::ArrayRef<Ref> roots,
+                                AxisSet axes, const Policy &policy);
 
 } // namespace halocline::stencil
 

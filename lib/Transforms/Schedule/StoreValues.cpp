@@ -3,7 +3,9 @@
 // Nodes are visited users first, so each knows all the tasks that need it and
 // at which offsets. It then joins their formulas, or becomes a task itself.
 
-#include "Transforms/Schedule/Schedule.h"
+#include "Transforms/Schedule/Drafts.h"
+#include "Transforms/Schedule/Policy.h"
+#include "dialect/Machine.h"
 
 using namespace mlir;
 
@@ -24,21 +26,22 @@ struct Use {
 using Uses = SmallVector<Use, 1>;
 
 /// A task's formula while it is being cut out of the graph.
-struct Draft {
+struct Cut {
   /// Users first. An entry with a value is read from scratch, or is skipped.
   std::vector<std::pair<NodeId, std::optional<Ref>>> nodes;
   /// The Started nodes that are never read before the first level.
   DenseSet<NodeId> begun;
-  int32_t pending = 0, parameters = 0;
+  int32_t size = 0, pending = 0, parameters = 0;
   /// Whether the task is a scan, or computes a value for one.
   bool feedsScan = false;
 };
 
 class Storer {
 public:
-  explicit Storer(Schedule &schedule)
-      : schedule(schedule), graph(schedule.graph), policy(schedule.policy),
-        tasks(schedule.tasks), uses(graph.size()) {}
+  Storer(Drafts &drafts, bool fuse)
+      : drafts(drafts), graph(drafts.graph),
+        policy(Policy::forTarget(targetOf(drafts.function).isGpu(), fuse)),
+        tasks(drafts.tasks), uses(graph.size()) {}
   void run();
 
 private:
@@ -47,18 +50,18 @@ private:
   void visit(NodeId id);
   bool paysToStore(const Node &node, const Uses &all);
   bool mustCut(const Node &node, const Use &use) const;
-  size_t addTask(Task::Kind kind, NodeId id, const Uses &users, Offset anchor);
+  size_t addTask(Draft::Kind kind, NodeId id, const Uses &users, Offset anchor);
   void store(NodeId id, const Uses &users);
   void storeScanOrTotal(NodeId id, const Uses &users);
   void inlineInto(NodeId id, const Use &use);
   void rewrite(size_t task);
 
-  Schedule &schedule;
+  Drafts &drafts;
   Graph &graph;
-  const Policy &policy;
-  std::deque<Task> &tasks;
+  Policy policy;
+  std::deque<Draft> &tasks;
   std::vector<Uses> uses;
-  std::deque<Draft> drafts;
+  std::deque<Cut> cuts;
   DenseMap<NodeId, size_t> scans;
 };
 
@@ -89,8 +92,7 @@ void Storer::addUse(Ref ref, size_t task, const Ends &fixed,
   });
   bool added = found == all.rend();
   Use &use = added ? all.emplace_back(Use{task, fixed, {}}) : *found;
-  drafts[task].pending +=
-      added && graph[ref].isFormula() && !graph[ref].uniform;
+  cuts[task].pending += added && graph[ref].isFormula() && !graph[ref].uniform;
   for (const Offset &offset : offsets)
     use.offsets.push_back(graph.shift(ref, offset).offset);
   llvm::sort(use.offsets);
@@ -100,10 +102,11 @@ void Storer::addUse(Ref ref, size_t task, const Ends &fixed,
 bool Storer::paysToStore(const Node &node, const Uses &all) {
   if (node.uniform)
     return false;
-  const Task &first = tasks[all.front().task];
+  const Draft &first = tasks[all.front().task];
   bool alike = llvm::all_of(all, [&](const Use &use) {
     return tasks[use.task].axes == node.axes &&
-           schedule.areSimilar(first.box, tasks[use.task].box, node.axes);
+           drafts.integers.areSimilar(first.box, tasks[use.task].box, node.axes,
+                                      kBoxSlack);
   });
   if (all.size() > policy.mostUsers && node.cost >= policy.sharingCost)
     return true;
@@ -112,41 +115,41 @@ bool Storer::paysToStore(const Node &node, const Uses &all) {
       commonOffset(all))
     return true;
   // A scan parts its inputs from its readers, so no stage can serve both.
-  auto feedsScan = [&](const Use &use) { return drafts[use.task].feedsScan; };
+  auto feedsScan = [&](const Use &use) { return cuts[use.task].feedsScan; };
   if (alike && node.shifts && node.cost >= policy.acrossScanCost &&
       llvm::any_of(all, feedsScan) && !llvm::all_of(all, feedsScan))
     return true;
   return llvm::any_of(all, [&](const Use &use) {
-    const Task &task = tasks[use.task];
-    Operation *loop = schedule.scopes[task.time];
+    const Draft &task = tasks[use.task];
+    Operation *loop = drafts.scopes[task.time];
     bool repeated = node.axes != task.axes ||
-                    (loop && node.born < schedule.starts.lookup(loop));
+                    (loop && node.born < drafts.starts.lookup(loop));
     if (node.slow && repeated && node.axes.any())
       return true;
     // A quotient along one axis mostly leaves the innermost loop by itself.
     if (node.divides && repeated && node.axes.count() > 1 &&
         use.fixed == Ends())
       return true;
-    return task.kind == Task::Scan && node.shifts &&
+    return task.kind == Draft::Scan && node.shifts &&
            node.cost >= policy.scanStencilCost;
   });
 }
 
 bool Storer::mustCut(const Node &node, const Use &use) const {
-  const Draft &draft = drafts[use.task];
-  int32_t size = tasks[use.task].size;
-  if (draft.parameters > policy.mostParameters)
+  const Cut &cut = cuts[use.task];
+  int32_t size = cut.size;
+  if (cut.parameters > policy.mostParameters)
     return true;
   if (node.uniform)
     return false;
   if (use.offsets.size() > (policy.fuse ? policy.mostOffsets : 1))
     return true;
-  return draft.pending > policy.mostPending ||
+  return cut.pending > policy.mostPending ||
          (node.cost >= policy.sharingCost &&
-          size > policy.formulaSize * (draft.pending <= 2 ? 1 : 2));
+          size > policy.formulaSize * (cut.pending <= 2 ? 1 : 2));
 }
 
-size_t Storer::addTask(Task::Kind kind, NodeId id, const Uses &users,
+size_t Storer::addTask(Draft::Kind kind, NodeId id, const Uses &users,
                        Offset anchor) {
   const Node &node = graph[id];
   Time time = kNever;
@@ -155,19 +158,19 @@ size_t Storer::addTask(Task::Kind kind, NodeId id, const Uses &users,
   if (Time last = std::min(node.dies, node.deadline); last > node.born)
     time = std::min(time, last);
   // What no pass changes is computed before the loop.
-  while (Operation *loop = schedule.scopes[time]) {
-    if (node.born >= schedule.starts.lookup(loop))
+  while (Operation *loop = drafts.scopes[time]) {
+    if (node.born >= drafts.starts.lookup(loop))
       break;
-    time = schedule.starts.lookup(loop);
+    time = drafts.starts.lookup(loop);
   }
 
-  Task task(kind, time, node.loc);
+  Draft task(kind, time, node.loc);
   task.node = id;
   task.axes = node.axes;
-  const Task &first = tasks[users.front().task];
+  const Draft &first = tasks[users.front().task];
   task.order =
-      (node.axes & ~first.axes).any() ? schedule.usualOrder : first.order;
-  task.box = schedule.unitBox();
+      (node.axes & ~first.axes).any() ? drafts.usualOrder : first.order;
+  task.box = drafts.integers.unitBox();
   for (int axis : kAxes) {
     if (!node.axes[axis])
       continue;
@@ -178,7 +181,7 @@ size_t Storer::addTask(Task::Kind kind, NodeId id, const Uses &users,
       Range range = at ? Range{at, at + 1} : tasks[use.task].box[axis];
       range = outside(range.widen(offsets.low[axis] - anchor[axis],
                                   offsets.high[axis] - anchor[axis]),
-                      schedule.scopes[time]);
+                      drafts.scopes[time]);
       lows.push_back(range.low);
       highs.push_back(range.high);
     }
@@ -186,26 +189,26 @@ size_t Storer::addTask(Task::Kind kind, NodeId id, const Uses &users,
   }
   tasks.push_back(task);
   bool feedsScan =
-      kind == Task::Scan || llvm::any_of(users, [&](const Use &use) {
-        return drafts[use.task].feedsScan;
+      kind == Draft::Scan || llvm::any_of(users, [&](const Use &use) {
+        return cuts[use.task].feedsScan;
       });
-  drafts.emplace_back().feedsScan = feedsScan;
+  cuts.emplace_back().feedsScan = feedsScan;
   return tasks.size() - 1;
 }
 
 void Storer::store(NodeId id, const Uses &users) {
   // The copy is shifted so that its users can read it at their own point.
   Offset anchor = commonOffset(users).value_or(Offset{});
-  size_t index = addTask(Task::Write, id, users, anchor);
-  Task &task = tasks[index];
+  size_t index = addTask(Draft::Write, id, users, anchor);
+  Draft &task = tasks[index];
   task.values = {{id, anchor}};
-  task.outputs = {schedule.addBuffer(graph[id].type, task.axes, task.order)};
-  Ref copy = graph.shift(schedule.read(task.outputs[0], task.loc),
+  task.outputs = {
+      drafts.addBuffer(graph[id].type, among(task.order, task.axes))};
+  Ref copy = graph.shift(drafts.read(task.outputs[0], task.loc),
                          {-anchor[0], -anchor[1], -anchor[2]});
   for (const Use &use : users) {
-    drafts[use.task].nodes.emplace_back(id, copy);
-    drafts[use.task].parameters += kScratchParameters;
-    tasks[use.task].reads += static_cast<int32_t>(use.offsets.size());
+    cuts[use.task].nodes.emplace_back(id, copy);
+    cuts[use.task].parameters += kScratchParameters;
   }
   inlineInto(id, {index, {}, {anchor}});
 }
@@ -213,40 +216,31 @@ void Storer::store(NodeId id, const Uses &users) {
 void Storer::storeScanOrTotal(NodeId id, const Uses &users) {
   const Node &node = graph[id];
   bool scan = node.kind == Node::Scan;
-  size_t index = addTask(scan ? Task::Scan : Task::Accumulate, id, users, {});
-  Task &task = tasks[index];
+  size_t index = addTask(scan ? Draft::Scan : Draft::Accumulate, id, users, {});
+  Draft &task = tasks[index];
   task.values.assign(node.operands.begin(), node.operands.end());
   Ref replacement;
   if (scan) {
-    task.box[node.axis] = {schedule.facts.context.constant(0),
+    task.box[node.axis] = {drafts.integers.constant(0),
                            node.symbols[node.axis]};
     AxisSet axes = AxisSet(task.axes).set(node.axis, !node.onlyLast);
     for (Ref start :
          ArrayRef(node.operands).take_front(node.operands.size() / 3))
       task.outputs.push_back(
-          schedule.addBuffer(graph[start].type, axes, task.order));
+          drafts.addBuffer(graph[start].type, among(task.order, axes)));
     scans[id] = index;
   } else {
-    Task total = task;
-    total.kind = Task::Total;
-    total.values.clear();
     task.axes = graph[node.operands[0]].axes;
-    task.order = schedule.usualOrder;
+    task.order = drafts.usualOrder;
     for (int axis : kAxes)
       if (task.axes[axis])
         task.box[axis].high = node.symbols[axis];
-    total.input = schedule.addBuffer(
-        IntegerType::get(node.type.getContext(), 64), {}, task.order);
-    schedule.buffers.back().accumulator = true;
-    task.outputs = {total.input};
-    total.outputs = {schedule.addBuffer(node.type, {}, task.order)};
-    replacement = schedule.read(total.outputs[0], node.loc);
-    tasks.push_back(total);
-    drafts.emplace_back();
+    task.outputs = {drafts.addBuffer(node.type, {})};
+    replacement = drafts.read(task.outputs[0], node.loc);
   }
   for (const Use &use : users) {
-    drafts[use.task].nodes.emplace_back(id, replacement);
-    drafts[use.task].parameters += kScratchParameters;
+    cuts[use.task].nodes.emplace_back(id, replacement);
+    cuts[use.task].parameters += kScratchParameters;
   }
   for (Ref operand : node.operands)
     addUse(operand, index, {}, Offset{});
@@ -254,21 +248,15 @@ void Storer::storeScanOrTotal(NodeId id, const Uses &users) {
 
 void Storer::inlineInto(NodeId id, const Use &use) {
   const Node &node = graph[id];
-  Task &task = tasks[use.task];
-  Draft &draft = drafts[use.task];
-  draft.nodes.emplace_back(id, std::nullopt);
-  auto count = static_cast<int32_t>(use.offsets.size());
-  task.size += node.ownCost();
-  if (node.kind == Node::Read || node.kind == Node::Level)
-    task.reads += count;
-  else
-    task.repeats += node.ownCost() * (count - 1);
+  Draft &task = tasks[use.task];
+  Cut &cut = cuts[use.task];
+  cut.nodes.emplace_back(id, std::nullopt);
+  cut.size += node.ownCost();
   if (node.kind == Node::Read)
-    draft.parameters += kFieldParameters;
+    cut.parameters += kFieldParameters;
   if (llvm::is_contained({Node::Number, Node::Integer, Node::Take},
                          node.kind)) {
-    ++draft.parameters;
-    ++task.numbers;
+    ++cut.parameters;
   }
 
   ArrayRef<Ref> operands = node.operands;
@@ -276,14 +264,14 @@ void Storer::inlineInto(NodeId id, const Use &use) {
   if (node.kind == Node::Take) {
     fixed = node.symbols;
   } else if (node.kind == Node::Level && node.onlyLast) {
-    fixed[node.axis] = schedule.facts.context.constant(0);
+    fixed[node.axis] = drafts.integers.constant(0);
   } else if (node.kind == Node::Started && node.axes[node.axis]) {
     OffsetRange offsets = rangeOf(use);
     Range levels = task.box[node.axis].widen(offsets.low[node.axis],
                                              offsets.high[node.axis]);
     if (node.reverse ? provesAtMost(levels.high, node.symbols[node.axis])
                      : provesAtLeast(levels.low, 0)) {
-      draft.begun.insert(id);
+      cut.begun.insert(id);
       operands = operands.take_back();
     }
   }
@@ -307,12 +295,12 @@ void Storer::visit(NodeId id) {
       !node.carries && node.born < node.dies && node.dyingAxes == node.axes;
   Uses stored, inlined;
   for (Use &use : all) {
-    const Task &task = tasks[use.task];
-    bool whole = task.kind == Task::Write && task.values[0].node == id;
-    bool cut = pays || (free && !whole && mustCut(node, use)) ||
-               (keepable && task.time > node.dies);
-    drafts[use.task].pending -= node.isFormula() && !node.uniform;
-    (cut ? stored : inlined).push_back(std::move(use));
+    const Draft &task = tasks[use.task];
+    bool whole = task.kind == Draft::Write && task.values[0].node == id;
+    bool apart = pays || (free && !whole && mustCut(node, use)) ||
+                 (keepable && task.time > node.dies);
+    cuts[use.task].pending -= node.isFormula() && !node.uniform;
+    (apart ? stored : inlined).push_back(std::move(use));
   }
   if (!stored.empty())
     store(id, stored);
@@ -325,16 +313,16 @@ void Storer::rewrite(size_t index) {
   auto remade = [&](Ref ref) {
     return graph.shift(made[ref.node], ref.offset);
   };
-  Draft draft = std::move(drafts[index]);
-  for (auto [id, replacement] : llvm::reverse(draft.nodes)) {
+  Cut cut = std::move(cuts[index]);
+  for (auto [id, replacement] : llvm::reverse(cut.nodes)) {
     const Node &old = graph[id];
     Ref result = {id, {}};
     if (replacement) {
       result = *replacement;
     } else if (old.kind == Node::Level) {
-      result = schedule.read(
+      result = drafts.read(
           tasks[scans[old.operands[0].node]].outputs[old.number], old.loc);
-    } else if (draft.begun.contains(id)) {
+    } else if (cut.begun.contains(id)) {
       result = remade(old.operands.back());
     } else if (!old.operands.empty()) {
       Node node(old.kind, old.type, old.loc);
@@ -352,35 +340,8 @@ void Storer::rewrite(size_t index) {
     value = remade(value);
 }
 
-static void findAccesses(Task &task, const Graph &graph) {
-  DenseMap<NodeId, Access> needs;
-  for (Ref value : task.values)
-    needs[value.node].reads.add(value.offset);
-  for (NodeId id : graph.cone(task.values)) {
-    const Node &node = graph[id];
-    Access need = needs[id];
-    if (node.kind == Node::Read)
-      task.accesses[node.number].add(need);
-    for (Ref operand : node.operands) {
-      Access &access = needs[operand.node];
-      access.reads.add(need.reads, operand.offset, graph[operand].axes);
-      if (node.kind == Node::Take)
-        access.anywhere |= graph[operand].axes & ~node.axes;
-    }
-  }
-  if (task.kind == Task::Total) {
-    task.accesses[task.input].reads.add(Offset{});
-    task.accesses[task.input].anywhere.set();
-  }
-  for (BufferId output : task.outputs) {
-    task.accesses[output].writes = true;
-    if (task.kind == Task::Accumulate)
-      task.accesses[output].anywhere.set();
-  }
-}
-
 void Storer::run() {
-  drafts.resize(tasks.size());
+  cuts.resize(tasks.size());
   for (auto [index, task] : llvm::enumerate(tasks))
     for (Ref value : task.values)
       addUse(value, index, {}, Offset{});
@@ -393,28 +354,11 @@ void Storer::run() {
     sequence.emplace_back(task.time, task.node, index);
   }
   llvm::sort(sequence);
-  std::deque<Task> unordered = std::exchange(tasks, {});
-  for (auto [time, node, index] : sequence) {
-    Task &task = unordered[index];
-    findAccesses(task, graph);
-    if (task.kind == Task::Write &&
-        !task.accesses[task.outputs[0]].isPointwise(task.axes)) {
-      // A store that reads its own field elsewhere goes through scratch.
-      Task &first = tasks.emplace_back(task);
-      first.outputs = {schedule.addBuffer(graph[task.values[0]].type, task.axes,
-                                          task.order)};
-      task.values = {schedule.read(first.outputs[0], task.loc)};
-      task.size = task.reads = 1;
-      task.repeats = task.numbers = 0;
-      for (Task *each : {&first, &task}) {
-        each->accesses.clear();
-        findAccesses(*each, graph);
-      }
-    }
-    tasks.push_back(std::move(task));
-  }
+  std::deque<Draft> unordered = std::exchange(tasks, {});
+  for (auto [time, node, index] : sequence)
+    tasks.push_back(std::move(unordered[index]));
 }
 
-void storeValues(Schedule &schedule) { Storer(schedule).run(); }
+void storeValues(Drafts &drafts, bool fuse) { Storer(drafts, fuse).run(); }
 
 } // namespace halocline::stencil

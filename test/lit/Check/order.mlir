@@ -1,7 +1,7 @@
 // A pass that runs before one that it relies on is refused.
 
 // RUN: split-file %s %t
-// RUN: not stencil-opt %t/same.mlir --stencil-schedule 2>&1 | FileCheck %s --check-prefix=SAME -DPASS=schedule
+// RUN: not stencil-opt %t/same.mlir --stencil-schedule 2>&1 | FileCheck %s --check-prefix=SAME -DPASS=infer-domains
 // RUN: not stencil-opt %t/same.mlir --stencil-drop-fills 2>&1 | FileCheck %s --check-prefix=SAME -DPASS=drop-fills
 // SAME: 'shift' needs --stencil-check before --stencil-[[PASS]], to resolve the stencil.same_as of 'b'
 

@@ -47,7 +47,7 @@
 // FORTRAN: hc_array(state_u, HC_CUDA)
 
 // RUN: stencil-opt %s --stencil-to-cpu=target=x86-64-v3 | FileCheck %s --check-prefix=CPU
-// CPU: stencil.launch "[[KERNEL:[a-zA-Z0-9_]+]]"
+// CPU: stencil.launch @kernels::@[[KERNEL:[a-zA-Z0-9_]+]]
 // CPU: llvm.func @[[KERNEL]](%{{.*}}: !llvm.ptr)
 // CPU: llvm.intr.sqrt({{.*}}vector<4xf64>
 

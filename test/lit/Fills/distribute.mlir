@@ -6,10 +6,10 @@
 // The fill has no wall, so the exchange is all of it.
 // CHECK-LABEL: @overlap
 // CHECK: stencil.exchange_start "pack_halos" "unpack_halos" filled(%arg1 :
-// CHECK: stencil.launch "overlap_0"[%[[LOW:[0-9]+]], %[[HIGH:[0-9]+]],
+// CHECK: stencil.launch @kernels::@overlap_0[%[[LOW:[0-9]+]], %[[HIGH:[0-9]+]],
 // CHECK: stencil.exchange_wait
-// CHECK: stencil.launch "overlap_0"[%{{[0-9]+}}, %[[LOW]],
-// CHECK: stencil.launch "overlap_0"[%[[HIGH]],
+// CHECK: stencil.launch @kernels::@overlap_0[%{{[0-9]+}}, %[[LOW]],
+// CHECK: stencil.launch @kernels::@overlap_0[%[[HIGH]],
 // CHECK: stencil.kernel @pack_halos
 // CHECK: stencil.transfer %arg2
 // CHECK: stencil.transfer unpack %arg2

@@ -2,12 +2,12 @@
 // DEFINE:   --stencil-outline-fills --stencil-host-fills
 // RUN: %{host} | FileCheck %s --implicit-check-not=stencil.launch
 // RUN: %{host} --convert-stencil-to-affine=gpu=true | FileCheck %s --check-prefix=LOOPS
-// RUN: not %{host} --convert-stencil-to-affine 2>&1 | FileCheck %s --check-prefix=CPU
+// RUN: not %{host} --stencil-set-target --convert-stencil-to-affine 2>&1 | FileCheck %s --check-prefix=CPU
 // RUN: stencil-opt %s --stencil-to-nvvm=fuse=false | FileCheck %s --check-prefix=APART
 
 // CPU: hosts fills, so it needs a GPU
 // APART-LABEL: func.func @reader
-// APART: stencil.launch "fill_halos
+// APART: stencil.launch @kernels::@fill_halos
 
 !ring = !stencil.field<?xf64, halo = 1, boundary = periodic>
 !cube = !stencil.field<8x8x8xf64, halo = 1, boundary = periodic, layout = "grid">
@@ -16,7 +16,7 @@
 // The launch has one point where its own box is empty.
 // CHECK-LABEL: func.func @reader
 // CHECK: %[[END:.*]] = arith.select %[[HAS:[0-9]+]], %{{.*}}, %c1_i64
-// CHECK: stencil.launch "reader_0"[%c0_i64{{[_0-9]*}}, %[[END]], {{.*}}] (%[[HAS]], {{.*}}<reads = 1, writes = 1, anywhere = "xyz">
+// CHECK: stencil.launch @kernels::@reader_0[%c0_i64{{[_0-9]*}}, %[[END]], {{.*}}] (%[[HAS]], {{.*}}<reads = 1, writes = 1, anywhere = "xyz">
 func.func @reader(%out: !ring, %a: !ring) {
   stencil.fill_halo %a : !ring
   %0 = stencil.load %a : !ring
@@ -30,8 +30,8 @@ func.func @reader(%out: !ring, %a: !ring) {
 
 // The kernel before writes only the first field, and a launch would stay for it.
 // CHECK-LABEL: func.func @writer
-// CHECK: stencil.launch "writer_0"
-// CHECK: stencil.launch "fill_halos{{.*}}(%arg0, {{.*}}%arg2,
+// CHECK: stencil.launch @kernels::@writer_0
+// CHECK: stencil.launch @kernels::@fill_halos{{.*}}(%arg0, {{.*}}%arg2,
 func.func @writer(%out: !ring, %a: !ring, %other: !ring) {
   %0 = stencil.load %a : !ring
   stencil.store %0 to %out : !ring
@@ -41,7 +41,7 @@ func.func @writer(%out: !ring, %a: !ring, %other: !ring) {
 }
 
 // CHECK-LABEL: func.func @unrelated
-// CHECK: stencil.launch "unrelated_0"
+// CHECK: stencil.launch @kernels::@unrelated_0
 func.func @unrelated(%out: !cube, %a: !cube, %other: !cube) {
   %0 = stencil.load %a : !cube
   stencil.store %0 to %out : !cube
@@ -50,8 +50,8 @@ func.func @unrelated(%out: !cube, %a: !cube, %other: !cube) {
 }
 
 // CHECK-LABEL: func.func @three_axes
-// CHECK: stencil.launch "fill_halos
-// CHECK: stencil.launch "three_axes_0"
+// CHECK: stencil.launch @kernels::@fill_halos
+// CHECK: stencil.launch @kernels::@three_axes_0
 func.func @three_axes(%out: !cube, %a: !cube) {
   stencil.fill_halo %a : !cube
   %0 = stencil.load %a : !cube
@@ -60,8 +60,8 @@ func.func @three_axes(%out: !cube, %a: !cube) {
 }
 
 // CHECK-LABEL: func.func @too_few_threads
-// CHECK: stencil.launch "fill_halos
-// CHECK: stencil.launch "too_few_threads_0"
+// CHECK: stencil.launch @kernels::@fill_halos
+// CHECK: stencil.launch @kernels::@too_few_threads_0
 func.func @too_few_threads(%out: !ring, %a: !ring, %other: !cube) {
   stencil.fill_halo %other : !cube
   %0 = stencil.load %a : !ring
@@ -70,8 +70,8 @@ func.func @too_few_threads(%out: !ring, %a: !ring, %other: !cube) {
 }
 
 // CHECK-LABEL: func.func @tripolar
-// CHECK: stencil.launch "fill_halos
-// CHECK: stencil.launch "tripolar_0"
+// CHECK: stencil.launch @kernels::@fill_halos
+// CHECK: stencil.launch @kernels::@tripolar_0
 func.func @tripolar(%out: !cap, %a: !cap, %sign: f64) {
   stencil.fill_halo %a (%sign : f64) : !cap
   %0 = stencil.load %a : !cap
@@ -80,9 +80,9 @@ func.func @tripolar(%out: !cap, %a: !cap, %sign: f64) {
 }
 
 // CHECK-LABEL: func.func @swapped
-// CHECK: stencil.launch "fill_halos
+// CHECK: stencil.launch @kernels::@fill_halos
 // CHECK: stencil.swap
-// CHECK: stencil.launch "swapped_0"
+// CHECK: stencil.launch @kernels::@swapped_0
 func.func @swapped(%out: !ring, %a: !ring) {
   stencil.fill_halo %a : !ring
   stencil.swap %a, %out : !ring

@@ -7,7 +7,7 @@
 
 // CHECK-LABEL: @merged
 // CHECK-NOT: f64
-// CHECK: stencil.launch "fill_halos"[%c-3_i64, %c11_i64{{.*}}, %c-1_i64, %c7_i64, %c0_i64, %c1_i64{{.*}}] (%arg0, %c8_i64{{.*}}, %c4_i64{{.*}}, %arg1, %c8_i64
+// CHECK: stencil.launch @kernels::@fill_halos[%c-3_i64, %c11_i64{{.*}}, %c-1_i64, %c7_i64, %c0_i64, %c1_i64{{.*}}] (%arg0, %c8_i64{{.*}}, %c4_i64{{.*}}, %arg1, %c8_i64
 func.func @merged(%a: !plane, %b: !ring, %c: !bare) attributes {stencil.plan} {
   stencil.fill_halo %c : !bare
   %v = arith.constant 2.5 : f64
@@ -17,9 +17,9 @@ func.func @merged(%a: !plane, %b: !ring, %c: !bare) attributes {stencil.plan} {
 }
 
 // CHECK-LABEL: @filled_data
-// CHECK: stencil.launch "[[RING:[a-z_0-9]+]]"{{.*}}(%arg1,
+// CHECK: stencil.launch @kernels::@[[RING:[a-z_0-9]+]]{{.*}}(%arg1,
 // CHECK: stencil.launch {{.*}}(%arg0,
-// CHECK: stencil.launch "[[RING]]"{{.*}}(%arg1,
+// CHECK: stencil.launch @kernels::@[[RING]]{{.*}}(%arg1,
 func.func @filled_data(%a: !plane, %b: !ring) attributes {stencil.plan} {
   stencil.fill_halo %b : !ring
   stencil.fill_halo %a (%b : !ring) : !plane

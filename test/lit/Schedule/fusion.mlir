@@ -75,9 +75,9 @@ func.func @interleaved(%c: !c, %u: !u, %x: f64) {
 // -----
 // A transcendental that no pass changes is computed before the loop.
 // CHECK-LABEL: func.func @invariant
-// CHECK: stencil.launch "invariant_0"
+// CHECK: stencil.launch @kernels::@invariant_0
 // CHECK-NEXT: scf.for
-// CHECK-NEXT: stencil.launch "invariant_1"
+// CHECK-NEXT: stencil.launch @kernels::@invariant_1
 // CHECK: stencil.kernel @invariant_0
 // CHECK: math.exp
 // CHECK: stencil.kernel @invariant_1

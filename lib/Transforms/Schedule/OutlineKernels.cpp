@@ -1,0 +1,145 @@
+// Turns each task into a kernel and its launch, and the function into a plan.
+
+#include "Transforms/KernelLibrary.h"
+#include "Transforms/Schedule/Steps.h"
+#include "Transforms/Schedule/Tasks.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/PatternMatch.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace halocline {
+#define GEN_PASS_DEF_OUTLINEKERNELSPASS
+#include "Transforms/Passes.h.inc"
+} // namespace halocline
+
+using namespace mlir;
+using namespace halocline::stencil;
+
+namespace {
+
+class Outliner {
+public:
+  Outliner(func::FuncOp function, SymbolTable &kernels)
+      : function(function), kernels(kernels), integers(function),
+        emitter(function) {}
+  void run();
+
+private:
+  Value inPlan(Value value);
+  SmallVector<Value> isolate(KernelOp kernel);
+  void outline(TaskOp task);
+
+  func::FuncOp function;
+  SymbolTable &kernels;
+  Integers integers;
+  SymEmitter emitter;
+  unsigned count = 0;
+};
+
+} // namespace
+
+/// A name that PTX, C and linkers accept.
+static std::string plainName(StringRef name) {
+  std::string plain = name.take_front(40).str();
+  for (char &letter : plain)
+    if (!llvm::isAlnum(letter))
+      letter = '_';
+  return !plain.empty() && llvm::isAlpha(plain[0]) ? plain : "kernel" + plain;
+}
+
+static UseAttr describe(const Access &access, Builder &builder) {
+  auto offsets = [&](const Offset &offset) {
+    return offset == Offset{} ? nullptr : builder.getDenseI64ArrayAttr(offset);
+  };
+  return UseAttr::get(builder.getContext(), !access.reads.empty, access.writes,
+                      offsets(access.reads.low), offsets(access.reads.high),
+                      access.anywhere.any()
+                          ? builder.getStringAttr(axisNames(access.anywhere))
+                          : nullptr);
+}
+
+/// An integer is written anew, as the plain arithmetic that a plan may hold.
+Value Outliner::inPlan(Value value) {
+  return value.getType().isInteger(64) ? emitter.emit(integers.read(value))
+                                       : value;
+}
+
+/// Makes an argument of each value that `kernel` takes from the function, and
+/// returns what a launch must pass.
+SmallVector<Value> Outliner::isolate(KernelOp kernel) {
+  llvm::MapVector<Value, Value> arguments;
+  kernel.getRegion().walk<WalkOrder::PreOrder>([&](Operation *op) {
+    for (OpOperand &use : op->getOpOperands()) {
+      if (kernel.getRegion().isAncestor(use.get().getParentRegion()))
+        continue;
+      Value &argument = arguments[inPlan(use.get())];
+      if (!argument)
+        argument =
+            kernel.getBody()->addArgument(use.get().getType(), kernel.getLoc());
+      use.set(argument);
+    }
+  });
+  return llvm::to_vector(llvm::make_first_range(arguments));
+}
+
+void Outliner::outline(TaskOp task) {
+  std::string order = task.getOrder().str();
+  if (task.getSequential()) {
+    char swept = axisName(task.getSweptAxis());
+    llvm::erase(order, swept);
+    order += swept;
+  }
+  Accesses accesses = accessesOf(task);
+  ImplicitLocOpBuilder builder(task.getLoc(), task.getContext());
+  std::string name =
+      plainName(entryNameOf(function)) + "_" + std::to_string(count++);
+  auto kernel =
+      KernelOp::create(builder, name, order, task.getSequentialAttr());
+  builder.setInsertionPoint(task);
+  task.walk([&](AccumulateOp op) { ClearOp::create(builder, op.getInto()); });
+  kernel.getRegion().takeBody(task.getRegion());
+
+  SmallVector<Value, 6> box = emitter.emit(
+      integers.readBox(task.getBox(), task.getAxes()), AxisSet().set());
+  SmallVector<Value> arguments = isolate(kernel);
+  SmallVector<Attribute> uses;
+  for (Value argument : arguments)
+    uses.push_back(describe(accesses.lookup(argument), builder));
+  LaunchOp::create(builder, kernels.insert(kernel), box, arguments,
+                   builder.getArrayAttr(uses));
+  task.erase();
+}
+
+void Outliner::run() {
+  for (TaskOp task : tasksOf(function))
+    outline(task);
+  IRRewriter rewriter(function.getContext());
+  function.walk([&](Operation *op) {
+    if (isa<ScratchOp, scf::ForOp>(op)) {
+      for (OpOperand &use : op->getOpOperands())
+        use.set(inPlan(use.get()));
+    } else if (isa<AlikeOp>(op)) {
+      op->erase();
+    } else if (auto division = dyn_cast<FloorDivOp>(op);
+               division && getConstantIntValue(division.getRhs()) > 0) {
+      // The checks divide by positive constants, which a plan does by itself.
+      rewriter.setInsertionPoint(op);
+      rewriter.replaceOpWithNewOp<arith::FloorDivSIOp>(op, op->getOperands());
+    }
+  });
+}
+
+namespace {
+struct OutlineKernels
+    : halocline::impl::OutlineKernelsPassBase<OutlineKernels> {
+  void runOnOperation() override {
+    SymbolTable kernels(halocline::kernelsOf(getOperation()));
+    if (failed(runStep(getOperation(), Step::OutlineKernels,
+                       [&](func::FuncOp function) {
+                         Outliner(function, kernels).run();
+                         return success();
+                       })))
+      signalPassFailure();
+  }
+};
+} // namespace

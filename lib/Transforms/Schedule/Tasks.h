@@ -1,0 +1,58 @@
+// What a task reads and writes.
+
+#ifndef HALOCLINE_TRANSFORMS_SCHEDULE_TASKS_H
+#define HALOCLINE_TRANSFORMS_SCHEDULE_TASKS_H
+
+#include "Transforms/Analysis/Integers.h"
+#include "Transforms/Schedule/Graph.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace halocline::stencil {
+
+/// Some axes, from the innermost loop or the shortest stride outwards.
+using Order = llvm::SmallVector<int, 3>;
+/// Those of `order` that are among `axes`.
+Order among(llvm::ArrayRef<int> order, AxisSet axes);
+
+/// How far apart the sides of two boxes may be for one loop to cover both.
+inline constexpr int64_t kBoxSlack = 4;
+
+inline FieldType typeOfField(mlir::Value field) {
+  return mlir::cast<FieldType>(field.getType());
+}
+
+/// A task with an empty body. `sequential` may be kNoAxis.
+TaskOp createTask(mlir::OpBuilder &builder, mlir::Location loc,
+                  llvm::ArrayRef<int> order, int sequential, const Box &box,
+                  Integers &integers);
+
+/// The tasks of `function`, in order, those in its loops too.
+llvm::SmallVector<TaskOp> tasksOf(mlir::func::FuncOp function);
+
+/// How a statement uses one field.
+struct Access {
+  OffsetRange reads;
+  /// The axes on which it is used at indices other than the point's.
+  AxisSet anywhere;
+  bool writes = false;
+
+  void add(const Access &other);
+  /// Whether it stays at the point's own index on each of `axes`.
+  bool isPointwise(AxisSet axes) const;
+};
+using Accesses = llvm::MapVector<mlir::Value, Access>;
+
+/// Those of a task, a fill or a swap.
+Accesses accessesOf(mlir::Operation *statement);
+
+/// Gives each read of `task` with its offsets from the task's point, which
+/// include those of the shifts or the stage that it is under.
+void forEachRead(TaskOp task,
+                 llvm::function_ref<void(ReadOp, const OffsetRange &)> visit);
+
+/// The points at which `op` runs: its task's box, with the levels of its sweep.
+Box pointsOf(mlir::Operation *op, Integers &integers);
+
+} // namespace halocline::stencil
+
+#endif // HALOCLINE_TRANSFORMS_SCHEDULE_TASKS_H
