@@ -12,8 +12,8 @@ namespace halocline::python {
 py::tuple recordCalls(py::handle function);
 
 /// Calls `function`, which runs none of the user's code, out of the sight of
-/// `recordCalls`: under its hook, Python runs at half its speed. A profiler or
-/// a debugger still sees all.
+/// `recordCalls`: under its hook, Python runs at half its speed. It stays in
+/// sight if `sys.setprofile` or `sys.settrace` has set a hook too.
 py::object callUnrecorded(py::handle function, const py::tuple &arguments);
 
 /// The first of the readings that has changed, or None. Each is a `Reading` of
