@@ -29,6 +29,7 @@ halocline_mlir_library(HaloclineConversion
     Vector/SlidingLoads.cpp
     Vector/Widener.cpp
     Math/Accumulator.cpp
+    Math/BlockSum.cpp
     Math/Division.cpp
     Math/ExpandMath.cpp
     Math/ExpandReductions.cpp

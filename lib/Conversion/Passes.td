@@ -116,9 +116,12 @@ def ExpandReductions : Pass<"stencil-expand-reductions"> {
     are made. Each lane keeps a partial result, and the kernel adds these to
     the shared words with atomics just before it returns. On a GPU a warp
     first combines its lanes with shuffles, so every thread must reach the
-    return. Reductions along one axis are sweeps, and do not come here.
+    return. On the CPU, floats are added in blocks of vectors, and a private
+    function ends each block. Reductions along one axis are sweeps, and do not
+    come here.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
+      "::mlir::func::FuncDialect",
       "::mlir::gpu::GPUDialect", "::mlir::math::MathDialect",
       "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
       "::mlir::vector::VectorDialect"];

@@ -31,6 +31,22 @@ Num loadWord(Value words, Num word) {
                                           ValueRange{toIndex(word)}));
 }
 
+void addToWord(Value words, Num word, Num amount) {
+  memref::StoreOp::create(word.getBuilder(),
+                          (loadWord(words, word) + amount).getValue(), words,
+                          toIndex(word));
+}
+
+void depositUnits(Num count, Num exponent, WordAdder add) {
+  Num position = exponent - kLowestExponent;
+  Num word = position / kDigitBits;
+  Num shift = position - word * kDigitBits;
+  Num upper = signedShift(count, kDigitBits - shift);
+  add(word, (count << shift) & kDigitMask);
+  add(word + 1, upper & kDigitMask);
+  add(word + 2, signedShift(upper, kDigitBits));
+}
+
 void deposit(Num x, WordAdder add) {
   auto [significand, exponent] = unpack(x);
   Num position =

@@ -17,12 +17,16 @@ using WordAdder = llvm::function_ref<void(Num word, Num amount)>;
 
 /// Adds the scalar float `x` to a sum, without error.
 void deposit(Num x, WordAdder add);
+/// Adds `count 2^exponent`, where both are i64.
+void depositUnits(Num count, Num exponent, WordAdder add);
 
 /// An i64 whose unsigned order is the order in which `kind` prefers the scalar
 /// `x`, a float or an integer of at least 32 bits.
 Num extremeKey(Num x, stencil::Reduction kind);
 
 Num loadWord(mlir::Value words, Num word);
+/// For words that no other thread uses.
+void addToWord(mlir::Value words, Num word, Num amount);
 /// The reduction in the memref `words`, rounded once to `type`.
 Num total(mlir::ImplicitLocOpBuilder &builder, mlir::Value words,
           stencil::Reduction kind, mlir::Type type);

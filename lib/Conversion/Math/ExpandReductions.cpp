@@ -4,12 +4,15 @@
 
 #include "Conversion/KernelFunction.h"
 #include "Conversion/Math/Accumulator.h"
+#include "Conversion/Math/BlockSum.h"
 #include "Conversion/Math/Wide.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/MapVector.h"
 
 #include <cmath>
@@ -50,21 +53,22 @@ static Num shuffleDown(Num x, Num distance) {
 }
 
 namespace {
-/// One thread's share of one reduction. Each lane holds a partial result. That
-/// of a float sum is a few floats that add up to it exactly; whatever does not
-/// fit in them spills to an accumulator.
+/// One thread's share of one reduction. Each lane holds a partial result. On a
+/// GPU, that of a float sum is a few floats that add up to it exactly; whatever
+/// does not fit in them spills to the shared words.
 class Gatherer {
 public:
   Gatherer(FunctionOpInterface kernel, Value words, Reduction kind)
       : builder(kernel.getLoc(), kernel.getContext()), kernel(kernel),
         words(words), kind(kind) {}
 
-  void expand(AccumulateOp op);
+  void expand(ArrayRef<AccumulateOp> ops);
   /// Adds all that was gathered to `words`, before the kernel returns.
   void publish();
 
 private:
   bool isExactSum(Num x) const { return kind == Reduction::Sum && x.isFloat(); }
+  void expand(AccumulateOp op);
   Num identity(Num like) const;
   Nums combine(const Nums &partial, Num x);
   Nums addExactly(const Nums &partial, Num x);
@@ -82,7 +86,7 @@ private:
   Reduction kind;
   /// Stack slots, which LLVM promotes to registers, by the type that they hold.
   llvm::MapVector<Type, SmallVector<Value>> slotsByType;
-  /// A CPU thread spills to words of its own, and so needs no atomics for it.
+  /// A CPU thread adds floats to words of its own, which need no atomics.
   Value privateWords;
 };
 } // namespace
@@ -147,11 +151,7 @@ void Gatherer::update(arith::AtomicRMWKind how, Num word, Num amount) {
 void Gatherer::spill(Num x) {
   forEachLane(x, [&](Num term) {
     deposit(term, [&](Num word, Num amount) {
-      if (isa<gpu::GPUFuncOp>(kernel))
-        return update(arith::AtomicRMWKind::addi, word, amount);
-      Num sum = loadWord(ownWords(), word) + amount;
-      memref::StoreOp::create(builder, sum.getValue(), ownWords(),
-                              toIndex(word));
+      update(arith::AtomicRMWKind::addi, word, amount);
     });
   });
 }
@@ -199,6 +199,19 @@ void Gatherer::expand(AccumulateOp op) {
   for (auto [term, slot] : llvm::zip_equal(combine(load(slots), x), slots))
     memref::StoreOp::create(builder, term.getValue(), slot);
   op.erase();
+}
+
+void Gatherer::expand(ArrayRef<AccumulateOp> ops) {
+  llvm::MapVector<Type, SmallVector<AccumulateOp>> inBlocks;
+  for (AccumulateOp op : ops) {
+    Type element = getElementTypeOrSelf(op.getValue());
+    if (isExactSum({builder, op.getValue()}) && !isa<gpu::GPUFuncOp>(kernel))
+      inBlocks[element].push_back(op);
+    else
+      expand(op);
+  }
+  for (const auto &[element, sums] : inBlocks)
+    expandInBlocks(kernel, sums, ownWords());
 }
 
 /// Leaves the whole warp's result in lane 0.
@@ -276,8 +289,7 @@ static LogicalResult expandAccumulates(FunctionOpInterface kernel) {
       return ops[0].emitOpError("needs a memref that is defined at the top "
                                 "level of a function of one block");
     Gatherer gatherer(kernel, words, ops[0].getKind());
-    for (AccumulateOp op : ops)
-      gatherer.expand(op);
+    gatherer.expand(ops);
     gatherer.publish();
   }
   return success();

@@ -245,9 +245,15 @@ Nums branch(Num condition, const Nums &otherwise, function_ref<Nums()> then) {
 
 Nums repeat(ImplicitLocOpBuilder &builder, int64_t count, const Nums &state,
             function_ref<Nums(Num, const Nums &)> body) {
-  Num zero(builder, arith::ConstantIntOp::create(builder, 0, 64));
-  auto op = scf::ForOp::create(builder, zero.getValue(),
-                               zero.integer(count).getValue(),
+  return repeat({builder, arith::ConstantIntOp::create(builder, count, 64)},
+                state, body);
+}
+
+Nums repeat(Num count, const Nums &state,
+            function_ref<Nums(Num, const Nums &)> body) {
+  ImplicitLocOpBuilder &builder = count.getBuilder();
+  Num zero = count.integer(0);
+  auto op = scf::ForOp::create(builder, zero.getValue(), count.getValue(),
                                zero.integer(1).getValue(), valuesOf(state));
   fill(builder, op.getBody(), [&] {
     return body(zero.wrap(op.getInductionVar()),

@@ -121,6 +121,8 @@ Nums branch(Num condition, const Nums &otherwise,
 Nums repeat(mlir::ImplicitLocOpBuilder &builder, int64_t count,
             const Nums &state,
             llvm::function_ref<Nums(Num, const Nums &)> body);
+Nums repeat(Num count, const Nums &state,
+            llvm::function_ref<Nums(Num, const Nums &)> body);
 /// Runs `body` until `pending` holds in no lane. It must leave finished lanes
 /// as they are.
 Nums repeatWhile(const Nums &state,
