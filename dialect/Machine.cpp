@@ -43,11 +43,12 @@ LogicalResult TargetAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   return success();
 }
 
-LogicalResult ConfigAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                 int64_t lanes, int64_t rows, int64_t unroll,
-                                 int64_t leastMarch, int64_t mostMarch,
-                                 int64_t shuffles, int64_t shared,
-                                 int64_t blocks) {
+LogicalResult ConfigAttr::verify(
+    function_ref<InFlightDiagnostic()> emitError, int64_t lanes, int64_t rows,
+    int64_t unroll, int64_t leastMarch, int64_t mostMarch, int64_t shuffles,
+    int64_t shared, int64_t blocks, int64_t width, int64_t height,
+    int64_t loopFields, int64_t loopWork, int64_t pairedWork, int64_t sweepWork,
+    int64_t sliding, int64_t prefetch, int64_t streams, int64_t vectorBits) {
   auto within = [&](StringRef name, int64_t value, int64_t low, int64_t high) {
     if (low <= value && value <= high)
       return true;
@@ -55,14 +56,27 @@ LogicalResult ConfigAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                 << " to " << high << ", not " << value;
     return false;
   };
-  return success(within("lanes", lanes, 1, kMostBlockThreads) &&
-                 within("rows", rows, 1, kMostBlockThreads / lanes) &&
-                 within("unroll", unroll, 1, 8) &&
-                 within("most_march", mostMarch, 0, 1024) &&
-                 within("least_march", leastMarch, mostMarch > 0, mostMarch) &&
-                 within("shuffles", shuffles, 0, 1) &&
-                 within("shared", shared, 0, 1) &&
-                 within("blocks", blocks, 1, 16));
+  if (vectorBits != 0 && (!llvm::isPowerOf2_64(vectorBits) || vectorBits < 64 ||
+                          vectorBits > 1024))
+    return emitError() << "a configuration's vector_bits must be 0 or a power "
+                          "of two from 64 to 1024, not "
+                       << vectorBits;
+  return success(
+      within("lanes", lanes, 1, kMostBlockThreads) &&
+      within("rows", rows, 1, kMostBlockThreads / lanes) &&
+      within("unroll", unroll, 1, 8) &&
+      within("most_march", mostMarch, 0, 1024) &&
+      within("least_march", leastMarch, mostMarch > 0, mostMarch) &&
+      within("shuffles", shuffles, 0, 1) && within("shared", shared, 0, 1) &&
+      within("blocks", blocks, 1, 16) && within("width", width, 1, 1 << 16) &&
+      within("height", height, 1, 1024) &&
+      within("loop_fields", loopFields, 1, 1024) &&
+      within("loop_work", loopWork, 0, 1 << 16) &&
+      within("paired_work", pairedWork, 0, 1 << 16) &&
+      within("sweep_work", sweepWork, 0, 1 << 16) &&
+      within("sliding", sliding, 0, 64) &&
+      within("prefetch", prefetch, 0, 1 << 16) &&
+      within("streams", streams, 0, 1));
 }
 
 TargetAttr halocline::stencil::targetOf(Operation *op) {

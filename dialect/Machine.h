@@ -14,6 +14,8 @@ namespace halocline::stencil {
 inline constexpr llvm::StringLiteral kTargetAttr = "stencil.target";
 /// On a kernel: a ConfigAttr.
 inline constexpr llvm::StringLiteral kConfigAttr = "stencil.config";
+/// On a kernel whose stages read a field before its body overwrites that.
+inline constexpr llvm::StringLiteral kInPlaceAttr = "stencil.in_place";
 /// On a function: a dictionary of the choices that tuning has made.
 inline constexpr llvm::StringLiteral kTuningAttr = "stencil.tuning";
 

@@ -50,11 +50,28 @@ def Stencil_Config : Stencil_Attr<"Config", "config"> {
     | `shuffles` | whether a costly stage passes from lane to lane, and is not computed again |
     | `shared` | whether a block keeps tiles of what it reads in shared memory |
     | `blocks` | the blocks that must fit on one core together, which bounds a thread's registers |
+
+    | Entry | On the CPU |
+    |---|---|
+    | `width`, `height` | a tile's points along the first and the second axis, where the kernel needs tiles; `width` is also the columns of a strip |
+    | `loop_fields` | the fields that independent statements may walk along in one loop |
+    | `loop_work` | the instructions up to which stages and statements share a loop |
+    | `paired_work` | the instructions up to which a loop takes two registers a step, if one is shorter than a cache line |
+    | `sweep_work` | the instructions of a sweep that a vector of columns runs before the next vector does, which is at least one level; with 0 it runs the whole kernel |
+    | `sliding` | the fewest offsets along a row whose loads become shifts between registers; 0 for never |
+    | `prefetch` | how many bytes ahead a loop prefetches when the runtime hints at it; 0 for never |
+    | `streams` | whether stores go past the cache when the runtime hints at it |
+    | `vector_bits` | the width of the vectors; 0 for the target's |
   }];
   let parameters = (ins Stencil_Count<"1">:$lanes, Stencil_Count<"1">:$rows,
       Stencil_Count<"1">:$unroll, Stencil_Count<"0">:$least_march,
       Stencil_Count<"0">:$most_march, Stencil_Count<"0">:$shuffles,
-      Stencil_Count<"0">:$shared, Stencil_Count<"1">:$blocks);
+      Stencil_Count<"0">:$shared, Stencil_Count<"1">:$blocks,
+      Stencil_Count<"4096">:$width, Stencil_Count<"32">:$height,
+      Stencil_Count<"4">:$loop_fields, Stencil_Count<"0">:$loop_work,
+      Stencil_Count<"0">:$paired_work, Stencil_Count<"0">:$sweep_work,
+      Stencil_Count<"0">:$sliding, Stencil_Count<"0">:$prefetch,
+      Stencil_Count<"0">:$streams, Stencil_Count<"0">:$vector_bits);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

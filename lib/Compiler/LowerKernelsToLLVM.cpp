@@ -1,7 +1,7 @@
 // Converts kernels to the LLVM and NVVM dialects with MLIR's own patterns.
 #include "Compiler/Passes.h"
 
-#include "dialect/Stencil.h"
+#include "dialect/Machine.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
@@ -144,6 +144,7 @@ static void allowNegativeOffsets(Operation *op) {
 static void dropKernelAttributes(Operation *kernels) {
   for (auto function : kernels->getRegion(0).getOps<FunctionOpInterface>()) {
     function->removeAttr(halocline::stencil::kGeometryAttr);
+    function->removeAttr(halocline::stencil::kConfigAttr);
     SmallVector<DictionaryAttr> arguments;
     function.getAllArgAttrs(arguments);
     for (DictionaryAttr &attributes : arguments) {

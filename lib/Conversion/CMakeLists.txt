@@ -23,6 +23,8 @@ halocline_mlir_library(HaloclineConversion
     Loops/Strands.cpp
     LoopsToGpu.cpp
     StencilToAffine.cpp
+    Vector/Interior.cpp
+    Vector/Interleaved.cpp
     Vector/LaneShapes.cpp
     Vector/LoopsToVector.cpp
     Vector/Pipelining.cpp

@@ -14,6 +14,9 @@ namespace halocline {
 
 /// In bytes, on the CPU.
 inline constexpr int64_t kCacheLine = 64;
+/// Up to this stride, a CPU loads a row in whole registers and drops what lies
+/// between its elements.
+inline constexpr int64_t kSmallStride = 4;
 /// The threads of a warp.
 inline constexpr int kWarp = 32;
 

@@ -47,6 +47,8 @@ static LogicalResult lower(KernelOp kernel) {
     emitGpuThreads(lowering);
   // With `noalias`, this lets a GPU load through its read-only cache.
   func::FuncOp function = lowering.function.getFunction();
+  if (!gpu)
+    function->setAttr(kConfigAttr, facts->getConfig());
   for (BlockArgument argument : function.getArguments()) {
     unsigned number = argument.getArgNumber();
     auto source = function.getArgAttrOfType<ParamAttr>(number, kParamAttr);

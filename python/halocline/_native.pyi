@@ -7,9 +7,9 @@ from typing import Any, TypeAlias, TypeVar
 from numpy.typing import NDArray
 
 _T = TypeVar("_T")
-# For each flat argument that is a field: the order of its dimensions, whether it is
-# contiguous, its stride group, the argument that it repeats, and if it is read-only.
-Facts: TypeAlias = list[tuple[list[int], bool, int, int, bool] | None]
+# For each flat argument that is a field: the order of its dimensions, its shortest
+# stride, its stride group, the argument that it repeats, and if it is read-only.
+Facts: TypeAlias = list[tuple[list[int], int, int, int, bool] | None]
 
 class View:
     """CUDA memory. A stream of 0 is none, and 1 is the default stream."""

@@ -246,10 +246,10 @@ class Binder:
         parameters = self._trace.parameters
         parameter = Parameter(name, field.dtype, field._form)
         if self._facts and (facts := self._facts[len(parameters)]):
-            order, contiguous, group, same_as, read_only = facts
+            order, step, group, same_as, read_only = facts
             parameter.layout = Layout(
                 tuple(order[: len(field.axes)]),
-                contiguous,
+                step,
                 group if group >= 0 else None,
             )
             self._unite(parameter, same_as if same_as >= 0 else len(parameters))

@@ -46,7 +46,7 @@ class Layout:
 
     # The dimensions from the shortest stride to the longest.
     order: tuple[int, ...]
-    # Whether the first of `order` has a stride of one element.
-    contiguous: bool
+    # The stride of the first of `order` in elements, or 0 if any may come.
+    step: int
     # Fields of one group have equal strides.
     group: int | None

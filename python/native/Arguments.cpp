@@ -46,6 +46,9 @@ void settleStrides(hc_array &array) {
   }
 }
 
+/// Up to this stride, code that knows it moves whole vectors.
+constexpr int64_t kSmallStep = 4;
+
 void findOrder(FieldArgument &field) {
   const hc_array &array = field.view.array;
   int64_t count = std::accumulate(array.extents, array.extents + array.rank,
@@ -60,14 +63,15 @@ void findOrder(FieldArgument &field) {
   std::sort(field.order.begin(), end,
             [&](int32_t a, int32_t b) { return rank(a) < rank(b); });
   int32_t first = field.order[0];
-  field.contiguous = array.rank == 0 || array.extents[first] < 2 ||
-                     array.strides[first] == elementSize(array.type);
+  int64_t step = array.rank == 0 || array.extents[first] < 2
+                     ? 1
+                     : array.strides[first] / elementSize(array.type);
+  field.step = static_cast<int32_t>(step > 0 && step <= kSmallStep ? step : 0);
 }
 
 bool shareStrides(const FieldArgument &a, const FieldArgument &b) {
   const hc_array &x = a.view.array, &y = b.view.array;
-  return a.axes == b.axes && a.order == b.order &&
-         a.contiguous == b.contiguous &&
+  return a.axes == b.axes && a.order == b.order && a.step == b.step &&
          elementSize(x.type) == elementSize(y.type) &&
          std::equal(x.strides, x.strides + x.rank, y.strides);
 }
@@ -83,7 +87,7 @@ bool areOneView(const FieldArgument &a, const FieldArgument &b) {
 void relate(std::vector<Argument> &values) {
   auto &field = std::get<FieldArgument>(values.back());
   auto count = static_cast<int32_t>(values.size()) - 1;
-  bool hasFreeStride = field.view.array.rank > (field.contiguous ? 1 : 0);
+  bool hasFreeStride = field.view.array.rank > (field.step ? 1 : 0);
   for (int32_t i = 0; i < count; ++i) {
     auto *earlier = std::get_if<FieldArgument>(&values[i]);
     if (!earlier)
@@ -113,8 +117,8 @@ void addArray(View view, int64_t form, int32_t axes, bool foreign,
   append(into.signature, field.order);
   append(into.signature,
          std::array<int32_t, 8>{array.type, array.rank, array.device,
-                                array.read_only, field.view.ordinal,
-                                field.contiguous, field.group, field.sameAs});
+                                array.read_only, field.view.ordinal, field.step,
+                                field.group, field.sameAs});
 }
 
 } // namespace

@@ -36,7 +36,8 @@ struct FieldArgument {
   bool readOnly = false;
   /// The dimensions from the shortest stride to the longest.
   std::array<int32_t, 3> order = {};
-  bool contiguous = false;
+  /// The shortest stride in elements, if it is small and positive; else 0.
+  int32_t step = 0;
   /// The first of several arguments that have equal strides, or -1.
   int32_t group = -1;
   /// The first argument that is the same view, whatever its form, or -1.

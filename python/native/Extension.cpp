@@ -77,9 +77,8 @@ private:
     py::list facts;
     for (const Argument &argument : arguments.values) {
       if (const auto *field = std::get_if<FieldArgument>(&argument))
-        facts.append(py::make_tuple(field->order, field->contiguous,
-                                    field->group, field->sameAs,
-                                    field->readOnly));
+        facts.append(py::make_tuple(field->order, field->step, field->group,
+                                    field->sameAs, field->readOnly));
       else
         facts.append(py::none());
     }

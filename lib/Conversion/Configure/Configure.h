@@ -11,10 +11,15 @@ namespace halocline {
 struct Config {
   int64_t lanes = 1, rows = 1, unroll = 1, leastMarch = 0, mostMarch = 0;
   int64_t shuffles = 0, shared = 0, blocks = 1;
+  int64_t width = 4096, height = 32, loopFields = 4, loopWork = 0,
+          pairedWork = 0;
+  int64_t sweepWork = 0, sliding = 0, prefetch = 0, streams = 0, vectorBits = 0;
 
   stencil::ConfigAttr get(mlir::MLIRContext *context) const {
-    return stencil::ConfigAttr::get(context, lanes, rows, unroll, leastMarch,
-                                    mostMarch, shuffles, shared, blocks);
+    return stencil::ConfigAttr::get(
+        context, lanes, rows, unroll, leastMarch, mostMarch, shuffles, shared,
+        blocks, width, height, loopFields, loopWork, pairedWork, sweepWork,
+        sliding, prefetch, streams, vectorBits);
   }
 };
 

@@ -8,19 +8,9 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-/// The columns of a strip that is swept level by level: long enough for the
-/// prefetcher, and short enough for its column buffers to stay in the cache.
-static constexpr int64_t kWideStrip = 256;
-/// The columns of a strip whose carries stay in registers.
-static constexpr int64_t kNarrowStrip = 16;
-/// A sweep that writes nothing and costs at most this takes long batches of
-/// levels, and needs no prefetching.
-static constexpr int64_t kLightSweep = 12;
-static constexpr int64_t kLightBatch = 8;
-/// Up to this cost, a sweep takes short batches. A dearer one would wait for
-/// its own recurrence.
-static constexpr int64_t kBatchedSweep = 48;
-static constexpr int64_t kBatch = 3;
+/// Each level of each field is a stream, and the hardware follows about so
+/// many.
+static constexpr int64_t kMostLevels = 8;
 
 namespace {
 class ColumnNest {
@@ -33,7 +23,6 @@ public:
   void emit();
 
 private:
-  bool prefersLevels() const;
   void allocate(Value value, Type element, int64_t &bytes);
   void allocateRows(int64_t &bytes);
   void forEachColumn(Point point,
@@ -49,6 +38,8 @@ private:
   int lane;
   CpuTile tile;
   int64_t levelsAhead = 0;
+  /// Whether each level of a strip is finished before the next.
+  bool byLevels = false;
   int64_t width = 1;
   int64_t bytesPerLevel = 0;
   /// The buffer of each column, and the row of each number that outlives a
@@ -57,31 +48,12 @@ private:
 };
 } // namespace
 
-/// Whether to finish each level of a strip before the next. That streams
-/// through memory and overlaps the columns' recurrences, at the price of
-/// keeping the carries in memory. It does not pay where the columns are
-/// themselves contiguous.
-bool ColumnNest::prefersLevels() const {
-  if (lane == kNoAxis)
-    return false;
-
-  int64_t votes = 0;
-  body.walk([&](Operation *op) {
-    if (!isa<ReadOp, WriteOp>(op) || !isa<SweepOp>(op->getParentOp()))
-      return;
-
-    Value field = op->getOperand(isa<WriteOp>(op) ? 1 : 0);
-    if (const Dimension *across = cast<FieldType>(field.getType()).find(lane))
-      votes += across->stride == 1 ? 1 : -1;
-  });
-  return votes >= 0;
-}
-
 void ColumnNest::allocate(Value value, Type element, int64_t &bytes) {
-  buffers[value] = viewWorkspace(lowering, element, bytes);
+  buffers[value] =
+      viewWorkspace(lowering, element, lowering.function.constant(bytes));
   // The extra line keeps the buffers in different cache sets.
   bytes += llvm::alignTo(width * storageBytes(element), kCacheLine) +
-           (width == kWideStrip ? kCacheLine : 0);
+           (byLevels ? kCacheLine : 0);
 }
 
 void ColumnNest::allocateRows(int64_t &bytes) {
@@ -157,8 +129,12 @@ void ColumnNest::emitSegment(ArrayRef<Operation *> ops, SweepOp next,
 /// since their loads and stores would be much of its work.
 void ColumnNest::emitSweep(SweepOp sweep, const Point &point) {
   int64_t cost = KernelFacts::getCost(sweep);
-  bool isLight = sweep.getOps<WriteOp>().empty() && cost <= kLightSweep;
-  int64_t batch = isLight ? kLightBatch : cost <= kBatchedSweep ? kBatch : 1;
+  int64_t batch = std::clamp<int64_t>(facts.getConfig().getSweepWork() /
+                                          std::max<int64_t>(cost, 1),
+                                      1, kMostLevels);
+  bool writes = !sweep.getOps<WriteOp>().empty();
+  if (writes)
+    batch = std::min(batch, kMostLevels / 2 - 1);
   Value depth = lowering.function.constant(batch);
   auto [low, high] = PointEmitter(lowering, point).getLevels(sweep);
   OpBuilder::InsertionGuard guard(builder);
@@ -168,7 +144,8 @@ void ColumnNest::emitSweep(SweepOp sweep, const Point &point) {
   Value end = arith::AddIOp::create(builder, first, depth);
   end = arith::MinSIOp::create(builder, end, high);
   // Each level is a jump that the hardware does not foresee.
-  levelsAhead = isLight ? 0 : batch;
+  levelsAhead =
+      batch == kMostLevels || facts.getConfig().getPrefetch() == 0 ? 0 : batch;
   forEachColumn(point, [&](PointEmitter &emitter, Value position) {
     SmallVector<Value> carries = llvm::map_to_vector(
         sweep.getResults(), [&](Value carry) { return emitter.lookup(carry); });
@@ -195,9 +172,9 @@ void ColumnNest::emitByLevels(const Point &point) {
 }
 
 void ColumnNest::emit() {
-  bool byLevels = prefersLevels();
+  byLevels = lane != kNoAxis && facts.getConfig().getSweepWork() > 0;
   if (lane != kNoAxis)
-    width = byLevels ? kWideStrip : kNarrowStrip;
+    width = facts.getConfig().getWidth();
   Geometry geometry;
   if (byLevels)
     allocateRows(geometry.workspace);

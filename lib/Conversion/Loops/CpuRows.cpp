@@ -8,12 +8,6 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-/// Rows that are prefetched must stay in the first cache until they are used.
-static constexpr int64_t kPrefetchBudget = 32 << 10;
-/// How far ahead a loop prefetches, in bytes, if no other loop interrupts it.
-static constexpr int64_t kPrefetchDistance = 512;
-/// Past this cost, strands that shared a loop would run out of registers.
-static constexpr int64_t kSharedLoopCost = 80;
 /// If the parts of a body repeat fewer loads, it is not worth compiling whole.
 static constexpr int64_t kRepeatedLoads = 4;
 
@@ -28,14 +22,13 @@ class RowNest {
 public:
   explicit RowNest(KernelLowering &lowering)
       : lowering(lowering), facts(lowering.facts), builder(lowering.builder),
-        lane(facts.getParallelAxis(0)), row(facts.getParallelAxis(1)),
-        plane(facts.getParallelAxis(2)), tile(lowering), rings(lowering, tile) {
-  }
+        config(facts.getConfig()), lane(facts.getParallelAxis(0)),
+        row(facts.getParallelAxis(1)), plane(facts.getParallelAxis(2)),
+        tile(lowering), rings(lowering, tile) {}
 
   void emit();
 
 private:
-  bool reusesPlanes() const;
   void planPrefetches(bool hasOneLoop);
   SmallVector<Group> groupStrands(const Group &members) const;
   Value emitDueTest(Block &block, const Point &point);
@@ -47,6 +40,7 @@ private:
   KernelLowering &lowering;
   const KernelFacts &facts;
   ImplicitLocOpBuilder &builder;
+  ConfigAttr config;
   int lane, row, plane;
   CpuTile tile;
   Rings rings;
@@ -60,19 +54,13 @@ private:
 };
 } // namespace
 
-bool RowNest::reusesPlanes() const {
-  return plane != kNoAxis &&
-         llvm::any_of(facts.getSources(), [&](const Source &source) {
-           return source.axes[plane] && span(source.reach, plane) > 0;
-         });
-}
-
 /// The hardware follows plain streams better than hints do, but loses those
 /// that pause for other loops or jump between tiles. So what is new of each
 /// field is asked for, by the strand that has the most arithmetic to hide the
 /// wait: the next row, or with one loop what comes a little further on.
 void RowNest::planPrefetches(bool hasOneLoop) {
-  if (row == kNoAxis || (rings.empty() && !reusesPlanes()))
+  if (config.getPrefetch() == 0 || row == kNoAxis ||
+      (rings.empty() && !reusesPlanes(facts)))
     return;
   llvm::MapVector<Value, std::pair<int64_t, int64_t>> leads;
   facts.getKernel().walk([&](ReadOp read) {
@@ -99,7 +87,7 @@ void RowNest::planPrefetches(bool hasOneLoop) {
         strands, [&](auto &a, auto &b) { return slack(a) < slack(b); });
     const Offset high = KernelFacts::getReach(strand->block).high;
     Offset ahead =
-        hasOneLoop ? along(lane, kPrefetchDistance / size) : along(row, 1);
+        hasOneLoop ? along(lane, config.getPrefetch() / size) : along(row, 1);
     prefetches[strand].emplace_back(
         field, ahead + along(plane, lead.first - on(high, plane)) +
                    along(row, lead.second - high[row]));
@@ -107,13 +95,13 @@ void RowNest::planPrefetches(bool hasOneLoop) {
   if (leads.empty())
     return;
   KernelFunction &function = lowering.function;
-  Value length = arith::SubIOp::create(builder, function.boxHigh(lane),
-                                       function.boxLow(lane));
   shouldPrefetch = function.prefetches();
-  if (!hasOneLoop && rings.getWidth() * bytes > kPrefetchBudget)
+  // Rows that are prefetched must stay in the first cache until they are used.
+  int64_t longest = facts.getTarget().getFirstCache() / bytes;
+  if (!hasOneLoop)
     shouldPrefetch = lowering.both(
         shouldPrefetch,
-        lowering.atMost(length, function.constant(kPrefetchBudget / bytes)));
+        lowering.atMost(tile.getExtent(lane), function.constant(longest)));
 }
 
 /// Strands that span the same part of a row share a loop, which mixes their
@@ -126,6 +114,13 @@ SmallVector<Group> RowNest::groupStrands(const Group &members) const {
     Reach reach = KernelFacts::getReach(strand->block);
     return std::pair(-span(reach, lane), on(reach.low, lane));
   };
+  // A stage must have its whole row before the body overwrites its neighbours.
+  auto readsOverwritten = [&](const Strand *strand) {
+    return llvm::any_of(strand->block->getOps<ReadOp>(), [&](ReadOp read) {
+      return facts.isWritten(read.getField()) &&
+             on(read.getOffset(), lane) != 0;
+    });
+  };
   std::multimap<int64_t, const Strand *> widestFirst;
   for (const Strand *strand : members)
     widestFirst.emplace(key(strand).first, strand);
@@ -135,7 +130,9 @@ SmallVector<Group> RowNest::groupStrands(const Group &members) const {
     int64_t own = strand->getCost();
     if (groups.empty() || key(groups.back().front()) != key(strand) ||
         groups.back().back()->block == strand->block ||
-        cost + own > kSharedLoopCost) {
+        cost + own > config.getLoopWork() ||
+        (isa<KernelOp>(strand->block->getParentOp()) &&
+         llvm::any_of(groups.back(), readsOverwritten))) {
       groups.emplace_back();
       cost = 0;
     }
@@ -230,6 +227,7 @@ void RowNest::emitPoint(const Strand &strand, Point point) {
   PointHooks hooks;
   hooks.laneAxis = lane;
   hooks.streams = streams;
+  hooks.readsAcrossRows = true;
   // A stage's own point already lies as far out as the stage reaches.
   hooks.overhang = reach;
   hooks.stage = [&](OpResult result, const Offset &offset) {
@@ -259,7 +257,11 @@ void RowNest::emit() {
     isCrowded = emitCrowdingTest(lowering, wholeBody);
   Geometry geometry;
   geometry.order.assign(facts.getParallelAxes());
-  geometry.workspace = rings.allocate();
+  geometry.whole = facts.getOverwrittenAxes();
+  bool hasTiles = !rings.empty() || reusesPlanes(facts);
+  if (!hasTiles)
+    tile.joinRows();
+  rings.allocate(geometry);
   geometry.cost = std::max<int64_t>(1, KernelFacts::getCost(facts.getKernel()));
   // Each part of the box warms its stages up again, so none should be thin.
   geometry.tile = {64, 1 + 7 * std::min<int64_t>(rings.getWarmUp(row), 1),
@@ -269,14 +271,14 @@ void RowNest::emit() {
   SmallVector<Group> groups = groupStrands(
       llvm::to_vector_of<const Strand *>(llvm::make_pointer_range(strands)));
   planPrefetches(groups.size() == 1);
-  if (lane != kNoAxis &&
+  if (lane != kNoAxis && config.getStreams() &&
       llvm::any_of(facts.getKernel().getBody()->getArguments(),
                    KernelFacts::isWrittenOnly))
     streams = lowering.function.streams();
-  if (reusesPlanes())
-    tile.split(row, kTileRows);
-  if (!rings.empty() || reusesPlanes())
-    tile.split(lane, rings.getWidth());
+  if (reusesPlanes(facts) && !geometry.whole[row])
+    tile.split(row, config.getHeight());
+  if (hasTiles && !geometry.whole[lane])
+    tile.split(lane, config.getWidth());
   Point point;
   for (int axis : {plane, row})
     if (axis != kNoAxis)

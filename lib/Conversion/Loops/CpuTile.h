@@ -9,7 +9,7 @@ namespace halocline {
 
 /// The workspace from byte `start` on, as a flat memref that holds `element`s.
 mlir::Value viewWorkspace(KernelLowering &lowering, mlir::Type element,
-                          int64_t start);
+                          mlir::Value start);
 
 /// A part of the box. Each method that opens a loop leaves the builder inside
 /// it; given kNoAxis, it opens nothing and returns null.
@@ -18,6 +18,11 @@ public:
   /// Starts as the whole box.
   explicit CpuTile(KernelLowering &lowering) : lowering(lowering) {}
 
+  /// Where the rows of the box follow one another in every field, and nothing
+  /// tells them apart, makes them one long row; and likewise its planes.
+  void joinRows();
+  /// The box's points along `axis`.
+  mlir::Value getExtent(int axis);
   /// Opens a loop over pieces of at most `size` points along `axis`, and
   /// becomes the current piece.
   void split(int axis, int64_t size);
@@ -36,8 +41,12 @@ private:
   mlir::AffineMap getEnd(int axis, int64_t extra,
                          llvm::SmallVectorImpl<mlir::Value> &operands);
 
+  mlir::Value getBoxEnd(int axis);
+
   KernelLowering &lowering;
   Point starts;
+  /// Where the box ends, if rows have been joined.
+  Point ends;
   stencil::Offset sizes = {};
 };
 

@@ -40,6 +40,17 @@ bool KernelFacts::isWrittenOnly(Value field) {
          isa<WriteOp>(*field.user_begin());
 }
 
+AxisSet KernelFacts::getOverwrittenAxes() const {
+  AxisSet axes;
+  for (const Source &source : sources)
+    if (auto read = dyn_cast<ReadOp>(source.op);
+        read && isWritten(read.getField()) && kernel->hasAttr(kInPlaceAttr))
+      for (int axis : parallelAxes)
+        if (source.reach.low[axis] != 0 || source.reach.high[axis] != 0)
+          axes.set(axis);
+  return axes;
+}
+
 Reach KernelFacts::getReach(Block *block) {
   Reach reach;
   if (auto stage = dyn_cast<StageOp>(block->getParentOp())) {
@@ -153,7 +164,7 @@ LogicalResult KernelFacts::check(Operation *op) const {
   if (!isa<StageOp>(op->getParentOp()))
     return success();
   for (Value operand : op->getOperands()) {
-    if (isWritten(operand))
+    if (isWritten(operand) && !kernel->hasAttr(kInPlaceAttr))
       return op->emitOpError()
              << "cannot use, in a stage, a field that the kernel writes";
     if (operand.getParentBlock() != op->getBlock() && !isInvariant(operand))

@@ -73,6 +73,9 @@ public:
   }
   bool isInvariant(mlir::Value value) const;
   bool isWritten(mlir::Value field) const { return written.contains(field); }
+  /// The axes along which it takes a field that it writes at other points than
+  /// its own. Only a kernel that updates in place has any.
+  stencil::AxisSet getOverwrittenAxes() const;
   /// Whether one `write` is all that the kernel does with `field`.
   static bool isWrittenOnly(mlir::Value field);
 

@@ -48,6 +48,30 @@ void KernelLowering::enterIf(Value condition) {
             .thenYield());
 }
 
+std::pair<Value, Value> KernelLowering::getExtremes(Value field) {
+  auto &[lowest, highest] = extremes[field];
+  if (lowest)
+    return {lowest, highest};
+  OpBuilder::InsertionGuard guard(builder);
+  while (builder.getBlock() != &function.getFunction().front())
+    builder.setInsertionPoint(builder.getBlock()->getParentOp());
+  lowest = highest = function.constant(0);
+  for (const Dimension &dimension :
+       cast<FieldType>(field.getType()).getDimensions()) {
+    Value stride = function.stride(field, dimension.axis);
+    Value first = builder.createOrFold<arith::MulIOp>(
+        function.low(field, dimension.axis), stride);
+    Value last = builder.createOrFold<arith::MulIOp>(
+        add(function.high(field, dimension.axis), -1), stride);
+    bool rises = dimension.stride > 0;
+    lowest = builder.createOrFold<arith::AddIOp>(
+        rises ? first : arith::MinSIOp::create(builder, first, last), lowest);
+    highest = builder.createOrFold<arith::AddIOp>(
+        rises ? last : arith::MaxSIOp::create(builder, first, last), highest);
+  }
+  return {lowest, highest};
+}
+
 PointEmitter::PointEmitter(KernelLowering &lowering, Point point,
                            PointHooks hooks)
     : lowering(lowering), function(lowering.function),
@@ -159,8 +183,8 @@ Place PointEmitter::locate(Value field, Point base, Offset offset) {
   int64_t immediate = 0;
   for (const Dimension &dimension :
        cast<FieldType>(field.getType()).getDimensions()) {
-    if (dimension.stride == 1)
-      immediate += offset[dimension.axis];
+    if (dimension.stride >= 1 && dimension.stride <= kSmallStride)
+      immediate += dimension.stride * offset[dimension.axis];
     else if (offset[dimension.axis] != 0)
       rows[dimension.axis] = function.constant(offset[dimension.axis]);
   }
@@ -190,6 +214,28 @@ Value PointEmitter::keepInReach(const Source &source, int axis,
   return index;
 }
 
+/// Whether an element lies between the field's lowest and highest. Only the
+/// point's own part along the `free` axes is compared, which all reads share;
+/// the rest of the offset goes into bounds that many rows share.
+Value PointEmitter::liesInField(Value field, const Point &base,
+                                const Offset &offset, AxisSet free) {
+  Point moving, rest;
+  for (const Dimension &dimension :
+       cast<FieldType>(field.getType()).getDimensions()) {
+    int axis = dimension.axis;
+    moving[axis] = free[axis] ? base[axis] : Value();
+    rest[axis] = lowering.add(free[axis] ? Value() : base[axis], offset[axis]);
+  }
+  Value ofPoint = function.offset(builder, field, moving);
+  Value ofRest = function.offset(builder, field, rest);
+  auto [lowest, highest] = lowering.getExtremes(field);
+  Value above = lowering.atMost(
+      builder.createOrFold<arith::SubIOp>(lowest, ofRest), ofPoint);
+  return lowering.both(
+      above, lowering.atMost(ofPoint, builder.createOrFold<arith::SubIOp>(
+                                          highest, ofRest)));
+}
+
 Value PointEmitter::emitRead(const Sample &sample) {
   const Source &source = lowering.facts.getSources()[sample.first];
   auto read = cast<ReadOp>(source.op);
@@ -198,6 +244,17 @@ Value PointEmitter::emitRead(const Sample &sample) {
   Point base;
   Offset offset = sample.second;
   Value wanted = lowering.facts.isWritten(field) ? hooks.owned : Value();
+
+  // The axes along which it may run on into the field's next row. A step too
+  // far along the slowest would leave the field in whole rows, so that clamps.
+  AxisSet free;
+  SmallVector<int, 3> order = read.getField().getType().getOrder();
+  if (hooks.readsAcrossRows && order.size() > 1 &&
+      order.front() == hooks.laneAxis && source.axes[hooks.laneAxis])
+    if (int64_t stride = read.getField().getType().find(order.front())->stride;
+        stride >= 1 && stride <= kSmallStride)
+      free = AxisSet(source.axes).reset(order.back());
+  bool runsOn = false;
 
   for (const Dimension &dimension : read.getField().getType().getDimensions()) {
     int axis = dimension.axis;
@@ -212,10 +269,11 @@ Value PointEmitter::emitRead(const Sample &sample) {
     // Clamping would part the lanes of a vector, so those are masked.
     bool mask = axis == hooks.laneAxis && source.axes[axis];
     // In a written field it would land on a point that another thread owns.
-    mask |= lowering.facts.isWritten(field) && !isColumn &&
+    mask |= lowering.facts.isWritten(field) && !isColumn && free.none() &&
             axis != lowering.facts.getSequentialAxis();
     for (int side : kSides) {
-      if (!read.isGuarded(axis, side))
+      runsOn |= free[axis] && read.isGuarded(axis, side);
+      if (free[axis] || !read.isGuarded(axis, side))
         continue;
       Value index = lowering.add(base[axis], offset[axis]);
       Value edge =
@@ -241,6 +299,8 @@ Value PointEmitter::emitRead(const Sample &sample) {
   if (auto filled = lowering.filled.find(field);
       filled != lowering.filled.end())
     return filled->second(base, offset);
+  if (runsOn)
+    wanted = lowering.both(wanted, liesInField(field, base, offset, free));
   Place place = locate(field, base, offset);
   if (!wanted)
     return loadElement(builder, place.memory, place.offset);

@@ -22,6 +22,8 @@ struct KernelLowering {
   mlir::Value atMost(mlir::Value a, mlir::Value b);
   /// Moves the builder into a new `scf.if`, unless `condition` is null.
   void enterIf(mlir::Value condition);
+  /// The offsets of a field's lowest and highest elements in memory.
+  std::pair<mlir::Value, mlir::Value> getExtremes(mlir::Value field);
 
   const KernelFacts &facts;
   KernelFunction function;
@@ -32,6 +34,9 @@ struct KernelLowering {
   llvm::DenseMap<mlir::Value,
                  std::function<mlir::Value(Point, const stencil::Offset &)>>
       filled;
+
+private:
+  llvm::DenseMap<mlir::Value, std::pair<mlir::Value, mlir::Value>> extremes;
 };
 
 /// An element of a flat memref.
@@ -60,6 +65,9 @@ struct PointHooks {
   std::function<mlir::Value(mlir::Value)> saved;
   /// Neighbours along this axis become the lanes of a vector.
   int laneAxis = kNoAxis;
+  /// Whether a guarded read may land anywhere between the lowest and the
+  /// highest element of its field. Nearly all rows then need no guard at all.
+  bool readsAcrossRows = false;
   /// If given, whether to write past the cache what the kernel never reads.
   mlir::Value streams;
   /// If not 0, each level of a sweep asks the cache for the one this far on.
@@ -124,6 +132,8 @@ private:
   mlir::Value indexAt(int axis);
   Place locate(mlir::Value field, Point base, stencil::Offset offset);
   mlir::Value keepInReach(const Source &source, int axis, int64_t offset);
+  mlir::Value liesInField(mlir::Value field, const Point &base,
+                          const stencil::Offset &offset, stencil::AxisSet free);
   mlir::Value emitRead(const Sample &sample);
   void emitWrite(stencil::WriteOp write);
   void prefetchLevel(stencil::SweepOp sweep);

@@ -8,16 +8,21 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-/// The points of a row in a tile. Every cut in a row breaks a stream of memory,
-/// so tiles are as wide as the workspace that their rings take allows.
-static constexpr int64_t kWidestTile = 4096;
-static constexpr int64_t kNarrowestTile = 512;
-static constexpr int64_t kRingBudget = 2 << 20;
+/// A ring's rows have a multiple of this many elements, so they start lines.
+static constexpr int64_t kRowUnit = 16;
 
-Rings::Rings(KernelLowering &lowering, CpuTile &tile)
-    : lowering(lowering), facts(lowering.facts), builder(lowering.builder),
-      tile(tile), lane(facts.getParallelAxis(0)), row(facts.getParallelAxis(1)),
-      plane(facts.getParallelAxis(2)) {
+bool halocline::reusesPlanes(const KernelFacts &facts) {
+  int plane = facts.getParallelAxis(2);
+  return plane != kNoAxis &&
+         llvm::any_of(facts.getSources(), [&](const Source &source) {
+           return source.axes[plane] && span(source.reach, plane) > 0;
+         });
+}
+
+RingShapes::RingShapes(const KernelFacts &facts, int64_t height)
+    : facts(facts), lane(facts.getParallelAxis(0)),
+      row(facts.getParallelAxis(1)), plane(facts.getParallelAxis(2)),
+      height(height) {
   Block &body = *facts.getKernel().getBody();
   for (StageOp stage : body.getOps<StageOp>()) {
     Reach reach = KernelFacts::getReach(stage.getBody());
@@ -35,15 +40,25 @@ Rings::Rings(KernelLowering &lowering, CpuTile &tile)
   for (auto &[stage, ring] : rings)
     measureLags(stage->getRegion(0).front(), ring.reach.high);
   measureLags(body, {});
-  // A ring of 2^n rows finds its slots without a division.
-  for (auto &[stage, ring] : rings)
-    if (row != kNoAxis && on(ring.lag, plane) == 0)
-      ring.lag[row] =
-          static_cast<int64_t>(llvm::NextPowerOf2(ring.lag[row])) - 1;
+  for (auto &[stage, ring] : rings) {
+    int64_t rows = (on(ring.lag, plane) + 1) * (height + span(ring.reach, row));
+    if (on(ring.lag, plane) == 0) {
+      // A ring of 2^n rows finds its slots without a division.
+      rows = static_cast<int64_t>(llvm::NextPowerOf2(on(ring.lag, row)));
+      if (row != kNoAxis)
+        ring.lag[row] = rows - 1;
+    }
+    for (Type type : stage->getResultTypes()) {
+      ring.starts.push_back(bytesPerPoint);
+      bytesPerPoint += llvm::alignTo(
+          rows * storageBytes(cast<TempType>(type).getElementType()),
+          kCacheLine / kRowUnit);
+    }
+  }
 }
 
 /// `at` is where `block` is evaluated, from the row that the body is at.
-void Rings::measureLags(Block &block, const Offset &at) {
+void RingShapes::measureLags(Block &block, const Offset &at) {
   std::set<Sample> seen;
   SmallVector<std::pair<Block *, Offset>> pending = {{&block, at}};
   while (!pending.empty()) {
@@ -65,42 +80,44 @@ void Rings::measureLags(Block &block, const Offset &at) {
   }
 }
 
-/// Gives the rings their pitches for the tile's width. Calls `place` with each
-/// buffer's element and first byte, and returns the bytes that all take.
-int64_t Rings::layOut(function_ref<void(Ring &, Type, int64_t)> place) {
-  int64_t bytes = 0;
-  for (auto &[stage, ring] : rings) {
-    // An odd number of lines keeps a ring's rows in different cache sets.
-    ring.pitch =
-        (llvm::divideCeilSigned(width + span(ring.reach, lane), 16) | 1) * 16;
-    int64_t rows =
-        on(ring.lag, plane) == 0
-            ? on(ring.lag, row) + 1
-            : (ring.lag[plane] + 1) * (kTileRows + span(ring.reach, row));
-    for (Type type : stage->getResultTypes()) {
-      Type element = cast<TempType>(type).getElementType();
-      place(ring, element, bytes);
-      bytes +=
-          llvm::alignTo(rows * ring.pitch * storageBytes(element), kCacheLine);
-    }
-  }
-  return bytes;
-}
-
-int64_t Rings::allocate() {
-  width = kWidestTile;
-  while (width > kNarrowestTile && layOut([](auto &&...) {}) > kRingBudget)
-    width /= 2;
-  return layOut([&](Ring &ring, Type element, int64_t start) {
-    ring.buffers.push_back(viewWorkspace(lowering, element, start));
-  });
-}
-
-int64_t Rings::getWarmUp(int axis) const {
+int64_t RingShapes::getWarmUp(int axis) const {
   int64_t points = 0;
   for (const auto &[stage, ring] : rings)
     points = std::max(points, span(ring.reach, axis));
   return points;
+}
+
+Rings::Rings(KernelLowering &lowering, CpuTile &tile)
+    : RingShapes(lowering.facts, lowering.facts.getConfig().getHeight()),
+      lowering(lowering), builder(lowering.builder), tile(tile) {}
+
+void Rings::allocate(Geometry &geometry) {
+  if (empty())
+    return;
+  KernelFunction &function = lowering.function;
+  // The rings are as narrow as the box allows, to take few pages and lines.
+  Value length = tile.getExtent(lane);
+  int64_t most = getWarmUp(lane) + 2 * kRowUnit;
+  if (geometry.whole[lane]) {
+    geometry.workspacePerLevel = getBytesPerPoint();
+  } else {
+    int64_t width = facts.getConfig().getWidth();
+    length = arith::MinSIOp::create(builder, length, function.constant(width));
+    most += width;
+  }
+  geometry.workspace = most * getBytesPerPoint();
+  // An odd number of units keeps a ring's rows in different cache sets.
+  pitch = arith::AndIOp::create(
+      builder, lowering.add(length, getWarmUp(lane) + kRowUnit - 1),
+      function.constant(-kRowUnit));
+  pitch = arith::OrIOp::create(builder, pitch, function.constant(kRowUnit));
+  for (auto &[stage, ring] : rings)
+    for (auto [type, start] :
+         llvm::zip_equal(stage->getResultTypes(), ring.starts))
+      ring.buffers.push_back(
+          viewWorkspace(lowering, cast<TempType>(type).getElementType(),
+                        builder.createOrFold<arith::MulIOp>(
+                            pitch, function.constant(start))));
 }
 
 Value Rings::locate(const Ring &ring, const Point &point,
@@ -115,22 +132,23 @@ Value Rings::locate(const Ring &ring, const Point &point,
     return arith::RemUIOp::create(
         builder, position, lowering.function.constant(ring.lag[axis] + 1));
   };
-  auto scaleAndAdd = [&](Value value, int64_t scale, Value term) -> Value {
-    Value product = arith::MulIOp::create(builder, value,
-                                          lowering.function.constant(scale));
-    return arith::AddIOp::create(builder, product, term);
+  auto scaleAndAdd = [&](Value value, Value scale, Value term) -> Value {
+    return arith::AddIOp::create(
+        builder, arith::MulIOp::create(builder, value, scale), term);
   };
   Value line;
   if (on(ring.lag, plane) > 0) {
     Value inPlane = fromFirst(row, offset[row]);
-    line = scaleAndAdd(slot(plane), kTileRows + span(ring.reach, row), inPlane);
+    line = scaleAndAdd(
+        slot(plane), lowering.function.constant(height + span(ring.reach, row)),
+        inPlane);
   } else if (on(ring.lag, row) > 0) {
     line = slot(row);
   }
   Value index =
       arith::SubIOp::create(builder, point[lane], tile.getStart(lane));
   if (line)
-    index = scaleAndAdd(line, ring.pitch, index);
+    index = scaleAndAdd(line, pitch, index);
   return lowering.add(index, offset[lane] - ring.reach.low[lane]);
 }
 

@@ -7,9 +7,6 @@
 
 namespace halocline {
 
-/// The rows of a tile, where one plane reuses what another has brought in.
-inline constexpr int64_t kTileRows = 32;
-
 /// Both give 0 for kNoAxis.
 inline int64_t on(const stencil::Offset &offset, int axis) {
   return axis == stencil::kNoAxis ? 0 : offset[axis];
@@ -18,19 +15,52 @@ inline int64_t span(const Reach &reach, int axis) {
   return on(reach.high, axis) - on(reach.low, axis);
 }
 
-class Rings {
+/// Whether a kernel takes a field or a stage in several planes.
+bool reusesPlanes(const KernelFacts &facts);
+
+/// Which stages are buffered, and how much of each is kept.
+class RingShapes {
 public:
-  /// Finds the stages to buffer. Points are placed from the start of `tile`.
-  Rings(KernelLowering &lowering, CpuTile &tile);
+  /// For tiles of `height` rows.
+  RingShapes(const KernelFacts &facts, int64_t height);
 
   bool empty() const { return rings.empty(); }
   auto getStages() const { return llvm::make_first_range(rings); }
   /// How many points before a tile the stages begin.
   int64_t getWarmUp(int axis) const;
+  /// What all the rings take for each point of a row.
+  int64_t getBytesPerPoint() const { return bytesPerPoint; }
 
-  /// Chooses the tile's width, and returns the bytes of workspace.
-  int64_t allocate();
-  int64_t getWidth() const { return width; }
+protected:
+  /// The most recent rows or planes of one stage.
+  struct Ring {
+    Reach reach;
+    /// How many rows or planes it keeps behind the newest, by axis.
+    stencil::Offset lag = {};
+    /// For each result, the bytes a point that come before its buffer.
+    llvm::SmallVector<int64_t> starts;
+    llvm::SmallVector<mlir::Value> buffers;
+  };
+
+  const KernelFacts &facts;
+  int lane, row, plane;
+  int64_t height;
+  llvm::MapVector<mlir::Operation *, Ring> rings;
+
+private:
+  void measureLags(mlir::Block &block, const stencil::Offset &at);
+
+  int64_t bytesPerPoint = 0;
+};
+
+class Rings : public RingShapes {
+public:
+  /// Points are placed from the start of `tile`.
+  Rings(KernelLowering &lowering, CpuTile &tile);
+
+  /// Lays the rings out for the rows of a tile, and asks `geometry` for the
+  /// workspace. If that keeps rows whole, they may have any length.
+  void allocate(Geometry &geometry);
 
   /// Null if the result's stage has no ring.
   mlir::Value load(mlir::OpResult result, const Point &point,
@@ -39,29 +69,14 @@ public:
   void store(stencil::StageOp stage, const Point &point, PointEmitter &emitter);
 
 private:
-  /// The most recent rows or planes of one stage.
-  struct Ring {
-    Reach reach;
-    /// How many rows or planes it keeps behind the newest, by axis.
-    stencil::Offset lag = {};
-    /// In elements.
-    int64_t pitch = 0;
-    /// One for each result.
-    llvm::SmallVector<mlir::Value> buffers;
-  };
-
-  void measureLags(mlir::Block &block, const stencil::Offset &at);
-  int64_t layOut(llvm::function_ref<void(Ring &, mlir::Type, int64_t)> place);
   mlir::Value locate(const Ring &ring, const Point &point,
                      const stencil::Offset &offset);
 
   KernelLowering &lowering;
-  const KernelFacts &facts;
   mlir::ImplicitLocOpBuilder &builder;
   CpuTile &tile;
-  int lane, row, plane;
-  int64_t width = 0;
-  llvm::MapVector<mlir::Operation *, Ring> rings;
+  /// The elements from one row of a ring to the next.
+  mlir::Value pitch;
 };
 
 } // namespace halocline

@@ -9,11 +9,6 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-/// Large arrays tend to start at the same offset in a page, so their rows meet
-/// in one set of the first cache, which has 8 ways, and a load looks as if it
-/// depended on a store to another. Few fields a loop keep both from mattering.
-static constexpr size_t kMostFields = 4;
-
 using Ops = llvm::SetVector<Operation *>;
 
 int64_t Strand::getCost() const {
@@ -120,7 +115,8 @@ SmallVector<Strand> halocline::splitBody(const KernelFacts &facts) {
     Ops joined = loops.back();
     joined.insert_range(statement);
     if (loops.back().empty() ||
-        findFields(facts, joined.getArrayRef()).size() <= kMostFields)
+        static_cast<int64_t>(findFields(facts, joined.getArrayRef()).size()) <=
+            facts.getConfig().getLoopFields())
       loops.back() = joined;
     else
       loops.push_back(statement);
@@ -150,5 +146,6 @@ Value halocline::emitCrowdingTest(KernelLowering &lowering,
     marks = arith::OrIOp::create(builder, marks,
                                  arith::ShLIOp::create(builder, one, part));
   }
-  return lowering.atMost(function.constant(kMostFields), crowd);
+  return lowering.atMost(
+      function.constant(lowering.facts.getConfig().getLoopFields()), crowd);
 }

@@ -2,7 +2,7 @@
 
 #include "Conversion/Vector/LaneShapes.h"
 
-#include "dialect/Stencil.h"
+#include "Conversion/KernelFunction.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -15,6 +15,7 @@ std::optional<LaneShapes> LaneShapes::analyse(scf::ParallelOp loop) {
     return std::nullopt;
   LaneShapes result;
   result.shapes[loop.getInductionVars().front()] = LaneShape::Consecutive;
+  result.smallSteps[loop.getInductionVars().front()] = 1;
   if (!result.visit(*loop.getBody(), /*masked=*/false))
     return std::nullopt;
   if (result.elementBits == 0)
@@ -39,8 +40,7 @@ bool LaneShapes::visitAccess(Value memory, ValueRange indices) {
   if (indices.size() != 1 ||
       !cast<MemRefType>(memory.getType()).getLayout().isIdentity())
     return false;
-  ++(get(indices.front()) == LaneShape::Consecutive ? wholeAccesses
-                                                    : laneAccesses);
+  ++(getSmallStep(indices.front()) ? wholeAccesses : laneAccesses);
   if (getElementTypeOrSelf(memory).getIntOrFloatBitWidth() == 64)
     elementBits = 64;
   return true;
@@ -67,6 +67,23 @@ LaneShape LaneShapes::deduce(Operation *op) const {
   return right || (left && isa<arith::AddIOp>(op)) ? worst : LaneShape::Strided;
 }
 
+/// For an operation whose result is consecutive or strided.
+int64_t LaneShapes::deduceSmallStep(Operation *op) const {
+  Value moving = op->getOperand(0), other = op->getOperands().back();
+  if (isa<arith::IndexCastOp>(op))
+    return getSmallStep(moving);
+  if (isUniform(moving) && !isa<arith::SubIOp>(op))
+    std::swap(moving, other);
+  if (!isUniform(other))
+    return 0;
+  if (!isa<arith::MulIOp>(op))
+    return getSmallStep(moving);
+  int64_t step = getSmallStep(moving) *
+                 std::clamp<int64_t>(getConstantIntValue(other).value_or(0), 0,
+                                     kSmallStride + 1);
+  return step <= kSmallStride ? step : 0;
+}
+
 /// `masked` says that no lane at all may have reached `op`.
 bool LaneShapes::visit(Operation *op, bool masked) {
   auto isVector = llvm::IsaPred<VectorType>;
@@ -75,19 +92,23 @@ bool LaneShapes::visit(Operation *op, bool masked) {
     return false;
 
   if (auto load = dyn_cast<memref::LoadOp>(op)) {
+    loaded.insert(load.getMemRef());
     if (llvm::all_of(load.getIndices(),
                      [&](Value index) { return isUniform(index); }))
       return !masked;
     vary(op->getResults());
     return visitAccess(load.getMemRef(), load.getIndices());
   }
-  if (auto store = dyn_cast<memref::StoreOp>(op))
+  if (auto store = dyn_cast<memref::StoreOp>(op)) {
+    isRepeatable &= !loaded.contains(store.getMemRef());
     return visitAccess(store.getMemRef(), store.getIndices());
+  }
   if (auto prefetch = dyn_cast<memref::PrefetchOp>(op))
     return prefetch.getIndices().size() == 1 &&
            get(prefetch.getIndices().front()) != LaneShape::Varying;
   if (isa<stencil::AccumulateOp>(op)) {
     ++arithmetic;
+    isRepeatable = false;
     return true;
   }
   if (auto choice = dyn_cast<scf::IfOp>(op)) {
@@ -97,6 +118,8 @@ bool LaneShapes::visit(Operation *op, bool masked) {
            (!choice.elseBlock() || visit(*choice.elseBlock(), masked));
   }
   if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    // A load of one pass comes before the stores of the next.
+    loop.walk([&](memref::LoadOp load) { loaded.insert(load.getMemRef()); });
     vary(loop.getRegionIterArgs());
     vary(op->getResults());
     return isUniform(loop.getLowerBound()) && isUniform(loop.getUpperBound()) &&
@@ -111,6 +134,7 @@ bool LaneShapes::visit(Operation *op, bool masked) {
     return true;
   if (shape != LaneShape::Varying) {
     shapes[op->getResult(0)] = shape;
+    smallSteps[op->getResult(0)] = deduceSmallStep(op);
     return true;
   }
   ++arithmetic;

@@ -24,6 +24,11 @@ public:
   bool isUniform(mlir::Value value) const {
     return get(value) == LaneShape::Uniform;
   }
+  /// How much an integer grows from lane to lane, if that is a constant from 1
+  /// to kSmallStride; else 0.
+  int64_t getSmallStep(mlir::Value value) const {
+    return smallSteps.lookup(value);
+  }
 
   /// Loads and stores that move whole vectors, and that go lane by lane.
   int64_t wholeAccesses = 0;
@@ -32,15 +37,22 @@ public:
   int64_t arithmetic = 0;
   /// The width of the elements that should fill a register.
   unsigned elementBits = 0;
+  /// Whether an iteration may run twice, since it changes nothing that it
+  /// needs.
+  bool isRepeatable = true;
 
 private:
   bool visit(mlir::Block &block, bool masked);
   bool visit(mlir::Operation *op, bool masked);
   bool visitAccess(mlir::Value memory, mlir::ValueRange indices);
   LaneShape deduce(mlir::Operation *op) const;
+  int64_t deduceSmallStep(mlir::Operation *op) const;
   void vary(mlir::ValueRange values);
 
   llvm::DenseMap<mlir::Value, LaneShape> shapes;
+  llvm::DenseMap<mlir::Value, int64_t> smallSteps;
+  /// The memory that the operations so far have loaded from.
+  llvm::DenseSet<mlir::Value> loaded;
 };
 
 } // namespace halocline

@@ -86,12 +86,14 @@ static scf::ForOp slide(scf::ForOp loop, const Row &row) {
   return loop;
 }
 
-void halocline::slideLoads(scf::ForOp loop, size_t fewestOffsets) {
+bool halocline::slideLoads(scf::ForOp loop, size_t fewestOffsets) {
   // Loads from one row then share all of their index but a constant.
   IRRewriter rewriter(loop);
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, loop);
+  unsigned carries = loop.getNumResults();
   for (const Row &row : findRows(loop))
     if (row.size() >= fewestOffsets)
       loop = slide(loop, row);
+  return loop.getNumResults() > carries;
 }

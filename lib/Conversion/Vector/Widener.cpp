@@ -3,6 +3,7 @@
 #include "Conversion/Vector/Widener.h"
 
 #include "Conversion/KernelFunction.h"
+#include "Conversion/Vector/Interleaved.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
@@ -22,6 +23,9 @@ public:
 
 private:
   VectorType widen(Type type) const { return VectorType::get({lanes}, type); }
+  Value number(int64_t value) {
+    return arith::ConstantIndexOp::create(builder, value);
+  }
   Value splat(Value scalar);
   Value getLaneNumbers(Type type);
   Value getFirst(Value value) { return firsts.lookupOrDefault(value); }
@@ -29,7 +33,7 @@ private:
   Value getVector(Value value);
   SmallVector<Value> getLanes(Value index);
   Value restrict(Value condition);
-  Value compareLanes(arith::CmpIPredicate predicate, Value index);
+  Value selectLanes(Value from, Value to);
 
   SmallVector<Value> emit(Block &block);
   void emit(Operation *op);
@@ -78,9 +82,22 @@ Value Widener::getVector(Value value) {
   LaneShape shape = shapes.get(value);
   if (shape == LaneShape::Varying)
     return vectors.at(value);
-  Value first = splat(getFirst(value));
+  if (shape == LaneShape::Uniform && value.getType().isInteger(1))
+    return selectLanes({}, builder.createOrFold<arith::SelectOp>(
+                               getFirst(value), number(lanes), number(0)));
   if (shape == LaneShape::Uniform)
-    return first;
+    return splat(getFirst(value));
+  // The indices of a step then share one broadcast of its first.
+  if (Operation *op = value.getDefiningOp();
+      op && shape == LaneShape::Consecutive) {
+    IRMapping operands;
+    for (Value operand : op->getOperands())
+      operands.map(operand, getVector(operand));
+    Value copy = builder.clone(*op, operands)->getResult(0);
+    copy.setType(widen(value.getType()));
+    return copy;
+  }
+  Value first = splat(getFirst(value));
   Value steps = getLaneNumbers(value.getType());
   if (shape == LaneShape::Strided)
     steps = arith::MulIOp::create(builder, steps, splat(getStride(value)));
@@ -109,19 +126,32 @@ Value Widener::restrict(Value condition) {
   return arith::AndIOp::create(builder, mask, condition);
 }
 
-/// Compares the lanes' numbers with a small index. Lanes as wide as the data
-/// give a mask that needs no packing.
-Value Widener::compareLanes(arith::CmpIPredicate predicate, Value index) {
+/// The mask of the lanes `from <= lane < to`, for small indices. One comparison
+/// of integers as wide as the data is a mask that needs no packing, and that
+/// LLVM repeats in each block that uses it.
+Value Widener::selectLanes(Value from, Value to) {
   Type type = builder.getIntegerType(shapes.elementBits);
-  Value bound = splat(arith::IndexCastOp::create(builder, type, index));
-  return arith::CmpIOp::create(builder, predicate, getLaneNumbers(type), bound);
+  auto spread = [&](Value index) {
+    return splat(arith::IndexCastOp::create(builder, type, index));
+  };
+  if (!from)
+    return arith::CmpIOp::create(builder, arith::CmpIPredicate::slt,
+                                 getLaneNumbers(type), spread(to));
+  return arith::CmpIOp::create(
+      builder, arith::CmpIPredicate::ult,
+      arith::SubIOp::create(builder, getLaneNumbers(type), spread(from)),
+      spread(arith::SubIOp::create(builder, to, from)));
 }
 
 Value Widener::emitLoad(memref::LoadOp load) {
   Value memory = getFirst(load.getMemRef());
   Value index = load.getIndices().front();
   VectorType type = widen(load.getType());
-  bool whole = shapes.get(index) == LaneShape::Consecutive;
+  int64_t step = shapes.getSmallStep(index);
+  if (step > 1)
+    return Interleaved{memory, getFirst(index), step, lanes, mask}.load(
+        builder);
+  bool whole = step == 1;
   if (!mask && whole)
     return vector::LoadOp::create(builder, type, memory, getFirst(index));
   if (!mask) {
@@ -143,7 +173,11 @@ void Widener::emitStore(memref::StoreOp store) {
   Value memory = getFirst(store.getMemRef());
   Value index = store.getIndices().front();
   Value numbers = getVector(store.getValue());
-  if (shapes.get(index) != LaneShape::Consecutive) {
+  int64_t step = shapes.getSmallStep(index);
+  if (step > 1 && (mask || group.masksStores))
+    return Interleaved{memory, getFirst(index), step, lanes, mask}.store(
+        builder, numbers);
+  if (step != 1) {
     if (mask) {
       Value origin = arith::ConstantIndexOp::create(builder, 0);
       vector::ScatterOp::create(builder, Type(), memory, origin,
@@ -160,14 +194,10 @@ void Widener::emitStore(memref::StoreOp store) {
   Value at = getFirst(index);
   OpBuilder::InsertionGuard guard(builder);
   if (mask) {
-    // Masked stores are slow, on AMD's processors above all.
-    Value all =
-        vector::ReductionOp::create(builder, vector::CombiningKind::AND, mask);
-    auto choice = scf::IfOp::create(builder, all, /*withElseRegion=*/true);
-    builder.setInsertionPoint(choice.elseYield());
     vector::MaskedStoreOp::create(builder, memory, at, mask, numbers);
-    builder.setInsertionPoint(choice.thenYield());
-  } else if (Value aligned = group.aligned.lookup(store)) {
+    return;
+  }
+  if (Value aligned = group.aligned.lookup(store)) {
     auto choice = scf::IfOp::create(builder, aligned, /*withElseRegion=*/true);
     builder.setInsertionPoint(choice.thenYield());
     streamVector(builder, numbers, memory, at);
@@ -182,7 +212,9 @@ void Widener::emitPrefetch(memref::PrefetchOp prefetch) {
     return;
   int64_t perLine =
       8 * kCacheLine / prefetch.getMemRefType().getElementTypeBitWidth();
-  for (int64_t lane = 0; lane < lanes; lane += perLine) {
+  int64_t step =
+      std::max<int64_t>(shapes.getSmallStep(prefetch.getIndices().back()), 1);
+  for (int64_t lane = 0; lane < lanes * step; lane += perLine) {
     Value at = builder.createOrFold<arith::AddIOp>(
         getFirst(prefetch.getIndices().back()),
         arith::ConstantIndexOp::create(builder, lane));
@@ -293,7 +325,9 @@ void Widener::emit(Operation *op) {
     return emitFor(loop);
   if (auto sum = dyn_cast<stencil::AccumulateOp>(op)) {
     Value numbers = getVector(sum.getValue());
-    Value wanted = sum.getMask() ? getVector(sum.getMask()) : Value();
+    Value wanted = sum.getMask() && !group.taken.contains(op)
+                       ? getVector(sum.getMask())
+                       : Value();
     stencil::AccumulateOp::create(builder, sum.getKindAttr(), numbers,
                                   getFirst(sum.getInto()), restrict(wanted));
     return;
@@ -338,16 +372,10 @@ SmallVector<Value> Widener::emit(Block &block) {
 void Widener::run(scf::ParallelOp loop) {
   firsts.map(loop.getInductionVars().front(), group.first);
   if (group.end) {
-    auto number = [&](int64_t value) {
-      return arith::ConstantIndexOp::create(builder, value);
-    };
     Value from = arith::SubIOp::create(builder, group.begin, group.first);
     Value to = arith::SubIOp::create(builder, group.end, group.first);
-    mask = compareLanes(arith::CmpIPredicate::sge,
-                        arith::MaxSIOp::create(builder, from, number(0)));
-    mask = restrict(
-        compareLanes(arith::CmpIPredicate::slt,
-                     arith::MinSIOp::create(builder, to, number(lanes))));
+    mask = selectLanes(arith::MaxSIOp::create(builder, from, number(0)),
+                       arith::MinSIOp::create(builder, to, number(lanes)));
   }
   emit(*loop.getBody());
 }

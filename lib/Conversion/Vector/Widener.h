@@ -14,8 +14,11 @@ struct LaneGroup {
   /// If given, only the lanes from `begin` and below `end` touch memory. Some
   /// lane is at or past `begin`, and `end` is above `first`.
   mlir::Value begin, end;
-  /// The `scf.if`s whose conditions are known to hold in every lane.
+  /// The `scf.if`s and accumulations whose conditions are known to hold in
+  /// every lane.
   llvm::DenseSet<mlir::Operation *> taken;
+  /// Whether the processor has masked stores that are as quick as plain ones.
+  bool masksStores = false;
   /// For the non-temporal stores that may stay so, whether they are to.
   llvm::DenseMap<mlir::Operation *, mlir::Value> aligned;
 };

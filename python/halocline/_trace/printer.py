@@ -41,9 +41,9 @@ def _field_type(parameter: Parameter) -> str:
         parts.append(f'at = "{form.at}"')
     if any(pair != ("none", "none") for pair in form.rules):
         parts.append(f"boundary = {_sides(form.rules)}")
-    if rank and not (layout.contiguous and layout.order == tuple(range(rank))):
-        unit = layout.order[0] if layout.contiguous else None
-        strides = ", ".join("1" if i == unit else "?" for i in range(rank))
+    if rank and not (layout.step == 1 and layout.order == tuple(range(rank))):
+        unit = layout.order[0] if layout.step else None
+        strides = ", ".join(str(layout.step) if i == unit else "?" for i in range(rank))
         order = "".join(form.axes[i] for i in layout.order)
         parts += [f"strides = [{strides}]", f'order = "{order}"']
     if layout.group is not None:

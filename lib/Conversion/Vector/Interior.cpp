@@ -1,0 +1,155 @@
+// Finds the part of a row in which the guards of a loop's body all hold.
+
+#include "Conversion/Vector/Interior.h"
+
+#include "Conversion/KernelFunction.h"
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+using namespace halocline;
+
+namespace {
+/// A comparison of an integer that grows along the row with one that does not.
+struct Limit {
+  Value moving, bound;
+  /// Whether `moving` must be below the bound, and whether it may equal it.
+  bool isUpper, isInclusive;
+};
+
+class InteriorFinder {
+public:
+  InteriorFinder(ImplicitLocOpBuilder &builder, scf::ParallelOp loop,
+                 const LaneShapes &shapes)
+      : builder(builder), loop(loop), shapes(shapes),
+        low(loop.getLowerBound().front()) {
+    atLow.map(loop.getInductionVars().front(), low);
+  }
+
+  /// Keeps the span to where `condition` holds, if that can be told beforehand.
+  bool require(Value condition);
+  Span emit();
+
+private:
+  template <typename Op>
+  Value make(Value a, Value b) {
+    return builder.createOrFold<Op>(a, b);
+  }
+  Value constant(int64_t number) {
+    return arith::ConstantIndexOp::create(builder, number);
+  }
+  Value evaluate(Value value) {
+    return evaluateBefore(builder, loop, value, atLow);
+  }
+  Value evaluateIndex(Value value) {
+    return builder.createOrFold<arith::IndexCastOp>(builder.getIndexType(),
+                                                    evaluate(value));
+  }
+  bool split(Value condition, SmallVectorImpl<Limit> &limits,
+             SmallVectorImpl<Value> &truths);
+
+  ImplicitLocOpBuilder &builder;
+  scf::ParallelOp loop;
+  const LaneShapes &shapes;
+  Value low;
+  /// The body's values in the first iteration.
+  IRMapping atLow;
+  /// The tightest bound of each moving value, by `isUpper` and `isInclusive`.
+  /// Bounds seldom differ from row to row, so a row pays for few of them.
+  llvm::MapVector<std::tuple<Value, int, int>, Value> bounds;
+  /// The conditions that hold for the whole row or for none of it.
+  llvm::SetVector<Value> ofRow;
+};
+} // namespace
+
+bool InteriorFinder::split(Value condition, SmallVectorImpl<Limit> &limits,
+                           SmallVectorImpl<Value> &truths) {
+  if (shapes.isUniform(condition))
+    return static_cast<bool>(truths.emplace_back(evaluate(condition)));
+  if (auto both = condition.getDefiningOp<arith::AndIOp>())
+    return split(both.getLhs(), limits, truths) &&
+           split(both.getRhs(), limits, truths);
+  auto compare = condition.getDefiningOp<arith::CmpIOp>();
+  if (!compare)
+    return false;
+  using Order = arith::CmpIPredicate;
+  Order order = compare.getPredicate();
+  bool isLess = order == Order::slt || order == Order::sle;
+  if (!isLess && order != Order::sgt && order != Order::sge)
+    return false;
+  Limit limit = {compare.getLhs(), compare.getRhs(), isLess,
+                 order == Order::sle || order == Order::sge};
+  if (shapes.isUniform(limit.moving)) {
+    std::swap(limit.moving, limit.bound);
+    limit.isUpper = !isLess;
+  }
+  limits.push_back(limit);
+  return shapes.getSmallStep(limit.moving) && shapes.isUniform(limit.bound) &&
+         evaluate(limit.moving) && evaluate(limit.bound);
+}
+
+bool InteriorFinder::require(Value condition) {
+  SmallVector<Limit> limits;
+  SmallVector<Value> truths;
+  if (!split(condition, limits, truths))
+    return false;
+  ofRow.insert_range(truths);
+  for (const Limit &limit : limits) {
+    Value &known = bounds[{limit.moving, limit.isUpper, limit.isInclusive}];
+    Value bound = evaluateIndex(limit.bound);
+    known = !known          ? bound
+            : limit.isUpper ? make<arith::MinSIOp>(known, bound)
+                            : make<arith::MaxSIOp>(known, bound);
+  }
+  return true;
+}
+
+Span InteriorFinder::emit() {
+  Value zero = constant(0);
+  Value count = make<arith::MaxSIOp>(
+      make<arith::SubIOp>(loop.getUpperBound().front(), low), zero);
+  // These count from the loop's first iteration.
+  Value from = zero, to = count;
+  for (auto [key, bound] : bounds) {
+    auto [moving, isUpper, isInclusive] = key;
+    Value step = constant(shapes.getSmallStep(moving));
+    Value origin = make<arith::SubIOp>(evaluateIndex(moving),
+                                       constant(isUpper == isInclusive));
+    // A bound may be any number at all, so it is clamped before the
+    // subtraction.
+    Value end = make<arith::AddIOp>(origin, make<arith::MulIOp>(count, step));
+    Value inRow =
+        make<arith::MinSIOp>(make<arith::MaxSIOp>(bound, origin), end);
+    Value edge = make<arith::DivUIOp>(
+        make<arith::AddIOp>(make<arith::SubIOp>(inRow, origin),
+                            constant(shapes.getSmallStep(moving) - 1)),
+        step);
+    if (isUpper)
+      to = make<arith::MinSIOp>(to, edge);
+    else
+      from = make<arith::MaxSIOp>(from, edge);
+  }
+  for (Value holds : ofRow)
+    to = builder.createOrFold<arith::SelectOp>(holds, to, zero);
+  from = from == zero ? zero : make<arith::MinSIOp>(from, to);
+  return {make<arith::AddIOp>(low, from), make<arith::AddIOp>(low, to)};
+}
+
+Span halocline::findInterior(ImplicitLocOpBuilder &builder,
+                             scf::ParallelOp loop, const LaneShapes &shapes,
+                             DenseSet<Operation *> &taken) {
+  InteriorFinder finder(builder, loop, shapes);
+  loop.walk([&](Operation *op) {
+    Value condition;
+    if (auto sum = dyn_cast<stencil::AccumulateOp>(op))
+      condition = sum.getMask();
+    // A branch that all lanes take alike costs next to nothing, so it stays.
+    else if (auto choice = dyn_cast<scf::IfOp>(op);
+             choice && !shapes.isUniform(choice.getCondition()) &&
+             (!choice.elseBlock() ||
+              llvm::hasSingleElement(*choice.elseBlock())))
+      condition = choice.getCondition();
+    if (condition && finder.require(condition))
+      taken.insert(op);
+  });
+  return finder.emit();
+}
