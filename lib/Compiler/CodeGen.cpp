@@ -9,6 +9,7 @@
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -25,7 +26,7 @@ using namespace halocline;
 /// address arithmetic, at a fraction of the time that -O2 takes.
 static constexpr StringLiteral optimisations =
     "always-inline,"
-    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,sroa,"
     "loop-mssa(loop-rotate,licm),early-cse,simplifycfg)";
 
 static std::unique_ptr<TargetMachine>
@@ -115,6 +116,21 @@ private:
 };
 } // namespace
 
+/// LLVM turns `a = where(c, b, a)` into a masked store. Without AVX-512 that is
+/// several times slower on AMD's processors than choosing and then storing.
+static void keepChoicesFromStores(llvm::Module &module) {
+  for (Function &function : module)
+    for (Instruction &instruction : instructions(function)) {
+      auto *store = dyn_cast<StoreInst>(&instruction);
+      Value *choice = store ? store->getValueOperand() : nullptr;
+      if (isa_and_present<SelectInst>(choice) &&
+          choice->getType()->isVectorTy() &&
+          choice->getType()->isFPOrFPVectorTy())
+        store->setOperand(0, IRBuilder<>(store).CreateArithmeticFence(
+                                 choice, choice->getType()));
+    }
+}
+
 static std::string emit(llvm::Module &module, TargetMachine &machine,
                         CodeGenFileType type) {
   SmallString<0> code;
@@ -166,6 +182,8 @@ Expected<std::string> CodeGenerator::generate(mlir::Operation *kernels,
   for (Function &function : module)
     if (!target.isGpu() && !function.isDeclaration())
       shareAddresses(function);
+  if (!target.isGpu() && !target.hasFeature("avx512vl"))
+    keepChoicesFromStores(module);
 
   std::string code;
   if (form == CodeForm::LLVM)

@@ -20,6 +20,8 @@ static void addScheduler(OpPassManager &passes, bool fuse) {
     passes.addPass(createFusePass());
   passes.addPass(createAssignStoragePass());
   passes.addPass(createPlaceStagesPass());
+  if (fuse)
+    passes.addPass(createUpdateInPlacePass());
   passes.addPass(createGuardReadsPass());
   passes.addPass(createOutlineKernelsPass());
 }

@@ -42,6 +42,7 @@ halocline_mlir_library(HaloclineTransforms
     Schedule/TaskReader.cpp
     Schedule/Tasks.cpp
     Schedule/WriteTasks.cpp
+    Schedule/UpdateInPlace.cpp
   DEPENDS HaloclineDialect
 )
 halocline_tablegen(HaloclineTransforms Passes.td Passes.h.inc -gen-pass-decls

@@ -95,6 +95,18 @@ def PlaceStagesPass : Pass<"stencil-place-stages", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
+def UpdateInPlacePass : Pass<"stencil-update-in-place", "::mlir::ModuleOp"> {
+  let summary = "Spares the scratch of a store that reads its own field";
+  let description = [{
+    Such a store is one task that writes scratch, and one that copies that to
+    the field. On the CPU the first task can write the field itself, if it reads
+    it at no offset along its second or its third axis. It is then marked
+    `stencil.in_place`: threads divide only such axes, and a new stage keeps the
+    old rows that are read after they have been overwritten. Functions for a GPU
+    or for several ranks, and tasks with sweeps, are left alone.
+  }];
+}
+
 def GuardReadsPass : Pass<"stencil-guard-reads", "::mlir::ModuleOp"> {
   let summary = "Marks the sides on which a read may leave its field";
   let description = [{

@@ -59,8 +59,9 @@ Configs halocline::listCpuConfigs(const KernelFacts &facts) {
   best.loopFields = std::max<int64_t>(target.getWays() / 2, 1);
   // About every fifth operation leaves a constant or an address in a register.
   best.loopWork = 5 * target.getRegisters();
-  // Two steps of a longer body would not both be within sight of the processor.
-  best.pairedWork = kWindow / 8;
+  // A second register hides the latency of the first, until the processor no
+  // longer has both in sight.
+  best.pairedWork = kWindow - 2 * target.getRegisters();
   // A shift costs as much as a load that crosses a line. Where a register spans
   // a line all unaligned loads cross one, and otherwise half of them do.
   best.sliding = spansLine ? 3 : 5;
@@ -85,7 +86,7 @@ Configs halocline::listCpuConfigs(const KernelFacts &facts) {
     if (spansLine)
       config.vectorBits = target.getVectorBits() / 2;
     else
-      config.pairedWork = kWindow;
+      config.pairedWork = 0;
   });
   if (sweeps) {
     offer([](Config &config) { config.sweepWork = config.sweepWork ? 1 : 0; });

@@ -87,10 +87,15 @@ static llvm::SetVector<Value> findFields(const KernelFacts &facts,
 /// Puts `ops` in their block's order, but each write as late as it may come.
 static Strand arrange(Block &body, const Ops &ops) {
   Strand strand = {&body, {}};
-  SmallVector<Operation *> writes;
+  SmallVector<Operation *> writes, sums;
   for (Operation &op : body) {
     if (!ops.contains(&op))
       continue;
+    // A sum now and then calls a function, across which little should live.
+    if (isa<AccumulateOp>(op)) {
+      sums.push_back(&op);
+      continue;
+    }
     auto isNeeded = [&](Operation *write) {
       return llvm::is_contained(op.getOperands(),
                                 cast<WriteOp>(write).getField());
@@ -100,6 +105,7 @@ static Strand arrange(Block &body, const Ops &ops) {
     (isa<WriteOp>(op) ? writes : strand.ops).push_back(&op);
   }
   strand.ops.append(writes);
+  strand.ops.append(sums);
   return strand;
 }
 

@@ -48,8 +48,8 @@ static Num zerosOf(ImplicitLocOpBuilder &builder, Type type) {
 template <typename Op>
 static Num extremeOfHalves(Num a, Num b) {
   ImplicitLocOpBuilder &builder = a.getBuilder();
-  auto halves = VectorType::get({a.getLanes() * a.getWidth() / 32},
-                                builder.getI32Type());
+  auto halves =
+      VectorType::get({a.getLanes() * a.getWidth() / 32}, builder.getI32Type());
   auto view = [&](Type type, Value value) {
     return builder.createOrFold<vector::BitCastOp>(type, value);
   };
@@ -113,11 +113,11 @@ private:
     return VectorType::get({count}, type.getElementType());
   }
   Nums start(Num top);
-  Nums load();
-  void store(const Nums &state);
+  Nums load(ValueRange from);
+  void store(const Nums &state, ValueRange to);
   Nums add(Nums state, Num x);
   Nums endBlock(const Nums &state);
-  void createSettler(const Nums &state);
+  void createSettler();
   Num settle(Value into, Value noted, const Nums &state);
   void addAgain(Value noted, Num count, Num top, WordAdder add);
 
@@ -128,7 +128,8 @@ private:
   Value words, terms;
   /// On the stack, from where LLVM promotes them to registers.
   SmallVector<Value> slots;
-  /// The function that ends a block, and gives the next one's `Top`.
+  /// The function that ends a block and starts the next, and its copy of those.
+  SmallVector<Value> copies;
   func::FuncOp settler;
 };
 } // namespace
@@ -136,18 +137,19 @@ private:
 BlockSum::BlockSum(FunctionOpInterface kernel, VectorType type, Value words)
     : builder(kernel.getLoc(), kernel.getContext()), kernel(kernel), type(type),
       lanes(type.getNumElements()), words(words) {
-  builder.setInsertionPointToStart(&kernel.front());
+  builder.setInsertionPointAfterValue(words);
   terms = memref::AllocaOp::create(
       builder,
       MemRefType::get({((1 << kBlockBits) + kChains) * lanes},
                       type.getElementType()),
       builder.getI64IntegerAttr(64));
   Nums state = start(zerosOf(builder, builder.getI64Type()));
-  for (Num number : state)
-    slots.push_back(memref::AllocaOp::create(
-        builder, MemRefType::get({}, number.getValue().getType())));
-  store(state);
-  createSettler(state);
+  for (SmallVector<Value> *each : {&slots, &copies})
+    for (Num number : state)
+      each->push_back(memref::AllocaOp::create(
+          builder, MemRefType::get({}, number.getValue().getType())));
+  store(state, slots);
+  createSettler();
 }
 
 Nums BlockSum::start(Num top) {
@@ -158,15 +160,15 @@ Nums BlockSum::start(Num top) {
           bits.integer(0), bits.integer(-1)};
 }
 
-Nums BlockSum::load() {
+Nums BlockSum::load(ValueRange from) {
   Nums state;
-  for (Value slot : slots)
+  for (Value slot : from)
     state.emplace_back(builder, memref::LoadOp::create(builder, slot));
   return state;
 }
 
-void BlockSum::store(const Nums &state) {
-  for (auto [number, slot] : llvm::zip_equal(state, slots))
+void BlockSum::store(const Nums &state, ValueRange to) {
+  for (auto [number, slot] : llvm::zip_equal(state, to))
     memref::StoreOp::create(builder, number.getValue(), slot);
 }
 
@@ -192,11 +194,11 @@ void BlockSum::addAgain(Value noted, Num count, Num top, WordAdder add) {
   auto pass = [&](const Nums &old) {
     Bin bin = {zeros, old[0]};
     Nums last = repeat(
-        (count + (step - 1)) / step,
-        {bin.getStart(), toBits(zeros)}, [&](Num number, Nums state) {
+        (count + (step - 1)) / step, {bin.getStart(), toBits(zeros)},
+        [&](Num number, Nums state) {
           Value index = toIndex(number * step);
-          Num x(builder, vector::LoadOp::create(builder, withLanes(step),
-                                                noted, index));
+          Num x(builder,
+                vector::LoadOp::create(builder, withLanes(step), noted, index));
           Num rest = addToBin(state[0], x);
           vector::StoreOp::create(builder, rest.getValue(), noted, index);
           state[1] =
@@ -216,11 +218,13 @@ Num BlockSum::settle(Value into, Value noted, const Nums &state) {
   auto add = [&](Num word, Num amount) { addToWord(into, word, amount); };
   Bin bin = {state[First], state[Top]};
   int fraction = bin.like.getFractionBits();
-  Num largest = reduce(vector::CombiningKind::MAXUI, state[Largest]) >> fraction;
+  Num largest =
+      reduce(vector::CombiningKind::MAXUI, state[Largest]) >> fraction;
   Num smallest =
       reduce(vector::CombiningKind::MINUI, state[Smallest]) >> fraction;
   // The second bin's last place must not be above that of the smallest term.
-  Num fits = (largest <= bin.top) & (smallest >= bin.top + (2 * kBlockBits - 50));
+  Num fits =
+      (largest <= bin.top) & (smallest >= bin.top + (2 * kBlockBits - 50));
   branch(fits, {}, [&] {
     bin.empty(state[First], add);
     bin.getSecond().empty(state[Second], add);
@@ -234,39 +238,38 @@ Num BlockSum::settle(Value into, Value noted, const Nums &state) {
   });
   repeat(select(largest <= highest, 0, state[Count]), {},
          [&](Num index, const Nums &) {
-           deposit(index.wrap(memref::LoadOp::create(builder, noted,
-                                                     toIndex(index))),
+           deposit(index.wrap(
+                       memref::LoadOp::create(builder, noted, toIndex(index))),
                    add);
            return Nums();
          });
   return select(largest == 0, bin.top, atMost(largest + kHeadroom, highest));
 }
 
-void BlockSum::createSettler(const Nums &state) {
+void BlockSum::createSettler() {
   SmallVector<Type> types = {words.getType(), terms.getType()};
-  for (Num number : state)
-    types.push_back(number.getValue().getType());
-  settler = func::FuncOp::create(
-      kernel.getLoc(), (kernel.getName() + ".settle").str(),
-      builder.getFunctionType(types, builder.getI64Type()));
+  llvm::append_range(types, ValueRange(copies).getTypes());
+  settler = func::FuncOp::create(kernel.getLoc(),
+                                 (kernel.getName() + ".settle").str(),
+                                 builder.getFunctionType(types, {}));
   settler.setPrivate();
   // So the loops that call it keep their values in registers.
   settler->setAttr("passthrough", builder.getStrArrayAttr({"cold"}));
   SymbolTable(kernel->getParentOp()).insert(settler, Block::iterator(kernel));
   builder.setInsertionPointToStart(settler.addEntryBlock());
-  Nums given;
-  for (Value argument : settler.getArguments().drop_front(2))
-    given.emplace_back(builder, argument);
-  Num top = settle(settler.getArgument(0), settler.getArgument(1), given);
-  func::ReturnOp::create(builder, top.getValue());
+  ValueRange given = settler.getArguments().drop_front(2);
+  store(start(settle(settler.getArgument(0), settler.getArgument(1),
+                     load(given))),
+        given);
+  func::ReturnOp::create(builder);
 }
 
 Nums BlockSum::endBlock(const Nums &state) {
+  store(state, copies);
   SmallVector<Value> operands = {words, terms};
-  for (Num number : state)
-    operands.push_back(number.getValue());
-  return start(
-      {builder, func::CallOp::create(builder, settler, operands).getResult(0)});
+  operands.append(copies);
+  func::CallOp::create(builder, settler, operands);
+  return load(copies);
 }
 
 void BlockSum::expand(AccumulateOp op, int64_t widest) {
@@ -275,9 +278,9 @@ void BlockSum::expand(AccumulateOp op, int64_t widest) {
   if (op.getMask())
     x = select(x.wrap(op.getMask()), x, 0);
   if (!isa<VectorType>(x.getValue().getType()))
-    x = x.wrap(vector::BroadcastOp::create(builder, withLanes(1),
-                                           x.getValue()));
-  Nums state = load();
+    x = x.wrap(
+        vector::BroadcastOp::create(builder, withLanes(1), x.getValue()));
+  Nums state = load(slots);
   Value zeros = zerosOf(builder, x.getValue().getType()).getValue();
   for (int64_t first = 0; first < x.getLanes(); first += lanes) {
     SmallVector<int64_t> piece;
@@ -287,13 +290,14 @@ void BlockSum::expand(AccumulateOp op, int64_t widest) {
                            x.getValue(), zeros, piece)));
   }
   int64_t room = (lanes << kBlockBits) - widest;
-  store(branch(state[Count] > room, state, [&] { return endBlock(state); }));
+  store(branch(state[Count] > room, state, [&] { return endBlock(state); }),
+        slots);
   op.erase();
 }
 
 void BlockSum::finish() {
   builder.setInsertionPoint(kernel.front().getTerminator());
-  endBlock(load());
+  endBlock(load(slots));
 }
 
 void expandInBlocks(FunctionOpInterface kernel, ArrayRef<AccumulateOp> sums,

@@ -3,6 +3,7 @@
 #include "Conversion/Vector/Interior.h"
 
 #include "Conversion/KernelFunction.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
@@ -61,6 +62,16 @@ private:
 };
 } // namespace
 
+/// Whether `value` is too near an index or an offset to overflow.
+static bool isBounded(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!op || !value.getType().isInteger(64) || isa<arith::IndexCastOp>(op))
+    return true;
+  std::optional<int64_t> term = getConstantIntValue(op->getOperands().back());
+  return isa<arith::AddIOp, arith::SubIOp>(op) && term &&
+         llvm::isInt<32>(*term) && isBounded(op->getOperand(0));
+}
+
 bool InteriorFinder::split(Value condition, SmallVectorImpl<Limit> &limits,
                            SmallVectorImpl<Value> &truths) {
   if (shapes.isUniform(condition))
@@ -84,7 +95,8 @@ bool InteriorFinder::split(Value condition, SmallVectorImpl<Limit> &limits,
   }
   limits.push_back(limit);
   return shapes.getSmallStep(limit.moving) && shapes.isUniform(limit.bound) &&
-         evaluate(limit.moving) && evaluate(limit.bound);
+         isBounded(limit.moving) && evaluate(limit.moving) &&
+         evaluate(limit.bound);
 }
 
 bool InteriorFinder::require(Value condition) {
@@ -134,6 +146,20 @@ Span InteriorFinder::emit() {
   return {make<arith::AddIOp>(low, from), make<arith::AddIOp>(low, to)};
 }
 
+/// Whether `choice` only spares some points a load or a store. A row that fails
+/// such a test is rare; one that skips a whole stage, or a hint, is not.
+static bool isGuard(scf::IfOp choice, const LaneShapes &shapes) {
+  if (choice.elseBlock() && !llvm::hasSingleElement(*choice.elseBlock()))
+    return false;
+  if (!shapes.isUniform(choice.getCondition()))
+    return true;
+  auto fetches = [](Operation *op) {
+    return WalkResult(success(!isa<memref::LoadOp, memref::PrefetchOp>(op)));
+  };
+  return isa<scf::ParallelOp>(choice->getParentOp()) &&
+         !choice.walk(fetches).wasInterrupted();
+}
+
 Span halocline::findInterior(ImplicitLocOpBuilder &builder,
                              scf::ParallelOp loop, const LaneShapes &shapes,
                              DenseSet<Operation *> &taken) {
@@ -142,14 +168,37 @@ Span halocline::findInterior(ImplicitLocOpBuilder &builder,
     Value condition;
     if (auto sum = dyn_cast<stencil::AccumulateOp>(op))
       condition = sum.getMask();
-    // A branch that all lanes take alike costs next to nothing, so it stays.
-    else if (auto choice = dyn_cast<scf::IfOp>(op);
-             choice && !shapes.isUniform(choice.getCondition()) &&
-             (!choice.elseBlock() ||
-              llvm::hasSingleElement(*choice.elseBlock())))
+    if (auto choice = dyn_cast<scf::IfOp>(op);
+        choice && isGuard(choice, shapes))
       condition = choice.getCondition();
     if (condition && finder.require(condition))
       taken.insert(op);
   });
   return finder.emit();
+}
+
+bool halocline::mergeIndexTests(scf::ParallelOp loop,
+                                const LaneShapes &shapes) {
+  llvm::SetVector<Operation *> conditions;
+  loop.walk([&](arith::SelectOp select) {
+    if (auto both = select.getCondition().getDefiningOp<arith::AndIOp>();
+        both && !shapes.isUniform(both))
+      conditions.insert(both);
+  });
+  bool merged = false;
+  for (Operation *both : conditions) {
+    ImplicitLocOpBuilder builder(both->getLoc(), loop);
+    InteriorFinder finder(builder, loop, shapes);
+    if (!finder.require(both->getResult(0)))
+      continue;
+    Span span = finder.emit();
+    Value count = arith::SubIOp::create(builder, span.to, span.from);
+    builder.setInsertionPoint(both);
+    Value position = arith::SubIOp::create(
+        builder, loop.getInductionVars().front(), span.from);
+    both->replaceAllUsesWith(arith::CmpIOp::create(
+        builder, arith::CmpIPredicate::ult, position, count));
+    merged = true;
+  }
+  return merged;
 }

@@ -19,6 +19,11 @@ Span findInterior(mlir::ImplicitLocOpBuilder &builder,
                   mlir::scf::ParallelOp loop, const LaneShapes &shapes,
                   llvm::DenseSet<mlir::Operation *> &taken);
 
+/// Turns each choice by several tests of indices, as in `0 < i && i < n && 0 <
+/// j`, into one test of the iteration against a span that is found beforehand.
+/// Returns whether there was any.
+bool mergeIndexTests(mlir::scf::ParallelOp loop, const LaneShapes &shapes);
+
 } // namespace halocline
 
 #endif // HALOCLINE_CONVERSION_VECTOR_INTERIOR_H

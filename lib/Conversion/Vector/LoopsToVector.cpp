@@ -275,6 +275,10 @@ struct ConvertLoopsToVector
       std::optional<LaneShapes> shapes = LaneShapes::analyse(loop);
       if (!shapes)
         return;
+      if (mergeIndexTests(loop, *shapes)) {
+        eraseUnused(loop);
+        shapes = LaneShapes::analyse(loop);
+      }
       auto function = loop->getParentOfType<func::FuncOp>();
       auto config = function ? stencil::configOf(function) : nullptr;
       auto wanted = static_cast<unsigned>(config ? config.getVectorBits() : 0);

@@ -349,11 +349,6 @@ void Widener::emit(Operation *op) {
   IRMapping operands;
   for (Value operand : op->getOperands())
     operands.map(operand, getVector(operand));
-  // A mask that is the same in all lanes would be unpacked again at each step.
-  if (auto select = dyn_cast<arith::SelectOp>(op);
-      select && shapes.isUniform(select.getCondition()) &&
-      !select.getType().isInteger(1))
-    operands.map(select.getCondition(), getFirst(select.getCondition()));
   Operation *copy = builder.clone(*op, operands);
   for (auto [from, to] : llvm::zip(op->getResults(), copy->getResults())) {
     to.setType(widen(from.getType()));

@@ -17,6 +17,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <thread>
+#include <utility>
 
 using namespace halocline;
 using namespace halocline::cpu;
@@ -60,8 +61,10 @@ template <typename Condition>
 bool spinUntil(Condition isReady) {
   using Clock = std::chrono::steady_clock;
   Clock::time_point deadline = Clock::now() + std::chrono::microseconds(200);
+  // Most waits are short, and a yield would add a system call's time to them.
+  int pauses = 1024;
   do {
-    for (int i = 0; i < 128; ++i) {
+    for (int i = std::exchange(pauses, 128); i > 0; --i) {
       if (isReady())
         return true;
       _mm_pause();

@@ -3,6 +3,7 @@
 #include "Transforms/KernelLibrary.h"
 #include "Transforms/Schedule/Steps.h"
 #include "Transforms/Schedule/Tasks.h"
+#include "dialect/Machine.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/PatternMatch.h"
 #include "llvm/ADT/StringExtras.h"
@@ -95,6 +96,8 @@ void Outliner::outline(TaskOp task) {
       plainName(entryNameOf(function)) + "_" + std::to_string(count++);
   auto kernel =
       KernelOp::create(builder, name, order, task.getSequentialAttr());
+  if (Attribute inPlace = task->getAttr(kInPlaceAttr))
+    kernel->setAttr(kInPlaceAttr, inPlace);
   builder.setInsertionPoint(task);
   task.walk([&](AccumulateOp op) { ClearOp::create(builder, op.getInto()); });
   kernel.getRegion().takeBody(task.getRegion());

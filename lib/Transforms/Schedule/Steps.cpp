@@ -8,9 +8,9 @@ using namespace mlir;
 
 namespace halocline::stencil {
 
-static constexpr std::array<StringLiteral, 7> kNames = {
-    "infer-domains", "materialise", "fuse",           "assign-storage",
-    "place-stages",  "guard-reads", "outline-kernels"};
+static constexpr std::array<StringLiteral, 8> kNames = {
+    "infer-domains", "materialise",     "fuse",        "assign-storage",
+    "place-stages",  "update-in-place", "guard-reads", "outline-kernels"};
 
 static void eraseUnused(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
@@ -38,7 +38,9 @@ static FailureOr<int> countSteps(func::FuncOp function) {
 LogicalResult runStep(ModuleOp module, Step step,
                       function_ref<LogicalResult(func::FuncOp)> rewrite) {
   int number = static_cast<int>(step);
-  int needed = step == Step::AssignStorage ? number - 1 : number;
+  int needed = step == Step::AssignStorage || step == Step::GuardReads
+                   ? number - 1
+                   : number;
   for (auto function : llvm::to_vector(module.getOps<func::FuncOp>())) {
     if (function->hasAttr(kPlanAttr))
       continue;

@@ -11,9 +11,10 @@ namespace halocline::stencil {
 enum class Step : uint8_t {
   InferDomains,
   Materialise,
-  Fuse, ///< The only one that may be left out.
+  Fuse, ///< May be left out.
   AssignStorage,
   PlaceStages,
+  UpdateInPlace, ///< May be left out.
   GuardReads,
   OutlineKernels,
 };

@@ -11,15 +11,28 @@ func.func @plan() attributes {stencil.plan} {
   return
 }
 module @kernels {
+  // A copy may be repeated, so its last whole vector moves back into the row.
+  // CHECK:     scf.for %[[STEP:arg[0-9]+]] = {{.*}} step %c8
+  // CHECK-NEXT:  arith.minsi %[[STEP]],
   // CHECK:     vector.store {{.*}} nontemporal = true{{.*}} vector<8xf64>
-  // CHECK:     %[[BEGUN:.*]] = arith.cmpi sge, {{.*}} vector<[[LANES]]xi64>
-  // CHECK:     %[[BELOW:.*]] = arith.cmpi slt, {{.*}} vector<[[LANES]]xi64>
-  // CHECK:     %[[MASK:.*]] = arith.andi %[[BEGUN]], %[[BELOW]]
+  // CHECK:     %[[MASK:.*]] = arith.cmpi ult, {{.*}} vector<[[LANES]]xi64>
   // CHECK:     vector.maskedstore {{.*}} %[[MASK]], {{.*}} vector<[[LANES]]xf64>
   stencil.kernel @copy order "xy" {
   ^bb0(%in: !f, %out: !f):
     %a = stencil.read %in[0, 0] : !f
     stencil.write %a to %out : !f
+  }
+
+  // CHECK-LABEL: func.func @update
+  // CHECK:       scf.for {{.*}} step %c8
+  // CHECK-NOT:     arith.minsi
+  // CHECK:         vector.store
+  // CHECK:       vector.maskedstore
+  stencil.kernel @update order "xy" {
+  ^bb0(%out: !f):
+    %a = stencil.read %out[0, 0] : !f
+    %b = arith.addf %a, %a : f64
+    stencil.write %b to %out : !f
   }
 }
 }

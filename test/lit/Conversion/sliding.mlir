@@ -1,6 +1,6 @@
 // A row that is read at five offsets is loaded once a step, and then shifted.
 // RUN: stencil-opt %s --convert-stencil-to-affine --lower-affine --convert-loops-to-vector | FileCheck %s
-// RUN: stencil-opt %s --convert-stencil-to-affine --lower-affine --convert-loops-to-vector=bits=512 | FileCheck %s --check-prefix=LINE
+// RUN: stencil-opt %s --stencil-set-target=target=x86-64-v4 --convert-stencil-to-affine --lower-affine --convert-loops-to-vector=bits=512 | FileCheck %s --check-prefix=LINE
 // RUN: stencil-opt %s --emit=asm --target=x86-64 -o %t
 // RUN: stencil-opt %s --emit=asm --target=x86-64-v4 -o %t
 

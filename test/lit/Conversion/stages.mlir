@@ -48,7 +48,7 @@ module @kernels {
   // A plane's size is bounded by tiles on both of its axes.
   // CPU-LABEL: func.func @planes
   // CPU:       affine.for {{.*}} step 32
-  // CPU-NEXT:    affine.for {{.*}} step 2048
+  // CPU-NEXT:    affine.for {{.*}} step 4096
 
   // The lower product is carried from the step before.
   // GPU-LABEL: func.func @planes

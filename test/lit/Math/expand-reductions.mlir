@@ -1,13 +1,21 @@
 // RUN: stencil-opt %s --stencil-expand-reductions --split-input-file --verify-diagnostics \
 // RUN:   | FileCheck %s --implicit-check-not=stencil.
 
-// A CPU thread touches the shared words only after its loop.
-// CHECK-LABEL: func.func @vector_sum
+// A CPU thread calls a function at the end of each block, and touches the
+// shared words only after its loop.
+// CHECK-LABEL: func.func private @vector_sum.settle
+// CHECK-NOT: memref.atomic_rmw
+// CHECK-LABEL: func.func @vector_sum(
 // CHECK-SAME: %[[WORDS:.*]]: memref<0xi64>
 // CHECK: memref.alloca() : memref<80xi64>
-// CHECK-COUNT-2: memref.alloca() : memref<vector<4xf64>>
+// CHECK: scf.for %{{.*}} step %c4
+// CHECK-COUNT-2: arith.addf
+// CHECK-NOT: arith.addf
+// CHECK: scf.if
+// CHECK: call @vector_sum.settle
 // CHECK-NOT: memref.atomic_rmw
 // CHECK: } {points}
+// CHECK: call @vector_sum.settle
 // CHECK: memref.atomic_rmw addi %{{.*}}, %[[WORDS]]
 func.func @vector_sum(%words: memref<0xi64>, %x: vector<4xf64>,
                       %mask: vector<4xi1>, %n: index) {
