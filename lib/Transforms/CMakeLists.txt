@@ -16,6 +16,7 @@ halocline_mlir_library(HaloclineTransforms
     Check/Refusals.cpp
     Check/Sizes.cpp
     Check/StaleHalos.cpp
+    Cost/CostModel.cpp
     Distribute/DistributePass.cpp
     Distribute/Exchanges.cpp
     Distribute/Splitting.cpp
@@ -36,6 +37,7 @@ halocline_mlir_library(HaloclineTransforms
     Schedule/OutlineKernels.cpp
     Schedule/PlaceStages.cpp
     Schedule/Promises.cpp
+    Schedule/Shares.cpp
     Schedule/Stages.cpp
     Schedule/Steps.cpp
     Schedule/StoreValues.cpp

@@ -1,6 +1,7 @@
 // Refuses the operations, types and sizes that a program may not hold.
 
 #include "Transforms/Check/Checks.h"
+#include "Transforms/Cost/CostModel.h"
 #include "dialect/Limits.h"
 #include "dialect/Queries.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -124,6 +125,8 @@ LogicalResult checkLegality(func::FuncOp function) {
       return error() << "needs \"strict\" or \"fast\" as its " << kMathAttr
                      << ", not " << math;
   }
+  if (failed(checkBiases(function)))
+    return failure();
 
   int64_t count = 0;
   bool inferred = function->hasAttr(kAfterAttr);

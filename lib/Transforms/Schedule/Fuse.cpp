@@ -1,16 +1,13 @@
 // Merges tasks that can share a loop, and brings fills together.
 //
-// A task moves up past what it does not depend on, and joins the group that it
-// shares most with. Within a group, tasks depend on each other only at the same
-// point, or in the same column, so no two points ever race.
+// A task moves up past what it does not depend on, and joins the group with
+// which it saves most time. Within a group, tasks depend on each other only at
+// the same point, or in the same column, so no two points ever race.
 
 #include "Transforms/Schedule/Groups.h"
-#include "Transforms/Schedule/Policy.h"
+#include "Transforms/Schedule/Stages.h"
 #include "Transforms/Schedule/Steps.h"
 #include "Transforms/Schedule/TaskReader.h"
-#include "dialect/Machine.h"
-
-#include <set>
 
 namespace halocline {
 #define GEN_PASS_DEF_FUSEPASS
@@ -20,6 +17,10 @@ namespace halocline {
 using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
+
+/// How many groups back a task looks, and for how many of those it asks the
+/// cost model. They keep the pass linear in the length of the program.
+static constexpr size_t kWindow = 48, kMostTrials = 4;
 
 namespace {
 
@@ -34,30 +35,31 @@ struct Overlap {
   bool pointwise = true;
 };
 
-struct Size {
-  int32_t size = 0, repeats = 0, reads = 0, numbers = 0;
-};
-
 /// A group of tasks, or operations that stay as they are: fills, or one other.
 struct Slot {
   Group group;
   SmallVector<Operation *, 1> ops;
   Accesses accesses;
-  Size size;
+  /// What its tasks compute: those that have all the group's axes, and the
+  /// rest.
+  SmallVector<Ref> roots, columnRoots;
+  /// The cost model's time for all its points.
+  double time = 0;
 };
 
 class Fuser {
 public:
   explicit Fuser(func::FuncOp function)
-      : integers(function), reader(graph, integers),
-        policy(Policy::forTarget(targetOf(function).isGpu(), true)) {}
+      : integers(function), reader(graph, integers), model(function) {}
   void visit(Block &block);
 
 private:
   const Member *describe(TaskOp task);
-  Size measure(ArrayRef<Ref> roots);
-  void add(Operation *statement);
-  bool fits(const Slot &slot, const Member &task, Size size);
+  double estimate(const Slot &slot);
+  Slot extend(Slot slot, const Member &task, ArrayRef<Ref> roots);
+  void addTask(const Member &task, ArrayRef<Ref> roots);
+  void addOther(Operation *statement);
+  bool fits(const Slot &slot, const Member &task);
   bool fitsSweep(const Segment &segment, const Member &task, int axis);
   void join(Group &group, const Member &task);
   void flush(Block &block);
@@ -65,7 +67,7 @@ private:
   Integers integers;
   Graph graph;
   TaskReader reader;
-  Policy policy;
+  CostModel model;
   std::deque<Member> members;
   std::vector<Slot> slots;
 };
@@ -117,59 +119,104 @@ const Member *Fuser::describe(TaskOp task) {
   return &member;
 }
 
-Size Fuser::measure(ArrayRef<Ref> roots) {
-  Size size;
-  DenseMap<NodeId, std::set<Offset>> offsets;
-  for (Ref root : roots)
-    offsets[root.node].insert(root.offset);
-  for (NodeId id : graph.cone(roots)) {
-    const Node &node = graph[id];
-    std::set<Offset> here = std::move(offsets[id]);
-    auto count = static_cast<int32_t>(here.size());
-    size.size += node.ownCost();
-    if (node.kind == Node::Read)
-      size.reads += count;
-    else
-      size.repeats += node.ownCost() * (count - 1);
-    size.numbers += node.kind == Node::Number || node.kind == Node::Take;
-    for (Ref operand : node.operands)
-      for (const Offset &offset : here)
-        offsets[operand.node].insert(graph.shift(operand, offset).offset);
-  }
-  return size;
+/// Whether only tasks of `group` read `field`, so that it needs no memory.
+static bool staysIn(const Group &group, Value field) {
+  return field.getDefiningOp<BufferOp>() &&
+         llvm::all_of(field.getUsers(), [&](Operation *user) {
+           auto task = user->getParentOfType<TaskOp>();
+           return llvm::any_of(group.segments, [&](const Segment &segment) {
+             return llvm::any_of(segment.members, [&](const Member *member) {
+               return member->op == task;
+             });
+           });
+         });
 }
 
-bool Fuser::fits(const Slot &slot, const Member &task, Size size) {
+/// Infinite for a group that is too large to be one kernel.
+double Fuser::estimate(const Slot &slot) {
+  const Group &group = slot.group;
+  bool sweeps = group.sequential != kNoAxis;
+  Staging staging = chooseStages(graph, slot.roots, group.order, sweeps, model);
+  Staging column =
+      chooseStages(graph, slot.columnRoots, group.order, sweeps, model);
+  Work work = staging.work;
+  work.arithmetic += column.work.arithmetic / CostModel::points(1);
+
+  double points = CostModel::points(group.axes);
+  int64_t parameters = staging.numbers + column.numbers;
+  for (const auto &[field, access] : slot.accesses) {
+    bool internal = access.writes && staysIn(group, field);
+    if (internal && !sweeps)
+      continue;
+    parameters += kFieldParameters;
+    FieldType type = typeOfField(field);
+    AxisSet axes = type.getAxes() & ~access.anywhere;
+    double share = CostModel::points(axes) / points;
+    work.accesses += access.writes ? share : 0;
+    work.rows += access.writes && access.reads.empty;
+    if (internal)
+      continue;
+    // A line that is written is read first, whether or not the task needs it.
+    work.bytes +=
+        share * bytesOf(type.getElementType()) * (access.writes ? 2 : 1);
+    work.streams += axes == group.axes;
+  }
+  size_t members = 0;
+  for (const Segment &segment : group.segments)
+    members += segment.members.size();
+  if (members > 1 &&
+      (parameters > kMostParameters ||
+       staging.operations + column.operations + static_cast<int64_t>(members) >
+           kMostOperations))
+    return INFINITY;
+  // Every member runs over the whole box, which may reach into the halos.
+  double spread = 1;
+  for (int axis : group.order) {
+    Sym size = integers.roughly(group.box[axis].size());
+    spread *= std::max(static_cast<double>(size->constant) +
+                           (size.asConstant() ? 0 : CostModel::kExtent),
+                       1.0) /
+              CostModel::kExtent;
+  }
+  Work launch;
+  launch.launches = 1;
+  return points * (spread * model.time(work) + model.time(launch));
+}
+
+/// Gives `slot` with `task` added.
+Slot Fuser::extend(Slot slot, const Member &task, ArrayRef<Ref> roots) {
+  if ((task.axes & ~slot.group.axes).any())
+    slot.columnRoots.append(std::exchange(slot.roots, {}));
+  join(slot.group, task);
+  llvm::append_range(
+      task.axes == slot.group.axes ? slot.roots : slot.columnRoots, roots);
+  for (const auto &[field, access] : task.accesses)
+    slot.accesses[field].add(access);
+  slot.time = estimate(slot);
+  return slot;
+}
+
+/// Whether `task` may run in the loops of `slot`.
+bool Fuser::fits(const Slot &slot, const Member &task) {
   const Group &group = slot.group;
   int sequential = task.sweep ? task.axis : group.sequential;
   AxisSet parallel = AxisSet().set();
   if (sequential != kNoAxis)
     parallel.reset(sequential);
-  Overlap common = overlap(slot.accesses, task.accesses, parallel);
-  size_t buffers = slot.accesses.size() + task.accesses.size() - common.shared;
-  if (!common.pointwise || ((group.axes ^ task.axes) & parallel).any() ||
-      buffers > policy.kernelBuffers ||
-      slot.size.size + size.size > policy.kernelSize ||
-      slot.size.numbers + size.numbers > policy.kernelNumbers ||
-      slot.size.reads + size.reads > policy.kernelReads ||
+  if (((group.axes ^ task.axes) & parallel).any() ||
       among(group.order, parallel) != among(task.order, parallel) ||
+      !overlap(slot.accesses, task.accesses, parallel).pointwise ||
       !integers.areSimilar(group.box, task.box, task.axes & parallel,
                            kBoxSlack))
     return false;
   if (sequential == kNoAxis)
     return true;
-
-  // Sweeps have no stages and walk memory by columns, so only small statements
-  // that feed a scan, or that it feeds, go into them.
-  auto isLight = [&](Size work) {
-    return work.size <= policy.sweepSize && work.repeats <= policy.repeatedWork;
-  };
+  // A full reduction cannot stand in a task with sweeps.
   if (!task.sweep)
-    return isStatement(task) && common.consumes && isLight(size);
+    return isStatement(task);
   if (group.sequential != kNoAxis)
     return group.sequential == task.axis;
-  return common.consumes && isLight(slot.size) &&
-         llvm::all_of(group.segments.front().members,
+  return llvm::all_of(group.segments.front().members,
                       [](const Member *each) { return isStatement(*each); });
 }
 
@@ -214,42 +261,57 @@ void Fuser::join(Group &group, const Member &task) {
     segment.reverse = SweepOp(task.sweep).getReverse();
 }
 
-void Fuser::add(Operation *statement) {
-  Size size = measure(reader.read(statement));
-  const Member *task =
-      isa<TaskOp>(statement) ? describe(cast<TaskOp>(statement)) : nullptr;
-  Accesses accesses = task ? task->accesses : accessesOf(statement);
+void Fuser::addTask(const Member &task, ArrayRef<Ref> roots) {
+  Slot alone = extend({}, task, roots), joined;
+  // By how many fields they share with the task, the latest first.
+  SmallVector<std::pair<size_t, Slot *>> candidates;
+  size_t seen = 0;
+  for (Slot &slot : llvm::reverse(slots)) {
+    Overlap common = overlap(slot.accesses, task.accesses);
+    if (slot.ops.empty() && fits(slot, task))
+      candidates.emplace_back(common.shared, &slot);
+    if (common.depends || ++seen == kWindow)
+      break;
+  }
+  llvm::sort(candidates, std::greater<>());
+  candidates.truncate(std::min(candidates.size(), kMostTrials));
+
+  Slot *best = nullptr;
+  double mostSaved = 0;
+  for (Slot *slot : llvm::make_second_range(candidates)) {
+    Slot trial = extend(*slot, task, roots);
+    double saved = slot->time + alone.time - trial.time;
+    if (saved > mostSaved) {
+      mostSaved = saved;
+      best = slot;
+      joined = std::move(trial);
+    }
+  }
+  if (best)
+    *best = std::move(joined);
+  else
+    slots.push_back(std::move(alone));
+}
+
+/// A fill joins the run of fills that it shares most with, if it can reach one.
+void Fuser::addOther(Operation *statement) {
+  Accesses accesses = accessesOf(statement);
   Slot *best = nullptr;
   size_t mostShared = 0, seen = 0;
   for (Slot &slot : llvm::reverse(slots)) {
-    if (++seen > policy.window)
-      break;
     Overlap common = overlap(slot.accesses, accesses);
-    auto joins = [&] {
-      if (slot.ops.empty())
-        return task && fits(slot, *task, size);
-      return isa<FillHaloOp>(statement) && isa<FillHaloOp>(slot.ops.front()) &&
-             !common.depends;
-    };
-    if ((!best || common.shared > mostShared) && joins()) {
+    if (!isa<FillHaloOp>(statement) || common.depends || ++seen > kWindow)
+      break;
+    if (!slot.ops.empty() && isa<FillHaloOp>(slot.ops.front()) &&
+        (!best || common.shared > mostShared)) {
       best = &slot;
       mostShared = common.shared;
     }
-    if (common.depends)
-      break;
   }
-
   Slot &slot = best ? *best : slots.emplace_back();
   for (const auto &[field, access] : accesses)
     slot.accesses[field].add(access);
-  slot.size.size += size.size;
-  slot.size.repeats += size.repeats;
-  slot.size.reads += size.reads;
-  slot.size.numbers += size.numbers;
-  if (task)
-    join(slot.group, *task);
-  else
-    slot.ops.push_back(statement);
+  slot.ops.push_back(statement);
 }
 
 /// Puts the statements so far at the end of `block`, in the order of the slots.
@@ -271,7 +333,12 @@ void Fuser::flush(Block &block) {
 void Fuser::visit(Block &block) {
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block))) {
     if (isa<TaskOp, FillHaloOp, SwapOp>(op)) {
-      add(op);
+      SmallVector<Ref> roots = reader.read(op);
+      auto task = dyn_cast<TaskOp>(op);
+      if (const Member *member = task ? describe(task) : nullptr)
+        addTask(*member, roots);
+      else
+        addOther(op);
     } else if (isa<scf::ForOp, ResultOp>(op)) {
       flush(block);
       op->moveBefore(block.getTerminator());

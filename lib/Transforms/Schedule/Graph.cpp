@@ -9,50 +9,44 @@ using namespace mlir;
 
 namespace halocline::stencil {
 
-static constexpr int32_t kGreatestCost = 1 << 20;
-
-int32_t Node::ownCost() const {
-  if (uniform)
-    return 0;
-  return kind == Op ? costOf(*name) : 1;
-}
+static constexpr int32_t kGreatestSize = 1 << 20;
 
 void Graph::derive(Node &node) const {
   for (Ref ref : node.operands) {
     const Node &operand = nodes[ref.node];
     node.axes |= operand.axes;
     node.born = std::max(node.born, operand.born);
-    if (operand.dies < node.dies)
-      node.dyingAxes.reset();
-    if (operand.dies <= node.dies) {
-      node.dies = operand.dies;
-      node.dyingAxes |= operand.dyingAxes;
-    }
-    node.cost = std::min(node.cost + operand.cost, kGreatestCost);
+    node.dies = std::min(node.dies, operand.dies);
+    node.size = std::min(node.size + operand.size, kGreatestSize);
     node.uniform &= operand.uniform;
     node.carries |= operand.carries;
-    node.slow |= operand.slow;
-    node.divides |= operand.divides && !operand.uniform;
-    node.shifts |= operand.shifts || ref.offset != Offset{};
+    node.positional &= operand.positional;
   }
   if (node.isStored()) {
     node.deadline = std::exchange(node.dies, kNever);
-    node.cost = 0;
-    node.carries = node.slow = node.divides = node.shifts = false;
+    node.size = 0;
+    node.carries = false;
   }
   for (int axis : kAxes)
     if (node.kind == Node::Reduce ||
         (node.kind == Node::Take && node.symbols[axis]) ||
         (node.kind == Node::Level && node.onlyLast && node.axis == axis))
       node.axes.reset(axis);
-  if (node.kind == Node::Read)
-    node.dyingAxes = node.axes;
-  node.dyingAxes &= node.axes;
   node.uniform &=
       node.axes.none() && node.kind != Node::Read && !node.isStored();
-  node.cost += node.ownCost();
-  node.slow |= node.ownCost() == kTranscendentalCost;
-  node.divides |= node.ownCost() == kDivisionCost;
+  node.positional &=
+      node.kind != Node::Read && node.kind != Node::Carry && !node.isStored();
+  if (node.uniform || node.isStored())
+    return;
+  ++node.size;
+  // A test of the position is decided once for the interior of a box.
+  if (node.positional && (node.kind == Node::Index || node.type.isInteger(1)))
+    return;
+  // A vector holds twice as many narrow numbers.
+  Type type =
+      node.kind == Node::Op ? nodes[node.operands.back().node].type : node.type;
+  node.cost = (node.kind == Node::Op ? costOf(*node.name) : 1) *
+              (type.getIntOrFloatBitWidth() == 64 ? 1 : 0.5);
 }
 
 Ref Graph::add(Node node) {

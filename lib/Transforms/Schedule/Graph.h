@@ -63,20 +63,16 @@ struct Node {
   Time born = 0, dies = kNever;
   /// For Scan and Reduce, whose stored results never die: when an input does.
   Time deadline = kNever;
-  /// The axes of the reads that die first.
-  AxisSet dyingAxes;
-  /// Roughly the instructions to compute it if no operand is shared.
-  int32_t cost = 0;
+  /// The operations in the formula if no operand is shared, up to a bound.
+  int32_t size = 0;
+  /// The work of this node alone at each point, in additions of two f64.
+  double cost = 0;
   bool uniform = true; ///< Reads no memory and has no axis.
   bool carries = false;
-  bool slow = false; ///< Holds a transcendental function.
-  bool divides = false;
-  bool shifts = false; ///< Combines several points.
+  bool positional = true; ///< Follows from the indices and numbers alone.
 
   bool isStored() const { return kind == Scan || kind == Reduce; }
   bool isFormula() const { return kind == Op || kind == Started; }
-  /// The instructions of this node alone.
-  int32_t ownCost() const;
 };
 
 class Graph {

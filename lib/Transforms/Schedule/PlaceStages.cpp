@@ -109,7 +109,8 @@ void BodyWriter::writeBlock(Block &former, FormulaWriter::Scope &scope) {
   }
 }
 
-static void placeStages(TaskOp task, Integers &integers) {
+static void placeStages(TaskOp task, Integers &integers,
+                        const CostModel &model) {
   Graph graph;
   TaskReader reader(graph, integers);
   SmallVector<Ref> roots = reader.read(task);
@@ -118,11 +119,12 @@ static void placeStages(TaskOp task, Integers &integers) {
 
   BodyWriter writer(task, graph, reader, integers);
   FormulaWriter::Scope point(*task.getBody());
-  if (!task.getSequential())
-    for (const Stage &stage :
-         chooseStages(graph, roots, task.getAxes(),
-                      Policy::forTarget(targetOf(task).isGpu(), true)))
+  if (!task.getSequential()) {
+    Staging staging = chooseStages(graph, roots, *parseAxes(task.getOrder()),
+                                   /*sweeps=*/false, model);
+    for (const Stage &stage : staging.stages)
       writer.writeStage(stage, point);
+  }
   writer.writeBlock(former, point);
 }
 
@@ -131,10 +133,11 @@ struct PlaceStages : halocline::impl::PlaceStagesPassBase<PlaceStages> {
   void runOnOperation() override {
     auto place = [](func::FuncOp function) {
       Integers integers(function);
+      CostModel model(function);
       for (TaskOp task : tasksOf(function)) {
         if (!task.getOps<StageOp>().empty())
           return LogicalResult(task.emitOpError("already has stages"));
-        placeStages(task, integers);
+        placeStages(task, integers, model);
       }
       return success();
     };

@@ -1,92 +1,196 @@
-// Chooses the values that a kernel computes once and reads at several offsets.
+// Chooses the values that a task computes once and reads at several offsets.
 
 #include "Transforms/Schedule/Stages.h"
 
-#include <set>
+#include "llvm/ADT/DenseSet.h"
 
 using namespace mlir;
 
 namespace halocline::stencil {
 
+/// Bounds the code of a kernel, since each stage has loops of its own.
+static constexpr size_t kMostStages = 24;
+/// The widest stage that rings, and a thread's registers, are made for.
+static constexpr int64_t kWidestRing = 8, kWidestInRegisters = 4;
+/// Bounds the search for the formulas that a candidate needs at several
+/// offsets.
+static constexpr int kMostVisits = 96;
+
+namespace {
+
+/// Where a node is evaluated: in which stage, and at which offset there.
+using Place = std::pair<size_t, Offset>;
+using Places = SmallVector<Place, 2>;
+
+class Stager {
+public:
+  Stager(const Graph &graph, ArrayRef<int> order, const CostModel &model)
+      : graph(graph), order(order), model(model) {
+    for (int axis : order)
+      axes.set(axis);
+  }
+  Staging run(ArrayRef<Ref> roots, bool mayStage);
+
+private:
+  double countRows(const Places &here) const;
+  double costOf(const Node &node) const;
+  void walkCone(NodeId root, function_ref<bool(Ref)> visit) const;
+  bool pays(NodeId id, double places, const Work &stage) const;
+  void tryStage(NodeId id, Places &here);
+
+  const Graph &graph;
+  ArrayRef<int> order;
+  const CostModel &model;
+  AxisSet axes;
+  /// Users come first, and the first entry stands for the task's own point.
+  std::vector<Stage> stages;
+  size_t staged = 0;
+  Work work;
+};
+
+} // namespace
+
+double Stager::countRows(const Places &here) const {
+  Places rows = here;
+  for (Place &row : rows)
+    row.second[order.front()] = 0;
+  llvm::sort(rows);
+  return static_cast<double>(llvm::unique(rows) - rows.begin());
+}
+
+double Stager::costOf(const Node &node) const {
+  bool varies = order.empty() || node.axes[order.front()] || node.carries;
+  return node.cost * (varies ? 1 : model.getPrices().alongRow);
+}
+
 /// Visits what computing `root` once needs, while `visit` asks for operands.
-static void walkCone(NodeId root, const Graph &graph,
-                     function_ref<bool(Ref)> visit) {
-  std::set<std::pair<NodeId, Offset>> seen;
+void Stager::walkCone(NodeId root, function_ref<bool(Ref)> visit) const {
+  llvm::SmallDenseSet<Ref::Key, 32> seen;
   SmallVector<Ref> waiting = {{root, {}}};
   while (!waiting.empty()) {
     Ref ref = waiting.pop_back_val();
-    if (graph[ref].uniform || !seen.emplace(ref.node, ref.offset).second ||
-        !visit(ref))
+    if (graph[ref].uniform || !seen.insert(ref.key()).second || !visit(ref))
       continue;
     for (Ref operand : graph[ref].operands)
       waiting.push_back(graph.shift(operand, ref.offset));
   }
 }
 
-/// The work that a stage for `root` saves each time, counted up to what a stage
-/// must save. On the CPU, where a stage costs a loop, that leaves out the
-/// formulas which `root` needs at several offsets: they can be stages instead.
-static int32_t workOf(NodeId root, const Graph &graph, const Policy &policy) {
-  DenseMap<NodeId, int32_t> offsets;
-  int32_t visits = 0;
-  if (!policy.gpu)
-    walkCone(root, graph, [&](Ref ref) {
-      return ++offsets[ref.node] == 1 && ++visits < 8 * policy.stageSaving;
+/// Whether a stage is faster than a copy of the formula at each of its places.
+bool Stager::pays(NodeId id, double places, const Work &stage) const {
+  // The stage computes the formula once too, so only the other copies count.
+  double enough = model.time(stage) / (places - 1);
+
+  // Where a stage costs a loop, a formula that is needed at several offsets is
+  // left out. It can be a stage instead.
+  llvm::SmallDenseMap<NodeId, int32_t, 32> offsets;
+  int visits = 0;
+  if (!model.stagesInRegisters())
+    walkCone(id, [&](Ref ref) {
+      return ++offsets[ref.node] == 1 && ++visits < kMostVisits;
     });
-  int32_t work = 0;
-  walkCone(root, graph, [&](Ref ref) {
+  Work copy;
+  walkCone(id, [&](Ref ref) {
     bool shared = offsets.lookup(ref.node) > 1;
-    work += shared ? 1 : graph[ref].ownCost();
-    return !shared && work < policy.stageSaving;
+    (graph[ref].kind == Node::Read ? copy.accesses : copy.arithmetic) +=
+        shared ? 1 : costOf(graph[ref]);
+    return !shared && model.time(copy) < enough;
   });
-  return work;
+  return model.time(copy) >= enough;
 }
 
-std::vector<Stage> chooseStages(const Graph &graph, ArrayRef<Ref> roots,
-                                AxisSet axes, const Policy &policy) {
-  // Users come first, and the first entry stands for the kernel's own point.
-  std::vector<Stage> stages(1);
-  stages[0].reach.add(Offset{});
-  // Where each node is evaluated: in which stage, and at which offset there.
-  DenseMap<NodeId, std::set<std::pair<size_t, Offset>>> places;
-  for (Ref root : roots)
-    places[root.node].emplace(0, root.offset);
+/// If the node becomes a stage, `here` becomes its one place there.
+void Stager::tryStage(NodeId id, Places &here) {
+  OffsetRange reach;
+  for (const auto &[stage, offset] : here)
+    reach.add(stages[stage].reach, offset, axes);
+  int64_t width = std::max({reach.width(0), reach.width(1), reach.width(2)});
+  if (width == 0 ||
+      width > (model.stagesInRegisters() ? kWidestInRegisters : kWidestRing))
+    return;
 
-  size_t count = 0;
+  // Stages of one shape share a loop, if all their users come after it.
+  Stage wanted;
+  wanted.reach.add(reach, {-reach.low[0], -reach.low[1], -reach.low[2]}, axes);
+  size_t index = here.back().first + 1;
+  while (index < stages.size() && stages[index].reach.high != wanted.reach.high)
+    ++index;
+  bool ownLoop = index == stages.size() || model.stagesInRegisters();
+  auto places = static_cast<double>(here.size());
+  Work own;
+  own.stages = ownLoop ? 1 : 0.5;
+  own.stageAccesses = places + 1;
+  if (order.size() == 3 && reach.width(order[2]) > 0)
+    own.planes = static_cast<double>(reach.width(order[2]) + 1);
+  if (!pays(id, places, own))
+    return;
+  work.stages += own.stages;
+  work.stageAccesses += own.stageAccesses;
+  work.planes += own.planes;
+  work.rows += countRows(here);
+  if (index == stages.size())
+    stages.push_back(wanted);
+  stages[index].results.push_back({id, reach.low});
+  here = {{index, reach.low}};
+  ++staged;
+}
+
+Staging Stager::run(ArrayRef<Ref> roots, bool mayStage) {
+  stages.emplace_back().reach.add(Offset{});
+  DenseMap<NodeId, Places> places;
+  for (Ref root : roots)
+    places[root.node].emplace_back(0, root.offset);
+
+  Staging result;
+  // By stage, the registers for the numbers that are used more than once.
+  SmallVector<double> held(kMostStages + 1);
   for (NodeId id : graph.cone(roots)) {
     const Node &node = graph[id];
-    auto here = std::move(places[id]);
-    if (!node.isFormula() || node.uniform)
-      continue;
-    OffsetRange reach;
-    for (const auto &[stage, offset] : here)
-      reach.add(stages[stage].reach, offset, node.axes);
-    int64_t width = std::max({reach.width(0), reach.width(1), reach.width(2)});
-    auto repeats = static_cast<int32_t>(here.size()) - 1;
+    Places here = std::move(places[id]);
+    ++result.operations;
+    result.numbers += node.kind == Node::Number || node.kind == Node::Take;
+    llvm::sort(here);
+    for (auto [place, next] : llvm::zip(here, llvm::drop_begin(here)))
+      if (node.isFormula() && !node.uniform && place == next &&
+          (&place == here.begin() || (&place)[-1] != place))
+        held[place.first] += model.registersFor(node.type);
+    here.erase(llvm::unique(here), here.end());
+    if (mayStage && here.size() > 1 && node.isFormula() && node.axes == axes &&
+        staged < kMostStages)
+      tryStage(id, here);
 
-    if (node.axes == axes && repeats > 0 && width > 0 &&
-        width <= policy.stageWidth && count < policy.mostStages &&
-        repeats * workOf(id, graph, policy) >= policy.stageSaving) {
-      // Stages of one shape share a loop, if all their users come after it.
-      Stage wanted;
-      wanted.reach.add(reach, {-reach.low[0], -reach.low[1], -reach.low[2]},
-                       node.axes);
-      size_t index = here.rbegin()->first + 1;
-      while (index < stages.size() &&
-             stages[index].reach.high != wanted.reach.high)
-        ++index;
-      if (index == stages.size())
-        stages.push_back(wanted);
-      stages[index].results.push_back({id, reach.low});
-      here = {{index, reach.low}};
-      ++count;
+    auto count = static_cast<double>(here.size());
+    if (node.kind == Node::Read) {
+      work.accesses += count * costOf(node);
+      if (!order.empty() && node.axes[order.front()])
+        work.rows += countRows(here);
+      if (model.stagesInRegisters())
+        work.live += count * model.registersFor(node.type);
+    } else {
+      work.arithmetic += count * costOf(node);
     }
-    for (Ref operand : node.operands)
+    for (Ref operand : node.operands) {
+      Places &there = places[operand.node];
       for (const auto &[stage, offset] : here)
-        places[operand.node].emplace(stage,
-                                     graph.shift(operand, offset).offset);
+        there.emplace_back(stage, graph.shift(operand, offset).offset);
+    }
   }
-  return {stages.rbegin(), stages.rend() - 1};
+  if (!model.stagesInRegisters())
+    work.live = *llvm::max_element(held);
+  result.stages = {stages.rbegin(), stages.rend() - 1};
+  result.work = work;
+  return result;
+}
+
+Staging chooseStages(const Graph &graph, ArrayRef<Ref> roots,
+                     ArrayRef<int> order, bool sweeps, const CostModel &model) {
+  Staging staging = Stager(graph, order, model).run(roots, !sweeps);
+  staging.work.sweeps = sweeps;
+  // A thread loads all that its stages need before it uses any, as if there
+  // were no stages.
+  if (model.stagesInRegisters() && !staging.stages.empty())
+    staging.work.live = Stager(graph, order, model).run(roots, false).work.live;
+  return staging;
 }
 
 } // namespace halocline::stencil

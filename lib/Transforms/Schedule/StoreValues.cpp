@@ -3,9 +3,12 @@
 // Nodes are visited users first, so each knows all the tasks that need it and
 // at which offsets. It then joins their formulas, or becomes a task itself.
 
-#include "Transforms/Schedule/Drafts.h"
-#include "Transforms/Schedule/Policy.h"
-#include "dialect/Machine.h"
+#include "Transforms/Cost/CostModel.h"
+#include "Transforms/Schedule/Shares.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+#include <numeric>
+#include <set>
 
 using namespace mlir;
 
@@ -13,9 +16,17 @@ namespace halocline::stencil {
 
 namespace {
 
-/// The most parameters that a field takes: an address, strides and guards.
-constexpr int32_t kFieldParameters = 10;
-constexpr int32_t kScratchParameters = 4;
+/// Scratch needs no guards, and shares its strides.
+constexpr int64_t kScratchParameters = 4;
+
+// These bound the size of kernels, and so the time to compile them.
+/// A formula that one task needs at more offsets is stored, which keeps chains
+/// of shifted values from growing exponentially.
+constexpr size_t kMostOffsets = 16;
+/// The values that may wait to be combined in one formula.
+constexpr int32_t kMostPending = 64;
+/// A formula is not cut to set apart fewer operations than this.
+constexpr int32_t kLeastPiece = 24;
 
 struct Use {
   size_t task;
@@ -31,7 +42,10 @@ struct Cut {
   std::vector<std::pair<NodeId, std::optional<Ref>>> nodes;
   /// The Started nodes that are never read before the first level.
   DenseSet<NodeId> begun;
-  int32_t size = 0, pending = 0, parameters = 0;
+  int64_t size = 0, pending = 0, parameters = 0;
+  /// Among the tasks of one time, those of a lower level run first. A task is
+  /// below its users only if they cannot share its loop.
+  int32_t level = 0;
   /// Whether the task is a scan, or computes a value for one.
   bool feedsScan = false;
 };
@@ -39,16 +53,17 @@ struct Cut {
 class Storer {
 public:
   Storer(Drafts &drafts, bool fuse)
-      : drafts(drafts), graph(drafts.graph),
-        policy(Policy::forTarget(targetOf(drafts.function).isGpu(), fuse)),
-        tasks(drafts.tasks), uses(graph.size()) {}
+      : drafts(drafts), graph(drafts.graph), model(drafts.function), fuse(fuse),
+        shares(computeShares(drafts)), tasks(drafts.tasks), uses(graph.size()) {
+  }
   void run();
 
 private:
   void addUse(Ref ref, size_t task, const Ends &fixed,
               ArrayRef<Offset> offsets);
   void visit(NodeId id);
-  bool paysToStore(const Node &node, const Uses &all);
+  double countPasses(const Node &node, const Draft &task);
+  bool paysToStore(NodeId id, const Uses &all);
   bool mustCut(const Node &node, const Use &use) const;
   size_t addTask(Draft::Kind kind, NodeId id, const Uses &users, Offset anchor);
   void store(NodeId id, const Uses &users);
@@ -58,7 +73,11 @@ private:
 
   Drafts &drafts;
   Graph &graph;
-  Policy policy;
+  CostModel model;
+  bool fuse;
+  std::vector<Share> shares;
+  /// For each time, how many fills, swaps and ends of loops come before it.
+  std::vector<int32_t> barriers;
   std::deque<Draft> &tasks;
   std::vector<Uses> uses;
   std::deque<Cut> cuts;
@@ -99,54 +118,96 @@ void Storer::addUse(Ref ref, size_t task, const Ends &fixed,
   use.offsets.erase(llvm::unique(use.offsets), use.offsets.end());
 }
 
-bool Storer::paysToStore(const Node &node, const Uses &all) {
-  if (node.uniform)
+/// How often `task` runs for each time that a stored `node` would be computed.
+double Storer::countPasses(const Node &node, const Draft &task) {
+  double passes = 1;
+  for (Operation *loop = drafts.scopes[task.time];
+       loop && node.born < drafts.starts.lookup(loop);
+       loop = loop->getParentOfType<scf::ForOp>()) {
+    std::optional<int64_t> count =
+        drafts.integers.read(cast<scf::ForOp>(loop).getUpperBound())
+            .asConstant();
+    passes *= count ? static_cast<double>(*count) : CostModel::kPasses;
+  }
+  return passes;
+}
+
+/// Compares the time of all the users with the formula in them, and with a read
+/// in its place. Tasks that will probably be fused compute a formula once.
+bool Storer::paysToStore(NodeId id, const Uses &all) {
+  const Node &node = graph[id];
+  const Share &share = shares[id];
+  if (node.axes.none())
     return false;
   const Draft &first = tasks[all.front().task];
-  bool alike = llvm::all_of(all, [&](const Use &use) {
-    return tasks[use.task].axes == node.axes &&
-           drafts.integers.areSimilar(first.box, tasks[use.task].box, node.axes,
-                                      kBoxSlack);
-  });
-  if (all.size() > policy.mostUsers && node.cost >= policy.sharingCost)
-    return true;
-  // If the users end up in one kernel, the value never reaches memory.
-  if (all.size() > 1 && node.cost >= policy.sharingCost && alike &&
-      commonOffset(all))
-    return true;
-  // A scan parts its inputs from its readers, so no stage can serve both.
-  auto feedsScan = [&](const Use &use) { return cuts[use.task].feedsScan; };
-  if (alike && node.shifts && node.cost >= policy.acrossScanCost &&
-      llvm::any_of(all, feedsScan) && !llvm::all_of(all, feedsScan))
-    return true;
-  return llvm::any_of(all, [&](const Use &use) {
+  if (all.size() == 1 && first.kind != Draft::Scan && first.axes == node.axes &&
+      !drafts.scopes[first.time])
+    return false;
+  // A copy that all read at their own point costs nothing if they are fused
+  // after all, so it is judged by what happens if they are not.
+  bool pointwise = commonOffset(all) && llvm::all_of(all, [&](const Use &use) {
+                     const Draft &task = tasks[use.task];
+                     return task.axes == node.axes &&
+                            drafts.integers.areSimilar(first.box, task.box,
+                                                       node.axes, kBoxSlack);
+                   });
+  double points = CostModel::points(node.axes), size = bytesOf(node.type);
+  // Storing saves the read of an array only if no other formula needs it.
+  double array = std::max(size, 4.0) * points;
+  double inputs = std::floor(share.bytes / array + 0.01) * array;
+
+  Work producer;
+  producer.arithmetic = share.arithmetic;
+  producer.accesses = 1;
+  producer.bytes = inputs / points + 2 * size;
+  double stored = points * model.time(producer), inlined = 0;
+  double launches = 0;
+  std::set<std::tuple<int32_t, unsigned long, int, size_t>> kernels;
+  for (const Use &use : all) {
     const Draft &task = tasks[use.task];
-    Operation *loop = drafts.scopes[task.time];
-    bool repeated = node.axes != task.axes ||
-                    (loop && node.born < drafts.starts.lookup(loop));
-    if (node.slow && repeated && node.axes.any())
-      return true;
-    // A quotient along one axis mostly leaves the innermost loop by itself.
-    if (node.divides && repeated && node.axes.count() > 1 &&
-        use.fixed == Ends())
-      return true;
-    return task.kind == Draft::Scan && node.shifts &&
-           node.cost >= policy.scanStencilCost;
-  });
+    // A scan parts the tasks that feed it from those that read it.
+    int side = task.kind == Draft::Scan ? 2 : cuts[use.task].feedsScan;
+    if (!kernels
+             .emplace(barriers[task.time], task.axes.to_ulong(), side,
+                      pointwise ? use.task : 0)
+             .second)
+      continue;
+    double own = CostModel::points(task.axes | node.axes);
+    auto offsets = static_cast<double>(use.offsets.size());
+    bool sweeps = task.kind == Draft::Scan;
+    bool staged = !sweeps && task.axes == node.axes;
+    Order order = among(task.order, task.axes | node.axes);
+    double varying = node.axes[order.front()] ? 1 : model.getPrices().alongRow;
+
+    Work formula, read;
+    formula.sweeps = read.sweeps = sweeps;
+    formula.arithmetic =
+        varying * (staged ? share.arithmetic : share.unstaged * offsets);
+    formula.bytes = inputs / own;
+    read.accesses = varying * (staged ? 1 : offsets);
+    read.bytes = size * points / own;
+    double passes = countPasses(node, task);
+    inlined += passes * own * model.time(formula);
+    stored += passes * own * model.time(read);
+    if (task.axes != node.axes)
+      launches = std::max(launches, own);
+  }
+  Work launch;
+  launch.launches = launches;
+  return stored + model.time(launch) < inlined;
 }
 
 bool Storer::mustCut(const Node &node, const Use &use) const {
   const Cut &cut = cuts[use.task];
-  int32_t size = cut.size;
-  if (cut.parameters > policy.mostParameters)
+  if (cut.parameters > kMostParameters)
     return true;
   if (node.uniform)
     return false;
-  if (use.offsets.size() > (policy.fuse ? policy.mostOffsets : 1))
-    return true;
-  return cut.pending > policy.mostPending ||
-         (node.cost >= policy.sharingCost &&
-          size > policy.formulaSize * (cut.pending <= 2 ? 1 : 2));
+  // A long formula is cut where it is narrow, or at twice the size anywhere.
+  return use.offsets.size() > (fuse ? kMostOffsets : 1) ||
+         cut.pending > kMostPending ||
+         (node.size >= kLeastPiece &&
+          cut.size > kMostOperations * (cut.pending <= 2 ? 1 : 2));
 }
 
 size_t Storer::addTask(Draft::Kind kind, NodeId id, const Uses &users,
@@ -155,7 +216,8 @@ size_t Storer::addTask(Draft::Kind kind, NodeId id, const Uses &users,
   Time time = kNever;
   for (const Use &use : users)
     time = std::min(time, tasks[use.task].time);
-  if (Time last = std::min(node.dies, node.deadline); last > node.born)
+  if (Time last = std::min(node.dies, node.deadline);
+      last > node.born && (!node.isStored() || shares[id].isWorthKeeping))
     time = std::min(time, last);
   // What no pass changes is computed before the loop.
   while (Operation *loop = drafts.scopes[time]) {
@@ -192,7 +254,14 @@ size_t Storer::addTask(Draft::Kind kind, NodeId id, const Uses &users,
       kind == Draft::Scan || llvm::any_of(users, [&](const Use &use) {
         return cuts[use.task].feedsScan;
       });
-  cuts.emplace_back().feedsScan = feedsScan;
+  Cut &cut = cuts.emplace_back();
+  cut.feedsScan = feedsScan;
+  bool pointwise = commonOffset(users) == anchor;
+  for (const Use &use : users)
+    if (const Draft &user = tasks[use.task]; user.time == time)
+      cut.level =
+          std::min(cut.level, cuts[use.task].level -
+                                  (!pointwise || user.axes != node.axes));
   return tasks.size() - 1;
 }
 
@@ -251,7 +320,7 @@ void Storer::inlineInto(NodeId id, const Use &use) {
   Draft &task = tasks[use.task];
   Cut &cut = cuts[use.task];
   cut.nodes.emplace_back(id, std::nullopt);
-  cut.size += node.ownCost();
+  cut.size += !node.uniform;
   if (node.kind == Node::Read)
     cut.parameters += kFieldParameters;
   if (llvm::is_contained({Node::Number, Node::Integer, Node::Take},
@@ -288,11 +357,10 @@ void Storer::visit(NodeId id) {
     return storeScanOrTotal(id, all);
 
   bool free = node.isFormula() && !node.carries;
-  bool pays = free && policy.fuse && paysToStore(node, all);
-  // A value that outlives an input is stored whole just before that changes,
-  // unless a part of it with fewer axes holds all that changes.
-  bool keepable =
-      !node.carries && node.born < node.dies && node.dyingAxes == node.axes;
+  bool pays = free && fuse && paysToStore(id, all);
+  // A value that outlives an input is stored just before that changes, unless
+  // some of its operands take less room.
+  bool keepable = shares[id].isWorthKeeping;
   Uses stored, inlined;
   for (Use &use : all) {
     const Draft &task = tasks[use.task];
@@ -342,20 +410,24 @@ void Storer::rewrite(size_t index) {
 
 void Storer::run() {
   cuts.resize(tasks.size());
+  barriers.resize(drafts.scopes.size() + 1);
+  for (const Draft &task : tasks)
+    barriers[task.time + 1] += task.kind == Draft::Marker;
+  std::partial_sum(barriers.begin(), barriers.end(), barriers.begin());
   for (auto [index, task] : llvm::enumerate(tasks))
     for (Ref value : task.values)
       addUse(value, index, {}, Offset{});
   for (auto id = static_cast<NodeId>(uses.size()); id-- > 0;)
     visit(id);
 
-  std::vector<std::tuple<Time, NodeId, size_t>> sequence;
+  std::vector<std::tuple<Time, int32_t, NodeId, size_t>> sequence;
   for (auto [index, task] : llvm::enumerate(tasks)) {
+    sequence.emplace_back(task.time, cuts[index].level, task.node, index);
     rewrite(index);
-    sequence.emplace_back(task.time, task.node, index);
   }
   llvm::sort(sequence);
   std::deque<Draft> unordered = std::exchange(tasks, {});
-  for (auto [time, node, index] : sequence)
+  for (auto [time, level, node, index] : sequence)
     tasks.push_back(std::move(unordered[index]));
 }
 

@@ -17,6 +17,13 @@ Order among(llvm::ArrayRef<int> order, AxisSet axes);
 /// How far apart the sides of two boxes may be for one loop to cover both.
 inline constexpr int64_t kBoxSlack = 4;
 
+/// A formula is cut, and fusion stops, at about this many operations. It bounds
+/// the time to compile one kernel.
+inline constexpr int64_t kMostOperations = 1200;
+/// A GPU kernel takes at most 512 parameters. This leaves room for those that
+/// later passes add. A field can need an address, strides and guards.
+inline constexpr int64_t kMostParameters = 300, kFieldParameters = 10;
+
 inline FieldType typeOfField(mlir::Value field) {
   return mlir::cast<FieldType>(field.getType());
 }

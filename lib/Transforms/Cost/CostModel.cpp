@@ -1,0 +1,92 @@
+// Estimates how long a loop over the grid takes on the module's target.
+
+#include "Transforms/Cost/CostModel.h"
+
+using namespace mlir;
+
+namespace halocline::stencil {
+
+/// docs/architecture.md says how these were measured.
+static constexpr Prices kCpuPrices = {
+    /*access=*/1,        /*stageAccess=*/1,
+    /*stage=*/14,        /*plane=*/7,        /*byte=*/1.5,
+    /*launch=*/1,        /*miss=*/2,         /*streams=*/16,
+    /*registerShare=*/2, /*crowding=*/0.1,
+    /*sweep=*/1.2,       /*alongRow=*/0.0625};
+
+/// These are estimates from a GPU's data sheet. A stage costs no load or store
+/// there, but holds registers.
+static constexpr Prices kGpuPrices = {
+    /*access=*/1,          /*stageAccess=*/0,
+    /*stage=*/12,          /*plane=*/0,       /*byte=*/2,
+    /*launch=*/6,          /*miss=*/0,        /*streams=*/24,
+    /*registerShare=*/0.6, /*crowding=*/4,
+    /*sweep=*/1.2,         /*alongRow=*/0.5};
+
+/// The nominal size of a row.
+static constexpr double kRowBytes = 1024;
+
+static constexpr std::array<StringLiteral, 3> kBiases = {"memory", "registers",
+                                                         "stages"};
+
+static Attribute findBias(func::FuncOp function, StringRef name) {
+  auto tuning = function->getAttrOfType<DictionaryAttr>(kTuningAttr);
+  return tuning ? tuning.get(name) : nullptr;
+}
+
+static std::optional<double> asFactor(Attribute bias) {
+  auto number = dyn_cast_if_present<FloatAttr>(bias);
+  if (!number || !(number.getValueAsDouble() >= 1e-3) ||
+      number.getValueAsDouble() > 1e3)
+    return std::nullopt;
+  return number.getValueAsDouble();
+}
+
+LogicalResult checkBiases(func::FuncOp function) {
+  for (StringRef name : kBiases)
+    if (Attribute bias = findBias(function, name); bias && !asFactor(bias))
+      return emitError(function.getLoc())
+             << "'" << function.getName() << "' needs a float from 0.001 to "
+             << "1000 as the '" << name << "' of its " << kTuningAttr
+             << ", not " << bias;
+  return success();
+}
+
+CostModel::CostModel(func::FuncOp function)
+    : target(targetOf(function)),
+      prices(target.isGpu() ? kGpuPrices : kCpuPrices) {
+  auto bias = [&](StringRef name) {
+    return asFactor(findBias(function, name)).value_or(1);
+  };
+  prices.byte *= bias("memory");
+  prices.registerShare /= bias("registers");
+  prices.stage *= bias("stages");
+}
+
+double CostModel::registersFor(Type number) const {
+  return target.isGpu() ? std::max(1.0, bytesOf(number) / 4) : 1;
+}
+
+/// By what share `amount` exceeds `capacity`, or 0.
+static double excess(double amount, double capacity) {
+  return std::max(amount / capacity - 1, 0.0);
+}
+
+double CostModel::time(const Work &work) const {
+  double compute = work.arithmetic + work.accesses * prices.access +
+                   work.stageAccesses * prices.stageAccess +
+                   work.stages * prices.stage + work.planes * prices.plane;
+  double rows = static_cast<double>(target.getFirstCache()) / kRowBytes;
+  if (work.rows > rows)
+    compute += (work.accesses + work.stageAccesses) * prices.miss *
+               std::log2(work.rows / rows);
+  double memory =
+      work.bytes * prices.byte * (1 + excess(work.streams, prices.streams) / 2);
+  double registers =
+      static_cast<double>(target.getRegisters()) * prices.registerShare;
+  return (compute * (work.sweeps ? prices.sweep : 1) + memory) *
+             (1 + prices.crowding * excess(work.live, registers)) +
+         work.launches * prices.launch;
+}
+
+} // namespace halocline::stencil
