@@ -97,8 +97,6 @@ public:
     static constexpr StringLiteral omittedOnCpu[] = {
         // shareAddresses has done their work.
         "loop-reduce", "canon-freeze", "consthoist",
-        // The processor reorders instructions itself.
-        "post-RA-sched",
         // Kernels hold nothing for these to find.
         "mergeicmps", "expand-memcmp", "partially-inline-libcalls",
         "interleaved-access", "shrink-wrap", "x86-domain-reassignment"};
