@@ -8,10 +8,6 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-/// Each level of each field is a stream, and the hardware follows about so
-/// many.
-static constexpr int64_t kMostLevels = 8;
-
 namespace {
 class ColumnNest {
 public:
@@ -129,12 +125,21 @@ void ColumnNest::emitSegment(ArrayRef<Operation *> ops, SweepOp next,
 /// since their loads and stores would be much of its work.
 void ColumnNest::emitSweep(SweepOp sweep, const Point &point) {
   int64_t cost = KernelFacts::getCost(sweep);
-  int64_t batch = std::clamp<int64_t>(facts.getConfig().getSweepWork() /
-                                          std::max<int64_t>(cost, 1),
-                                      1, kMostLevels);
-  bool writes = !sweep.getOps<WriteOp>().empty();
-  if (writes)
-    batch = std::min(batch, kMostLevels / 2 - 1);
+  // Each level of each field is a stream, and may fall in the same cache set.
+  llvm::SetVector<Value> fields;
+  bool writes = false;
+  sweep.walk([&](Operation *op) {
+    writes |= isa<WriteOp>(op);
+    for (Value operand : op->getOperands())
+      if (auto field = dyn_cast<FieldType>(operand.getType());
+          field && field.find(lane) && field.find(facts.getSequentialAxis()))
+        fields.insert(operand);
+  });
+  ConfigAttr config = facts.getConfig();
+  int64_t batch = std::max<int64_t>(
+      1, std::min(config.getSweepWork() / std::max<int64_t>(cost, 1),
+                  2 * config.getLoopFields() /
+                      std::max<int64_t>(fields.size(), 1 + writes)));
   Value depth = lowering.function.constant(batch);
   auto [low, high] = PointEmitter(lowering, point).getLevels(sweep);
   OpBuilder::InsertionGuard guard(builder);
@@ -145,7 +150,7 @@ void ColumnNest::emitSweep(SweepOp sweep, const Point &point) {
   end = arith::MinSIOp::create(builder, end, high);
   // Each level is a jump that the hardware does not foresee.
   levelsAhead =
-      batch == kMostLevels || facts.getConfig().getPrefetch() == 0 ? 0 : batch;
+      config.getPrefetch() > 0 && (writes || fields.size() > 1) ? batch : 0;
   forEachColumn(point, [&](PointEmitter &emitter, Value position) {
     SmallVector<Value> carries = llvm::map_to_vector(
         sweep.getResults(), [&](Value carry) { return emitter.lookup(carry); });

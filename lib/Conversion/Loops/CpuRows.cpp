@@ -9,6 +9,7 @@ using namespace halocline;
 using namespace halocline::stencil;
 
 /// If the parts of a body repeat fewer loads, it is not worth compiling whole.
+/// Starting a loop counts as one.
 static constexpr int64_t kRepeatedLoads = 4;
 
 namespace {
@@ -242,17 +243,19 @@ void RowNest::emitPoint(const Strand &strand, Point point) {
   }
   for (Operation *op : strand.ops)
     emitter.emit(*op);
-  if (auto stage = dyn_cast<StageOp>(strand.block->getParentOp()))
-    rings.store(stage, point, emitter);
+  for (unsigned result : strand.results)
+    rings.store(
+        strand.block->getParentOp()->getResult(result), point,
+        emitter.lookup(strand.block->getTerminator()->getOperand(result)));
 }
 
 void RowNest::emit() {
   for (Operation *stage : rings.getStages())
-    strands.push_back(strandOfStage(facts, cast<StageOp>(stage)));
+    strands.append(splitStage(facts, cast<StageOp>(stage)));
   wholeBody = strandOfBody(facts);
-  int64_t repeated = -wholeBody.getCost();
+  int64_t repeated = -wholeBody.getCost() - 1;
   for (const Strand &part : splitBody(facts))
-    repeated += strands.emplace_back(part).getCost();
+    repeated += strands.emplace_back(part).getCost() + 1;
   if (repeated >= kRepeatedLoads)
     isCrowded = emitCrowdingTest(lowering, wholeBody);
   Geometry geometry;

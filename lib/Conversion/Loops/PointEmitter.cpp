@@ -2,6 +2,7 @@
 
 #include "Conversion/Loops/PointEmitter.h"
 
+#include "dialect/Queries.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -321,7 +322,10 @@ void PointEmitter::emitWrite(WriteOp write) {
   // The test that all lanes share comes first, to skip whole vectors.
   Value ofRow = frame.active;
   Value ofLane;
-  for (int axis : kAxes) {
+  // What an outer loop can hoist comes first.
+  auto order =
+      withAllAxes(llvm::to_vector<3>(lowering.facts.getParallelAxes()));
+  for (int axis : llvm::reverse(order)) {
     OperandRange bounds = write.getBounds(axis);
     if (bounds.empty())
       continue;
@@ -381,9 +385,14 @@ void PointEmitter::prefetchLevel(SweepOp sweep) {
   }
   for (WriteOp write : sweep.getOps<WriteOp>())
     leads.try_emplace(write.getField(), Offset{});
+  leads.remove_if(
+      [](auto &lead) { return lead.first.template getDefiningOp<ColumnOp>(); });
+  if (leads.empty())
+    return;
+  OpBuilder::InsertionGuard guard(builder);
+  lowering.enterIf(function.prefetches());
   for (auto [field, lead] : leads)
-    if (!field.getDefiningOp<ColumnOp>())
-      prefetch(field, lead + along(axis, direction * hooks.levelsAhead));
+    prefetch(field, lead + along(axis, direction * hooks.levelsAhead));
 }
 
 SmallVector<Value> PointEmitter::emitLevel(SweepOp sweep, Value step,

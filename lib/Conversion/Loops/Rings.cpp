@@ -161,10 +161,8 @@ Value Rings::load(OpResult result, const Point &point, const Offset &offset) {
                      locate(ring, point, offset));
 }
 
-void Rings::store(StageOp stage, const Point &point, PointEmitter &emitter) {
-  const Ring &ring = rings[stage];
-  Value index = locate(ring, point, {});
-  for (auto [result, buffer] : llvm::zip_equal(
-           stage.getBody()->getTerminator()->getOperands(), ring.buffers))
-    storeElement(builder, emitter.lookup(result), buffer, index);
+void Rings::store(OpResult result, const Point &point, Value number) {
+  const Ring &ring = rings[result.getOwner()];
+  storeElement(builder, number, ring.buffers[result.getResultNumber()],
+               locate(ring, point, {}));
 }

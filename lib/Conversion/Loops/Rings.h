@@ -65,8 +65,7 @@ public:
   /// Null if the result's stage has no ring.
   mlir::Value load(mlir::OpResult result, const Point &point,
                    const stencil::Offset &offset);
-  /// Keeps what `emitter` has computed for a buffered stage at `point`.
-  void store(stencil::StageOp stage, const Point &point, PointEmitter &emitter);
+  void store(mlir::OpResult result, const Point &point, mlir::Value number);
 
 private:
   mlir::Value locate(const Ring &ring, const Point &point,

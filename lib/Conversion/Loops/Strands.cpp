@@ -25,11 +25,6 @@ static auto getVaryingOps(const KernelFacts &facts, Block &block) {
       });
 }
 
-Strand halocline::strandOfStage(const KernelFacts &facts, StageOp stage) {
-  return {stage.getBody(),
-          llvm::to_vector(getVaryingOps(facts, *stage.getBody()))};
-}
-
 /// Whether `op` only fetches a number, which is the same in any loop.
 static bool isRepeatable(const KernelFacts &facts, Operation *op) {
   return isa<AccessOp, IndexOp>(op) ||
@@ -129,6 +124,49 @@ SmallVector<Strand> halocline::splitBody(const KernelFacts &facts) {
   }
   return llvm::map_to_vector(loops,
                              [&](Ops &ops) { return arrange(body, ops); });
+}
+
+/// The operations of its block that `value` needs, and that vary.
+static Ops findCone(const KernelFacts &facts, Value value) {
+  Ops ops;
+  auto add = [&](Value each) {
+    if (!facts.isInvariant(each) &&
+        each.getParentBlock() == value.getParentBlock())
+      ops.insert(each.getDefiningOp());
+  };
+  add(value);
+  for (size_t next = 0; next < ops.size(); ++next)
+    for (Value operand : ops[next]->getOperands())
+      add(operand);
+  return ops;
+}
+
+SmallVector<Strand> halocline::splitStage(const KernelFacts &facts,
+                                          StageOp stage) {
+  Block &block = *stage.getBody();
+  ConfigAttr config = facts.getConfig();
+  SmallVector<Strand> parts;
+  for (OpOperand &result : block.getTerminator()->getOpOperands()) {
+    Ops ops = findCone(facts, result.get());
+    Strand part = arrange(block, ops);
+    if (!parts.empty()) {
+      ops.insert_range(parts.back().ops);
+      Strand joined = arrange(block, ops);
+      int64_t shared =
+          part.getCost() + parts.back().getCost() - joined.getCost();
+      bool fits = joined.getCost() <= config.getLoopWork() &&
+                  static_cast<int64_t>(findFields(facts, joined.ops).size()) <=
+                      config.getLoopFields();
+      // Another loop is not worth repeating more than a quarter of the work.
+      if (fits || 4 * shared >= part.getCost()) {
+        joined.results = parts.pop_back_val().results;
+        part = joined;
+      }
+    }
+    part.results.push_back(result.getOperandNumber());
+    parts.push_back(part);
+  }
+  return parts;
 }
 
 /// Counts the fields that start in the same 128 bytes of a page as an earlier

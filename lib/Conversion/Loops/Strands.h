@@ -1,4 +1,5 @@
-// Divides the body of a CPU kernel among several loops along a row.
+// Divides the body and the stages of a CPU kernel among several loops along a
+// row.
 
 #ifndef HALOCLINE_CONVERSION_LOOPS_STRANDS_H
 #define HALOCLINE_CONVERSION_LOOPS_STRANDS_H
@@ -11,14 +12,18 @@ namespace halocline {
 struct Strand {
   mlir::Block *block = nullptr;
   llvm::SmallVector<mlir::Operation *> ops;
+  /// For a stage: the numbers of the results that they compute.
+  llvm::SmallVector<unsigned> results = {};
 
   int64_t getCost() const;
 };
 
-/// All that varies with the point in a stage, without its `yield`.
-Strand strandOfStage(const KernelFacts &facts, stencil::StageOp stage);
+/// A stage in at least one part, each with some of its results. The parts
+/// repeat the little that they share.
+llvm::SmallVector<Strand> splitStage(const KernelFacts &facts,
+                                     stencil::StageOp stage);
 
-/// The same for the kernel's body.
+/// All that varies with the point in the kernel's body.
 Strand strandOfBody(const KernelFacts &facts);
 
 /// The body in at least one part. The parts share only stages and fields that

@@ -4,63 +4,31 @@
 
 #include "Conversion/KernelFunction.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 using namespace halocline;
 
-namespace {
-/// A comparison of an integer that grows along the row with one that does not.
-struct Limit {
-  Value moving, bound;
-  /// Whether `moving` must be below the bound, and whether it may equal it.
-  bool isUpper, isInclusive;
-};
+Interior::Interior(ImplicitLocOpBuilder &builder, scf::ParallelOp loop,
+                   const LaneShapes &shapes)
+    : builder(builder), loop(loop), shapes(shapes),
+      low(loop.getLowerBound().front()) {
+  atLow.map(loop.getInductionVars().front(), low);
+  count = make<arith::SubIOp>(loop.getUpperBound().front(), low);
+  count = make<arith::MaxSIOp>(count, constant(0));
+}
 
-class InteriorFinder {
-public:
-  InteriorFinder(ImplicitLocOpBuilder &builder, scf::ParallelOp loop,
-                 const LaneShapes &shapes)
-      : builder(builder), loop(loop), shapes(shapes),
-        low(loop.getLowerBound().front()) {
-    atLow.map(loop.getInductionVars().front(), low);
-  }
+Value Interior::constant(int64_t number) {
+  return arith::ConstantIndexOp::create(builder, number);
+}
 
-  /// Keeps the span to where `condition` holds, if that can be told beforehand.
-  bool require(Value condition);
-  Span emit();
+Value Interior::evaluate(Value value) {
+  return evaluateBefore(builder, loop, value, atLow);
+}
 
-private:
-  template <typename Op>
-  Value make(Value a, Value b) {
-    return builder.createOrFold<Op>(a, b);
-  }
-  Value constant(int64_t number) {
-    return arith::ConstantIndexOp::create(builder, number);
-  }
-  Value evaluate(Value value) {
-    return evaluateBefore(builder, loop, value, atLow);
-  }
-  Value evaluateIndex(Value value) {
-    return builder.createOrFold<arith::IndexCastOp>(builder.getIndexType(),
-                                                    evaluate(value));
-  }
-  bool split(Value condition, SmallVectorImpl<Limit> &limits,
-             SmallVectorImpl<Value> &truths);
-
-  ImplicitLocOpBuilder &builder;
-  scf::ParallelOp loop;
-  const LaneShapes &shapes;
-  Value low;
-  /// The body's values in the first iteration.
-  IRMapping atLow;
-  /// The tightest bound of each moving value, by `isUpper` and `isInclusive`.
-  /// Bounds seldom differ from row to row, so a row pays for few of them.
-  llvm::MapVector<std::tuple<Value, int, int>, Value> bounds;
-  /// The conditions that hold for the whole row or for none of it.
-  llvm::SetVector<Value> ofRow;
-};
-} // namespace
+Value Interior::evaluateIndex(Value value) {
+  return builder.createOrFold<arith::IndexCastOp>(builder.getIndexType(),
+                                                  evaluate(value));
+}
 
 /// Whether `value` is too near an index or an offset to overflow.
 static bool isBounded(Value value) {
@@ -72,8 +40,8 @@ static bool isBounded(Value value) {
          llvm::isInt<32>(*term) && isBounded(op->getOperand(0));
 }
 
-bool InteriorFinder::split(Value condition, SmallVectorImpl<Limit> &limits,
-                           SmallVectorImpl<Value> &truths) {
+bool Interior::split(Value condition, SmallVectorImpl<Limit> &limits,
+                     SmallVectorImpl<Value> &truths) {
   if (shapes.isUniform(condition))
     return static_cast<bool>(truths.emplace_back(evaluate(condition)));
   if (auto both = condition.getDefiningOp<arith::AndIOp>())
@@ -99,7 +67,7 @@ bool InteriorFinder::split(Value condition, SmallVectorImpl<Limit> &limits,
          evaluate(limit.bound);
 }
 
-bool InteriorFinder::require(Value condition) {
+bool Interior::require(Value condition) {
   SmallVector<Limit> limits;
   SmallVector<Value> truths;
   if (!split(condition, limits, truths))
@@ -115,10 +83,31 @@ bool InteriorFinder::require(Value condition) {
   return true;
 }
 
-Span InteriorFinder::emit() {
+Value Interior::emitIsWhole() {
+  Value all;
+  auto add = [&](Value holds) {
+    all = all ? make<arith::AndIOp>(all, holds) : holds;
+  };
+  for (auto [key, bound] : bounds) {
+    auto [moving, isUpper, isInclusive] = key;
+    Value extreme = evaluateIndex(moving);
+    if (isUpper) {
+      Value last = make<arith::SubIOp>(count, constant(1));
+      extreme = make<arith::AddIOp>(
+          extreme,
+          make<arith::MulIOp>(last, constant(shapes.getSmallStep(moving))));
+    }
+    add(arith::CmpIOp::create(
+        builder,
+        isInclusive ? arith::CmpIPredicate::sle : arith::CmpIPredicate::slt,
+        isUpper ? extreme : bound, isUpper ? bound : extreme));
+  }
+  llvm::for_each(ofRow, add);
+  return all;
+}
+
+Span Interior::emit() {
   Value zero = constant(0);
-  Value count = make<arith::MaxSIOp>(
-      make<arith::SubIOp>(loop.getUpperBound().front(), low), zero);
   // These count from the loop's first iteration.
   Value from = zero, to = count;
   for (auto [key, bound] : bounds) {
@@ -160,10 +149,8 @@ static bool isGuard(scf::IfOp choice, const LaneShapes &shapes) {
          !choice.walk(fetches).wasInterrupted();
 }
 
-Span halocline::findInterior(ImplicitLocOpBuilder &builder,
-                             scf::ParallelOp loop, const LaneShapes &shapes,
-                             DenseSet<Operation *> &taken) {
-  InteriorFinder finder(builder, loop, shapes);
+DenseSet<Operation *> Interior::requireGuards() {
+  DenseSet<Operation *> taken;
   loop.walk([&](Operation *op) {
     Value condition;
     if (auto sum = dyn_cast<stencil::AccumulateOp>(op))
@@ -171,10 +158,10 @@ Span halocline::findInterior(ImplicitLocOpBuilder &builder,
     if (auto choice = dyn_cast<scf::IfOp>(op);
         choice && isGuard(choice, shapes))
       condition = choice.getCondition();
-    if (condition && finder.require(condition))
+    if (condition && require(condition))
       taken.insert(op);
   });
-  return finder.emit();
+  return taken;
 }
 
 bool halocline::mergeIndexTests(scf::ParallelOp loop,
@@ -188,7 +175,7 @@ bool halocline::mergeIndexTests(scf::ParallelOp loop,
   bool merged = false;
   for (Operation *both : conditions) {
     ImplicitLocOpBuilder builder(both->getLoc(), loop);
-    InteriorFinder finder(builder, loop, shapes);
+    Interior finder(builder, loop, shapes);
     if (!finder.require(both->getResult(0)))
       continue;
     Span span = finder.emit();

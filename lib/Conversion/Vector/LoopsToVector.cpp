@@ -72,7 +72,8 @@ private:
   Value openLoop(Value from, Value to, int64_t step);
   Value openEnds(int64_t lanes, Span middle);
   void emitScalar(Value iteration);
-  Span emitMiddle(LaneGroup group, Span span);
+  Span planMiddle(LaneGroup &group, int64_t lanes);
+  Span emitMiddle(LaneGroup group);
 
   scf::ParallelOp loop;
   const LaneShapes &shapes;
@@ -180,9 +181,52 @@ Value VectorLoop::openEnds(int64_t lanes, Span middle) {
   return make<arith::AddIOp>(choose(less(done, head), origin, resume), done);
 }
 
-/// Runs the whole vectors that `span` holds, and returns what they cover. If
+/// Returns the part of the row in which no guard fails, from where its stores
+/// are aligned. A short row would spend more on finding that than on its
+/// points, so one test first tells whether it is simply all of the row.
+Span VectorLoop::planMiddle(LaneGroup &group, int64_t lanes) {
+  Interior interior(builder, loop, shapes);
+  group.taken = interior.requireGuards();
+  Value isPlain = interior.emitIsWhole();
+  bool aligns = shapes.laneAccesses == 0 && !findStores().empty();
+  if (!isPlain && !aligns)
+    return interior.emit();
+
+  OpBuilder::InsertionGuard guard(builder);
+  Block general;
+  builder.setInsertionPointToStart(&general);
+  Span span = interior.emit();
+  if (aligns)
+    span.from = emitAlignment(group, lanes, span);
+  SmallVector<Value> results = {span.from, span.to};
+  llvm::append_range(results, llvm::make_second_range(group.aligned));
+  scf::YieldOp::create(builder, results);
+
+  builder.setInsertionPoint(loop);
+  Value no = arith::ConstantIntOp::create(builder, 0, 1);
+  if (aligns) {
+    Value isShort =
+        less(make<arith::SubIOp>(high, low), constant(kAlignedVectors * lanes));
+    isShort = streams ? choose(streams, no, isShort) : isShort;
+    isPlain = isPlain ? make<arith::AndIOp>(isShort, isPlain) : isShort;
+  }
+  SmallVector<Value> plain = {low, make<arith::MaxSIOp>(low, high)};
+  plain.resize(results.size(), no);
+  auto choice = scf::IfOp::create(builder, ValueRange(results).getTypes(),
+                                  isPlain, /*withElseRegion=*/true);
+  choice.elseBlock()->getOperations().splice(choice.elseBlock()->end(),
+                                             general.getOperations());
+  builder.setInsertionPointToStart(choice.thenBlock());
+  scf::YieldOp::create(builder, plain);
+  for (auto [entry, result] :
+       llvm::zip_equal(group.aligned, choice.getResults().drop_front(2)))
+    entry.second = result;
+  return {choice.getResult(0), choice.getResult(1)};
+}
+
+/// Runs the whole vectors of the interior, and returns what they cover. If
 /// iterations may run twice, the last vector moves back to end with the span.
-Span VectorLoop::emitMiddle(LaneGroup group, Span span) {
+Span VectorLoop::emitMiddle(LaneGroup group) {
   OpBuilder::InsertionGuard guard(builder);
   int64_t lanes = group.lanes;
   bool isSmall = shapes.laneAccesses == 0 && shapes.arithmetic <= kSmallBody;
@@ -195,8 +239,8 @@ Span VectorLoop::emitMiddle(LaneGroup group, Span span) {
                    });
   if (wantsPair && isSmall && !pipelines && !spansLine(lanes))
     group.lanes *= 2;
-  Value start =
-      shapes.laneAccesses == 0 ? emitAlignment(group, lanes, span) : span.from;
+  Span span = planMiddle(group, lanes);
+  Value start = span.from;
   Value count = make<arith::SubIOp>(span.to, start);
   Value isLong =
       less(constant((pipelines ? kPipelineDepth : 1) * group.lanes - 1), count);
@@ -234,9 +278,7 @@ void VectorLoop::emit(unsigned bits) {
   if (group.lanes < 2 || shapes.laneAccesses * kArithmeticPerLaneAccess >
                              shapes.arithmetic + shapes.wholeAccesses)
     return emitScalar(openLoop(low, high, 1));
-  LaneGroup inside = group;
-  Span middle = findInterior(builder, loop, shapes, inside.taken);
-  middle = emitMiddle(inside, middle);
+  Span middle = emitMiddle(group);
   // A mask over separate lanes would be a branch for each.
   if (shapes.laneAccesses != 0)
     return emitScalar(openEnds(1, middle));

@@ -4,6 +4,7 @@
 #define HALOCLINE_CONVERSION_VECTOR_WIDENER_H
 
 #include "Conversion/Vector/LaneShapes.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace halocline {
 
@@ -20,7 +21,7 @@ struct LaneGroup {
   /// Whether the processor has masked stores that are as quick as plain ones.
   bool masksStores = false;
   /// For the non-temporal stores that may stay so, whether they are to.
-  llvm::DenseMap<mlir::Operation *, mlir::Value> aligned;
+  llvm::MapVector<mlir::Operation *, mlir::Value> aligned;
 };
 
 void emitLanes(mlir::ImplicitLocOpBuilder &builder, mlir::scf::ParallelOp loop,

@@ -3,7 +3,7 @@
 #include "Runtime/Cpu/Partition.h"
 
 #include <algorithm>
-#include <numeric>
+#include <limits>
 
 using namespace halocline;
 using namespace halocline::cpu;
@@ -13,7 +13,7 @@ static constexpr double kWorkPerThread = 60'000;
 /// Several parts a thread even out a busy machine, but each part warms up its
 /// rolling buffers anew, so it has to be thick.
 static constexpr int64_t kMostPartsPerThread = 4;
-static constexpr int64_t kThickPart = 32;
+static constexpr int64_t kThickPart = 32, kLongPart = 1024;
 
 /// What an operation costs against one on 64 bits: a vector takes as many
 /// points as it holds of the widest elements.
@@ -50,28 +50,51 @@ Partition::Partition(const Kernel &kernel, const Box &box, double work,
       static_cast<int>(std::min<double>(mostThreads, work / kWorkPerThread));
   for (int i = 0; i < kNumAxes; ++i)
     if (!kernel.wholeAxes[kernel.order[i]])
-      tiles[i] = ceilDiv(box.extent(kernel.order[i]), kernel.tile[i]);
+      units[i] = ceilDiv(box.extent(kernel.order[i]), unitOf(i));
 
-  int64_t wanted = threadCount;
-  for (int i = kNumAxes - 1; i >= 0; --i) {
-    // With this many tiles, the largest part is at most a quarter above the
-    // mean.
-    if (tiles[i] >= 4 * wanted) {
-      int64_t thick = std::min(box.extent(kernel.order[i]) / kThickPart,
-                               i == 0 ? tiles[i] / 1024 : tiles[i]);
-      cuts[i] =
-          wanted * std::clamp<int64_t>(thick / wanted, 1, kMostPartsPerThread);
-      return;
+  double least = std::numeric_limits<double>::infinity();
+  for (int64_t planes = threadCount; planes > 0; --planes) {
+    if (threadCount % planes != 0)
+      continue;
+    int64_t left = threadCount / planes;
+    for (int64_t rows = left; rows > 0; --rows) {
+      if (left % rows != 0)
+        continue;
+      Triple tried = {left / rows, rows, planes};
+      double time = 1;
+      for (int i = 0; i < kNumAxes; ++i) {
+        tried[i] = std::min(tried[i], units[i]);
+        time *= estimatePart(i, tried[i]);
+      }
+      if (time < least) {
+        least = time;
+        cuts = tried;
+      }
     }
-    cuts[i] = std::gcd(tiles[i], wanted);
-    if ((wanted /= cuts[i]) == 1)
-      return;
   }
-  int longest = 0;
-  for (int i = 1; i < kNumAxes; ++i)
-    if (tiles[i] / cuts[i] >= tiles[longest] / cuts[longest])
-      longest = i;
-  cuts[longest] = std::min(tiles[longest], cuts[longest] * wanted);
+  for (int i = kNumAxes - 1; i >= 0; --i) {
+    if (cuts[i] == 1)
+      continue;
+    int64_t thick = units[i] / (i == 0 ? kLongPart : kThickPart);
+    cuts[i] *= std::clamp<int64_t>(thick / cuts[i], 1, kMostPartsPerThread);
+    return;
+  }
+}
+
+/// The points along one axis that the largest of `count` parts takes the time
+/// of. A kernel that asks for thick tiles repeats about an eighth of one at the
+/// start of each part. A cut also breaks the streams of memory: in each row, if
+/// it is along the first axis, and in each plane if along the second.
+double Partition::estimatePart(int depth, int64_t count) const {
+  double restart = depth == 0   ? 2 * static_cast<double>(kernel.tile[0])
+                   : depth == 1 ? 1
+                                : 0;
+  double points =
+      count == 1
+          ? static_cast<double>(box.extent(kernel.order[depth]))
+          : static_cast<double>(ceilDiv(units[depth], count) * unitOf(depth)) +
+                restart;
+  return points + static_cast<double>(kernel.tile[depth] - 1) / 8;
 }
 
 Box Partition::part(int64_t index) const {
@@ -81,9 +104,9 @@ Box Partition::part(int64_t index) const {
       continue;
     int axis = kernel.order[i];
     auto edge = [&](int64_t cut) {
-      int64_t tile =
-          tiles[i] / cuts[i] * cut + tiles[i] % cuts[i] * cut / cuts[i];
-      return std::min(box.low[axis] + tile * kernel.tile[i], box.high[axis]);
+      int64_t unit =
+          units[i] / cuts[i] * cut + units[i] % cuts[i] * cut / cuts[i];
+      return std::min(box.low[axis] + unit * unitOf(i), box.high[axis]);
     };
     part.low[axis] = edge(index % cuts[i]);
     part.high[axis] = edge(index % cuts[i] + 1);

@@ -20,11 +20,15 @@ public:
   Box part(int64_t index) const;
 
 private:
+  /// Rows are cut between tiles, and the other axes between any two points.
+  int64_t unitOf(int depth) const { return depth == 0 ? kernel.tile[0] : 1; }
+  double estimatePart(int depth, int64_t count) const;
+
   const Kernel &kernel;
   const Box &box;
   int threadCount = 1;
   /// These follow the kernel's order.
-  Triple tiles = {1, 1, 1};
+  Triple units = {1, 1, 1};
   Triple cuts = {1, 1, 1};
 };
 

@@ -118,6 +118,16 @@ TEST(Partition, SharesOutThinBoxesAndKeepsSmallOnesWhole) {
   }
 }
 
+TEST(Partition, GivesEqualSharesOfABoxOfFewTiles) {
+  Kernel kernel;
+  kernel.tile = {64, 8, 16};
+  Box box{{}, {32, 24, 15}};
+  cpu::Partition partition(kernel, box, 1e7, 2);
+  ASSERT_EQ(partition.size(), 2);
+  for (int64_t index : {0, 1})
+    EXPECT_EQ(partition.part(index).extent(1), 12);
+}
+
 TEST(Partition, WorkFollowsTheWidestElements) {
   Module module;
   module.kernels.emplace_back().cost = 20;
