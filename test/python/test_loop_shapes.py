@@ -10,7 +10,7 @@ import pytest
 
 import halocline as hc
 from support import workloads
-from support.backends import Backend, assert_same_bits
+from support.backends import Backend, assert_same_bits, report_figures
 from support.narrow import narrow_vectors
 from support.workloads import HALO
 
@@ -258,3 +258,133 @@ def test_sweeps_across_strips_and_batches_of_levels(backend, rng, order):
         assert_same_bits(backend.numpy(out), shares)
         assert_same_bits(backend.numpy(fused), total)
         assert_same_bits(backend.numpy(alone), total)
+
+
+def test_guarded_reads_stay_between_the_ends_of_an_array(each_width, rng):
+    """They may run on into the next row, so only the first and last rows have edges."""
+
+    @hc.stencil
+    def differences(out, a):
+        i, j = hc.index("x"), hc.index("y")
+        inside = (i > 1) & (i < hc.end - 1) & (j > 0) & (j < hc.end - 1)
+        out[...] = hc.where(inside, a[1, 1, 0] - a[-2, -1, 0], a)
+
+    page = fenced_page().view(np.float64)
+    page[...] = rng.random(page.size)
+    for n in range(2, 42):
+        for memory in page[: 12 * n], page[-12 * n :]:
+            whole = memory.reshape(3, 4, n).T
+            for a in whole, whole[:, ::-1], whole[:, :, ::-1]:
+                out, expected = np.zeros(a.shape, order="F"), a.copy()
+                expected[2:-1, 1:-1] = a[3:, 2:] - a[:-3, :-2]
+                differences(out, a)
+                assert_same_bits(out, expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("levels", [2, 3, 4, 5])
+def test_interleaved_levels_leave_their_neighbours(each_width, rng, levels, dtype):
+    @hc.stencil
+    def advance(new, now):
+        last = hc.index("x") == hc.end - 1
+        new[...] = 0.5 * new + hc.where(last, 0, now[1] * now - now) * now * now
+
+    page = fenced_page().view(dtype)
+    for n in range(2, 70):
+        for memory in page[: levels * n], page[-levels * n :]:
+            a = memory.reshape(n, levels)
+            for new, now in (0, -1), (-1, 0):
+                a[...] = rng.random(a.shape)
+                expected, c = a.copy(), a[:, now]
+                change = np.append(c[1:] * c[:-1] - c[:-1], dtype(0))
+                expected[:, new] = dtype(0.5) * a[:, new] + change * c * c
+                advance(a[:, new], a[:, now])
+                assert_same_bits(a, expected)
+
+
+def test_rows_are_joined_only_where_they_follow_one_another(each_width, rng):
+    @hc.stencil
+    def accumulate(out, a, profile):
+        out[...] = out + a * profile
+        return hc.sum(out)
+
+    views = np.s_[:, :, :], np.s_[1:, :, :], np.s_[:, 1:, :], np.s_[:, :, ::-1]
+    for shape in (3, 5, 4), (37, 31, 3):
+        for view in views:
+            whole, a = (rng.random(shape).copy("F") for _ in range(2))
+            for profile in 2.0, rng.random(shape[2]):
+                expected = whole.copy()
+                expected[view] += a[view] * profile
+                given = hc.Field(profile, axes="z") if np.ndim(profile) else profile
+                total = accumulate(whole[view], a[view], given)
+                assert_same_bits(whole, expected)
+                assert total == math.fsum(expected[view].flat)
+
+
+@pytest.mark.parametrize(
+    ("offsets", "scratch"),
+    [
+        ([(1, 0, 0), (-2, 0, 0)], 0),
+        ([(1, 1, 0), (-1, -1, 0), (0, -2, 0)], 0),
+        ([(0, 0, 1), (0, 0, -2)], 0),
+        ([(-1, 0, 1), (1, 0, -1)], 0),
+        ([(0, 1, 0), (0, 0, -1)], 2),
+    ],
+)
+def test_updates_in_place_read_the_old_values(each_width, rng, offsets, scratch):
+    """Each reads the other field too, and `flux` is costly enough to be a stage."""
+
+    def change(a, b, shifted):
+        flux = continued_fraction(a, shifted(b, offsets[0]))
+        around = [shifted(a, offset) for offset in offsets]
+        return shifted(flux, [-n for n in offsets[0]]) - flux + sum(around)
+
+    @hc.stencil
+    def update(a, b):
+        new_a, new_b = (change(*p, lambda e, o: e[tuple(o)]) for p in ((a, b), (b, a)))
+        a[...], b[...] = new_a, new_b
+
+    def rolled(array, offset):
+        return np.roll(array, [-n for n in offset], (0, 1, 2))
+
+    for shape in (3, 2, 2), (9, 37, 5), (33, 3, 70), (4200, 5, 4):
+        arrays = [rng.random([n + 4 for n in shape]).copy("F") for _ in range(2)]
+        expected = np.array(arrays)
+        for new, pair in zip(expected, (arrays, arrays[::-1]), strict=True):
+            new[2:-2, 2:-2, 2:-2] = change(*pair, rolled)[2:-2, 2:-2, 2:-2]
+        fields = [hc.Field(array, 2) for array in arrays]
+        update(*fields)
+        assert_same_bits(arrays, expected)
+    assert report_figures(update.lower(*fields))["scratch buffers"] == scratch
+
+
+def test_the_results_of_a_stage_in_loops_of_their_own(each_width, rng):
+    @hc.stencil
+    def spread(outs, tracers, u):
+        for out, c in zip(outs, tracers, strict=True):
+            flux = continued_fraction(abs(u), c)
+            out[...] = flux[1, 1] - flux
+
+    for n in 2, 9, 35:
+        u, *tracers = rng.random((5, 6, n + 2)).transpose(0, 2, 1)
+        outs = [np.zeros((n, 4), order="F") for _ in tracers]
+        spread(outs, [hc.Field(c, 1) for c in tracers], hc.Field(u, 1))
+        fluxes = continued_fraction(u, np.array(tracers))
+        assert_same_bits(outs, fluxes[:, 2:, 2:] - fluxes[:, 1:-1, 1:-1])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_sums_across_blocks_of_changing_sizes(each_width, rng, dtype):
+    """The terms cancel but for one, so a bit that any block loses shows."""
+    total = hc.stencil(lambda x: hc.sum(x))
+    info = np.finfo(dtype)
+    lowest, count = info.minexp - info.nmant, 6001
+    for spread in 0, 30, 36, 37, 38, 39, 40, 41, 42, 100:
+        for start, stop in (0, 0), (lowest, info.maxexp), (info.maxexp, lowest):
+            exponents = np.linspace(start, stop, count).astype(int) - 1
+            exponents -= spread * (rng.random(count) < 0.05)
+            for signs in 1, rng.choice([-1, 1], count):
+                terms = np.ldexp(signs * rng.uniform(1, 1.99, count), exponents)
+                terms = terms.astype(dtype)
+                rest = [info.smallest_subnormal]
+                assert total(np.r_[terms, rest, -rng.permutation(terms)]) == rest[0]

@@ -146,8 +146,9 @@ private:
                         threads);
     CacheHints hints = {
         exceedsCache, exceedsCache && bytesOf(queued) >= policy.streamingBytes};
+    // Copies lie together, where a worker fetches them all at once.
     parallelFor(partition.threads(), partition.size(),
-                [&](int64_t task, int thread) {
+                [this, queued, partition, hints](int64_t task, int thread) {
                   call(queued, partition.part(task), thread, hints);
                 });
   }

@@ -25,7 +25,7 @@ private:
   double estimatePart(int depth, int64_t count) const;
 
   const Kernel &kernel;
-  const Box &box;
+  Box box;
   int threadCount = 1;
   /// These follow the kernel's order.
   Triple units = {1, 1, 1};

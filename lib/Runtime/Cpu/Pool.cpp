@@ -110,6 +110,7 @@ public:
       return false;
     grow(wanted);
     job = {function, context, std::min(wanted, threadCount)};
+    hint.store(static_cast<const char *>(context), std::memory_order_relaxed);
     // Equal launches give a thread the same share, which its cache still holds.
     for (int thread = 0; thread < job.threads; ++thread) {
       shares[thread].next.store(count * thread / job.threads,
@@ -131,6 +132,9 @@ private:
   // the threads that it is for, and its number.
   static constexpr uint64_t kInsideMask = 0x7ff, kOpen = 0x800;
   static constexpr int kThreadsShift = 12, kJobShift = 24;
+
+  /// About as much as a task's function captures.
+  static constexpr int kContextBytes = 320;
 
   void grow(int wanted) {
     if (threadCount >= wanted)
@@ -156,6 +160,12 @@ private:
     uint64_t seen = 0;
     for (bool isWanted = true;;) {
       posted.wait(isWanted, [&] { return state >> kJobShift != seen; });
+      // The caller has just written these. Each is a long wait on another core,
+      // so they are asked for together.
+      __builtin_prefetch(&shares[thread], /*rw=*/1);
+      const char *context = hint.load(std::memory_order_relaxed);
+      for (int byte = 0; byte < kContextBytes; byte += 64)
+        __builtin_prefetch(context + byte);
       uint64_t now = state;
       do
         isWanted =
@@ -197,7 +207,10 @@ private:
     const void *context;
     int threads;
   } job = {};
-  Signal posted, left;
+  /// The context again, for workers that have not entered the job.
+  std::atomic<const char *> hint{nullptr};
+  alignas(64) Signal posted;
+  Signal left;
   std::array<Share, kMostThreads> shares;
 };
 
