@@ -58,14 +58,17 @@ def ConvertLoopsToVector : Pass<"convert-loops-to-vector", "::mlir::ModuleOp"> {
   let description = [{
     Rewrites each one-dimensional `scf.parallel` as two loops. The first
     takes whole vectors, where every guard and bound is known to hold and, in a
-    long or streamed row, with its stores aligned. If the body is long and its
+    long or streamed row, with its stores aligned. Where iterations may run
+    twice, its last vector overlaps the one before. If the body is long and its
     divisions wait for one another, that loop is software-pipelined. If it reads
     one row at many offsets, it shifts all but one out of registers. The second
     takes what is left at both ends, with masks for the conditions that differ
-    by lane. Inner loops carry vectors, so a sweep runs across columns. A loop
-    that mostly moves elements which are not neighbours stays scalar, and so
+    by lane. Inner loops carry vectors, so a sweep runs across columns. Small constant
+    strides are loaded in whole registers. A loop that mostly moves elements
+    which lie further apart stays scalar, and so
     does one that holds an operation which may trap. No formula is rearranged,
-    so the results keep their bits.
+    so the results keep their bits. The `stencil.config` of a loop's function
+    says which loops pair their registers and slide their loads.
   }];
   let options = [
     Option<"bits", "bits", "unsigned", "256", "The width of a vector register">

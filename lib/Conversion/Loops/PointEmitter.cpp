@@ -385,14 +385,9 @@ void PointEmitter::prefetchLevel(SweepOp sweep) {
   }
   for (WriteOp write : sweep.getOps<WriteOp>())
     leads.try_emplace(write.getField(), Offset{});
-  leads.remove_if(
-      [](auto &lead) { return lead.first.template getDefiningOp<ColumnOp>(); });
-  if (leads.empty())
-    return;
-  OpBuilder::InsertionGuard guard(builder);
-  lowering.enterIf(function.prefetches());
   for (auto [field, lead] : leads)
-    prefetch(field, lead + along(axis, direction * hooks.levelsAhead));
+    if (!field.getDefiningOp<ColumnOp>())
+      prefetch(field, lead + along(axis, direction * hooks.levelsAhead));
 }
 
 SmallVector<Value> PointEmitter::emitLevel(SweepOp sweep, Value step,

@@ -41,6 +41,7 @@ bool LaneShapes::visitAccess(Value memory, ValueRange indices) {
       !cast<MemRefType>(memory.getType()).getLayout().isIdentity())
     return false;
   ++(getSmallStep(indices.front()) ? wholeAccesses : laneAccesses);
+  isInterleaved |= getSmallStep(indices.front()) > 1;
   if (getElementTypeOrSelf(memory).getIntOrFloatBitWidth() == 64)
     elementBits = 64;
   return true;

@@ -33,6 +33,8 @@ public:
   /// Loads and stores that move whole vectors, and that go lane by lane.
   int64_t wholeAccesses = 0;
   int64_t laneAccesses = 0;
+  /// Whether some of the former skip elements.
+  bool isInterleaved = false;
   /// The operations that compute on vectors.
   int64_t arithmetic = 0;
   /// The width of the elements that should fill a register.

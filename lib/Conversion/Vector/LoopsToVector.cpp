@@ -72,6 +72,7 @@ private:
   Value openLoop(Value from, Value to, int64_t step);
   Value openEnds(int64_t lanes, Span middle);
   void emitScalar(Value iteration);
+  bool pairsRegisters(int64_t lanes, bool mayPipeline) const;
   Span planMiddle(LaneGroup &group, int64_t lanes);
   Span emitMiddle(LaneGroup group);
 
@@ -224,6 +225,27 @@ Span VectorLoop::planMiddle(LaneGroup &group, int64_t lanes) {
   return {choice.getResult(0), choice.getResult(1)};
 }
 
+/// Whether a step takes two registers of `lanes`.
+bool VectorLoop::pairsRegisters(int64_t lanes, bool mayPipeline) const {
+  if (!config || shapes.laneAccesses != 0)
+    return false;
+  // A streamed store must fill its line. Behind many, the arithmetic hides.
+  int64_t streamed = llvm::count_if(findStores(), [](memref::StoreOp store) {
+    return store.getNontemporal();
+  });
+  if (!spansLine(lanes) && streamed > config.getLoopFields())
+    return shapes.arithmetic <= streamed * kSmallBody / 4;
+  if (mayPipeline || shapes.arithmetic > kSmallBody)
+    return false;
+  if (!spansLine(lanes) && streamed > 0)
+    return true;
+  // A sweep waits for its recurrence, however wide its registers are. The
+  // shuffles of interleaved rows leave none to spare.
+  bool sweeps = !loop->getRegion(0).getOps<scf::ForOp>().empty();
+  return shapes.arithmetic <= config.getPairedWork() && !shapes.isInterleaved &&
+         (sweeps || !spansLine(lanes));
+}
+
 /// Runs the whole vectors of the interior, and returns what they cover. If
 /// iterations may run twice, the last vector moves back to end with the span.
 Span VectorLoop::emitMiddle(LaneGroup group) {
@@ -232,13 +254,10 @@ Span VectorLoop::emitMiddle(LaneGroup group) {
   bool isSmall = shapes.laneAccesses == 0 && shapes.arithmetic <= kSmallBody;
   bool pipelines = isSmall && shapes.arithmetic >= kPipelinedBody &&
                    hasChainedDivisions(*loop.getBody());
-  // A streamed store must fill its line.
-  bool wantsPair = (config && shapes.arithmetic <= config.getPairedWork()) ||
-                   llvm::any_of(findStores(), [](memref::StoreOp store) {
-                     return store.getNontemporal();
-                   });
-  if (wantsPair && isSmall && !pipelines && !spansLine(lanes))
+  if (pairsRegisters(lanes, pipelines)) {
     group.lanes *= 2;
+    pipelines = false;
+  }
   Span span = planMiddle(group, lanes);
   Value start = span.from;
   Value count = make<arith::SubIOp>(span.to, start);
@@ -257,7 +276,12 @@ Span VectorLoop::emitMiddle(LaneGroup group) {
   group.first = counter;
   emitLanes(builder, loop, shapes, group);
   scf::ForOp steps = scf::getForInductionVarOwner(counter);
-  bool slides = !pipelines && isSmall && config && config.getSliding() > 0 &&
+  // Sliding leaves the row's last points to the masks, and guards make those
+  // dear.
+  bool guardsLoads = llvm::any_of(
+      group.taken, [](Operation *op) { return op->getNumResults() > 0; });
+  bool slides = !pipelines && !guardsLoads && isSmall && config &&
+                config.getSliding() > 0 &&
                 slideLoads(steps, config.getSliding());
   if (slides || !shapes.isRepeatable) {
     stop.replaceAllUsesWith(whole);
@@ -274,7 +298,7 @@ Span VectorLoop::emitMiddle(LaneGroup group) {
 void VectorLoop::emit(unsigned bits) {
   LaneGroup group;
   group.lanes = bits / shapes.elementBits;
-  group.masksStores = spansLine(group.lanes);
+  group.registerLanes = group.lanes;
   if (group.lanes < 2 || shapes.laneAccesses * kArithmeticPerLaneAccess >
                              shapes.arithmetic + shapes.wholeAccesses)
     return emitScalar(openLoop(low, high, 1));

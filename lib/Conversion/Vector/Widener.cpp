@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace halocline;
@@ -50,6 +51,7 @@ private:
   int64_t lanes;
   /// The lanes that are running; null for all.
   Value mask;
+  bool inSweep = false;
   /// The first lane of each value that is not varying.
   IRMapping firsts;
   DenseMap<Value, Value> strides;
@@ -148,7 +150,8 @@ Value Widener::emitLoad(memref::LoadOp load) {
   Value index = load.getIndices().front();
   VectorType type = widen(load.getType());
   int64_t step = shapes.getSmallStep(index);
-  if (step > 1)
+  // A register that holds fewer than two lanes is no quicker than one number.
+  if (step > 1 && (mask || group.registerLanes >= 2 * step))
     return Interleaved{memory, getFirst(index), step, lanes, mask}.load(
         builder);
   bool whole = step == 1;
@@ -174,7 +177,9 @@ void Widener::emitStore(memref::StoreOp store) {
   Value index = store.getIndices().front();
   Value numbers = getVector(store.getValue());
   int64_t step = shapes.getSmallStep(index);
-  if (step > 1 && (mask || group.masksStores))
+  // Masked stores are quick only where registers span a line, as with AVX-512.
+  if (step > 1 &&
+      (mask || group.registerLanes * shapes.elementBits >= 8 * kCacheLine))
     return Interleaved{memory, getFirst(index), step, lanes, mask}.store(
         builder, numbers);
   if (step != 1) {
@@ -299,6 +304,7 @@ void Widener::emitFor(scf::ForOp loop) {
   }
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(copy.getBody());
+  llvm::SaveAndRestore inside(inSweep, true);
   scf::YieldOp::create(builder, emit(*loop.getBody()));
 }
 
@@ -349,6 +355,11 @@ void Widener::emit(Operation *op) {
   IRMapping operands;
   for (Value operand : op->getOperands())
     operands.map(operand, getVector(operand));
+  // A mask that changes at each level would lengthen a sweep's recurrence.
+  if (auto select = dyn_cast<arith::SelectOp>(op);
+      select && inSweep && shapes.isUniform(select.getCondition()) &&
+      !select.getType().isInteger(1))
+    operands.map(select.getCondition(), getFirst(select.getCondition()));
   Operation *copy = builder.clone(*op, operands);
   for (auto [from, to] : llvm::zip(op->getResults(), copy->getResults())) {
     to.setType(widen(from.getType()));

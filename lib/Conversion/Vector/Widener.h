@@ -18,8 +18,8 @@ struct LaneGroup {
   /// The `scf.if`s and accumulations whose conditions are known to hold in
   /// every lane.
   llvm::DenseSet<mlir::Operation *> taken;
-  /// Whether the processor has masked stores that are as quick as plain ones.
-  bool masksStores = false;
+  /// The lanes that one register holds.
+  int64_t registerLanes = 1;
   /// For the non-temporal stores that may stay so, whether they are to.
   llvm::MapVector<mlir::Operation *, mlir::Value> aligned;
 };
