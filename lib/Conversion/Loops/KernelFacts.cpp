@@ -60,14 +60,7 @@ Reach KernelFacts::getReach(Block *block) {
   return reach;
 }
 
-int64_t KernelFacts::getCost(Operation *root) {
-  int64_t cost = 0;
-  root->walk([&](Operation *op) {
-    if (!isa<arith::ConstantOp, YieldOp>(op) && op->getNumRegions() == 0)
-      cost += costOf(op->getName());
-  });
-  return cost;
-}
+int64_t KernelFacts::getCost(Operation *root) { return costOf(root); }
 
 std::optional<Sample> KernelFacts::getSample(Operation *op,
                                              const Offset &shift) const {

@@ -130,6 +130,13 @@ static bool isRoughlyPositive(Sym sum) {
   return sum->constant > 0;
 }
 
+bool growsWithGrid(Sym sum) {
+  int64_t slope = 0;
+  for (auto [atom, factor] : sum->terms)
+    slope += atom->kind == SymNode::Extent ? factor : 0;
+  return slope > 0;
+}
+
 Sym Integers::simplify(Sym atom) {
   if (atom->kind == SymNode::Excess)
     return constant(0);

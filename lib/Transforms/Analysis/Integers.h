@@ -51,6 +51,10 @@ private:
   llvm::DenseMap<unsigned, Sym> roughAtoms;
 };
 
+/// Whether a sum that `Integers::roughly` gave is the larger, the larger the
+/// grid is.
+bool growsWithGrid(Sym sum);
+
 } // namespace halocline::stencil
 
 #endif // HALOCLINE_TRANSFORMS_ANALYSIS_INTEGERS_H

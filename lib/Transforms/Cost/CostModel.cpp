@@ -7,21 +7,39 @@ using namespace mlir;
 namespace halocline::stencil {
 
 /// docs/architecture.md says how these were measured.
-static constexpr Prices kCpuPrices = {
-    /*access=*/1,        /*stageAccess=*/1,
-    /*stage=*/14,        /*plane=*/7,        /*byte=*/1.5,
-    /*launch=*/1,        /*miss=*/2,         /*streams=*/16,
-    /*registerShare=*/2, /*crowding=*/0.1,
-    /*sweep=*/1.2,       /*alongRow=*/0.0625};
+static Prices cpuPrices() {
+  Prices prices;
+  prices.access = 1;
+  prices.scattered = 3;
+  prices.stageAccess = 1;
+  prices.stage = 14;
+  prices.plane = 7;
+  prices.byte = 1.5;
+  prices.launch = 1;
+  prices.miss = 2;
+  prices.streams = 16;
+  prices.registerShare = 2;
+  prices.crowding = 0.1;
+  prices.sweep = 1.2;
+  prices.alongRow = 1.0 / 16;
+  return prices;
+}
 
-/// These are estimates from a GPU's data sheet. A stage costs no load or store
-/// there, but holds registers.
-static constexpr Prices kGpuPrices = {
-    /*access=*/1,          /*stageAccess=*/0,
-    /*stage=*/12,          /*plane=*/0,       /*byte=*/2,
-    /*launch=*/6,          /*miss=*/0,        /*streams=*/24,
-    /*registerShare=*/0.6, /*crowding=*/4,
-    /*sweep=*/1.2,         /*alongRow=*/0.5};
+/// These are estimates. A stage costs no load or store on a GPU, but it holds
+/// registers, and those limit how many threads run at once.
+static Prices gpuPrices() {
+  Prices prices;
+  prices.access = 1;
+  prices.stage = 12;
+  prices.byte = 2;
+  prices.launch = 6;
+  prices.streams = 24;
+  prices.registerShare = 0.6;
+  prices.crowding = 4;
+  prices.sweep = 1.2;
+  prices.alongRow = 0.5;
+  return prices;
+}
 
 /// The nominal size of a row.
 static constexpr double kRowBytes = 1024;
@@ -54,7 +72,7 @@ LogicalResult checkBiases(func::FuncOp function) {
 
 CostModel::CostModel(func::FuncOp function)
     : target(targetOf(function)),
-      prices(target.isGpu() ? kGpuPrices : kCpuPrices) {
+      prices(target.isGpu() ? gpuPrices() : cpuPrices()) {
   auto bias = [&](StringRef name) {
     return asFactor(findBias(function, name)).value_or(1);
   };
@@ -74,6 +92,7 @@ static double excess(double amount, double capacity) {
 
 double CostModel::time(const Work &work) const {
   double compute = work.arithmetic + work.accesses * prices.access +
+                   work.scattered * prices.scattered +
                    work.stageAccesses * prices.stageAccess +
                    work.stages * prices.stage + work.planes * prices.plane;
   double rows = static_cast<double>(target.getFirstCache()) / kRowBytes;

@@ -14,6 +14,8 @@ struct Work {
   double arithmetic = 0;
   /// Loads and stores of fields, wherever the numbers then come from.
   double accesses = 0;
+  /// Those of them that have a guard, and whose numbers are not neighbours.
+  double scattered = 0;
   /// Loads and stores of stages, and the loops that compute stages.
   double stageAccesses = 0, stages = 0;
   /// The rows of fields and stages that those touch.
@@ -31,20 +33,21 @@ struct Work {
 
 /// What each part of a Work costs on one kind of machine, in additions.
 struct Prices {
-  double access, stageAccess, stage, plane, byte, launch;
+  double access = 0, scattered = 0, stageAccess = 0, stage = 0, plane = 0;
+  double byte = 0, launch = 0;
   /// What an access costs more, each time that the rows double past the size of
   /// the first cache.
-  double miss;
-  /// The streams that come at full speed. At twice as many, each byte costs
+  double miss = 0;
+  /// The streams that come at full speed. With twice as many, each byte costs
   /// half as much again.
-  double streams;
+  double streams = 1;
   /// The share of the registers that a loop can fill at no cost, and how much
   /// slower it is when it would like twice as many.
-  double registerShare, crowding;
+  double registerShare = 1, crowding = 0;
   /// How much slower a sweep is than a loop over rows.
-  double sweep;
+  double sweep = 1;
   /// What is left of the work on a value that is the same all along a row.
-  double alongRow;
+  double alongRow = 1;
 };
 
 /// All times are for one point, in additions of two f64. The model knows no

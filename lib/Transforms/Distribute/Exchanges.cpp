@@ -4,8 +4,8 @@
 
 #include "Transforms/Distribute/Exchanges.h"
 
-#include "dialect/HaloRules.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "Transforms/Analysis/MustHold.h"
+#include "dialect/Queries.h"
 #include "llvm/ADT/SetOperations.h"
 
 using namespace mlir;
@@ -22,15 +22,12 @@ findWanted(llvm::iterator_range<Block::iterator> ops) {
   llvm::DenseSet<Value> decided;
   for (Operation &outer : ops) {
     outer.walk([&](Operation *op) {
-      if (auto fill = dyn_cast<FillHaloOp>(op))
-        decided.insert(fill.getField());
-      if (isa<SwapOp>(op))
-        decided.insert_range(op->getOperands());
       if (auto launch = dyn_cast<LaunchOp>(op))
         for (const FieldUse &use : fieldUsesOf(launch))
-          if ((use.readsCopies() || use.writes) &&
-              decided.insert(use.field).second && use.readsCopies())
+          if (use.readsCopies() && decided.insert(use.field).second)
             wanted.push_back(use.field);
+      if (isa<LaunchOp, FillHaloOp, SwapOp>(op))
+        decided.insert_range(fieldsWrittenBy(op));
     });
   }
   return wanted;
@@ -48,29 +45,20 @@ static bool needsExchange(FillHaloOp fill) {
 }
 
 namespace {
-class ExchangePlacer {
+class ExchangePlacer : public MustHold<Current> {
 public:
-  /// What is current at the head of a loop only shrinks, so the visits end.
-  llvm::DenseMap<Operation *, Exchange> place(func::FuncOp plan) {
-    do {
-      settled = true;
-      placed.clear();
-      Current current;
-      visit(plan.front(), current);
-    } while (!settled);
-    return std::move(placed);
-  }
+  llvm::DenseMap<Operation *, Exchange> placed;
 
 private:
-  void visit(Block &block, Current &current);
-  void visit(scf::ForOp loop, Current &current);
+  void restart() override { placed.clear(); }
+  void visit(Operation *op, Current &current) override;
+  void keepCommon(Current &current, const Current &other) override {
+    llvm::set_intersect(current, other);
+  }
   void exchangeBefore(Operation *op, Current &current, bool isNeeded);
 
-  llvm::DenseMap<Operation *, Exchange> placed;
-  llvm::DenseMap<Operation *, Current> atHead;
   /// The fills since the last exchange.
   Exchange due;
-  bool settled = true;
 };
 } // namespace
 
@@ -86,55 +74,40 @@ void ExchangePlacer::exchangeBefore(Operation *op, Current &current,
   placed[op] = std::exchange(due, {});
 }
 
-void ExchangePlacer::visit(scf::ForOp loop, Current &current) {
-  exchangeBefore(loop, current,
-                 llvm::any_of(findWanted(*loop.getBody()), [&](Value field) {
-                   return !current.contains(field);
-                 }));
-  if (auto known = atHead.find(loop); known != atHead.end())
-    llvm::set_intersect(current, known->second);
-  Current afterPass = current;
-  visit(*loop.getBody(), afterPass);
-  size_t assumed = current.size();
-  llvm::set_intersect(current, afterPass);
-  settled &= current.size() == assumed;
-  atHead[loop] = current;
-}
-
-void ExchangePlacer::visit(Block &block, Current &current) {
-  for (Operation &op : block) {
-    if (auto fill = dyn_cast<FillHaloOp>(op)) {
-      if (llvm::any_of(fill->getOperands(),
-                       [&](Value used) { return due.contains(used); }) ||
-          llvm::any_of(due, [&](auto &entry) {
-            return llvm::is_contained(entry.second.getData(), fill.getField());
-          }))
-        exchangeBefore(fill, current, true);
-      if (needsExchange(fill))
-        due[fill.getField()] = fill;
-    } else if (auto launch = dyn_cast<LaunchOp>(op)) {
-      SmallVector<FieldUse> uses = fieldUsesOf(launch);
-      exchangeBefore(launch, current, llvm::any_of(uses, [&](FieldUse &use) {
-                       return use.readsCopies() && !current.contains(use.field);
-                     }));
-      for (const FieldUse &use : uses)
-        if (use.writes)
-          current.erase(use.field);
-    } else if (auto swap = dyn_cast<SwapOp>(op)) {
-      exchangeBefore(swap, current, false);
-      bool first = current.erase(swap.getFirst());
-      if (current.erase(swap.getSecond()))
-        current.insert(swap.getFirst());
-      if (first)
-        current.insert(swap.getSecond());
-    } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
-      visit(loop, current);
-    }
+void ExchangePlacer::visit(Operation *op, Current &current) {
+  if (auto fill = dyn_cast<FillHaloOp>(op)) {
+    if (llvm::any_of(fill->getOperands(),
+                     [&](Value used) { return due.contains(used); }) ||
+        llvm::any_of(due, [&](auto &entry) {
+          return llvm::is_contained(entry.second.getData(), fill.getField());
+        }))
+      exchangeBefore(fill, current, true);
+    if (needsExchange(fill))
+      due[fill.getField()] = fill;
+  } else if (isa<LaunchOp, scf::ForOp>(op)) {
+    auto isOutdated = [&](Value field) { return !current.contains(field); };
+    Block::iterator place = op->getIterator();
+    exchangeBefore(
+        op, current,
+        llvm::any_of(findWanted({place, std::next(place)}), isOutdated));
+    if (isa<LaunchOp>(op))
+      for (Value field : fieldsWrittenBy(op))
+        current.erase(field);
+  } else if (auto swap = dyn_cast<SwapOp>(op)) {
+    exchangeBefore(swap, current, false);
+    bool first = current.erase(swap.getFirst());
+    if (current.erase(swap.getSecond()))
+      current.insert(swap.getFirst());
+    if (first)
+      current.insert(swap.getSecond());
+  } else if (op->hasTrait<OpTrait::IsTerminator>()) {
+    exchangeBefore(op, current, false);
   }
-  exchangeBefore(block.getTerminator(), current, false);
 }
 
 llvm::DenseMap<Operation *, Exchange>
 halocline::placeExchanges(func::FuncOp plan) {
-  return ExchangePlacer().place(plan);
+  ExchangePlacer placer;
+  placer.run(plan);
+  return std::move(placer.placed);
 }

@@ -2,8 +2,9 @@
 
 #include "Transforms/Passes.h"
 
+#include "Transforms/Analysis/MustHold.h"
 #include "Transforms/Check/Order.h"
-#include "dialect/HaloRules.h"
+#include "dialect/Queries.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -20,27 +21,14 @@ namespace {
 /// which data.
 using Filled = llvm::DenseMap<Value, FillHaloOp>;
 
-class RepeatFinder {
+class RepeatFinder : public MustHold<Filled> {
 public:
-  /// What holds at the head of a loop only shrinks, so the visits end.
-  SmallVector<FillHaloOp> find(func::FuncOp function) {
-    do {
-      settled = true;
-      repeats.clear();
-      Filled filled;
-      visit(function.front(), filled);
-    } while (!settled);
-    return repeats;
-  }
+  SmallVector<FillHaloOp> repeats;
 
 private:
-  void visit(Block &block, Filled &filled);
-  void visit(FillHaloOp fill, Filled &filled);
-  void visit(scf::ForOp loop, Filled &filled);
-
-  llvm::DenseMap<Operation *, Filled> atHead;
-  SmallVector<FillHaloOp> repeats;
-  bool settled = true;
+  void restart() override { repeats.clear(); }
+  void visit(Operation *op, Filled &filled) override;
+  void keepCommon(Filled &filled, const Filled &other) override;
 };
 } // namespace
 
@@ -63,54 +51,34 @@ static void outdate(Filled &filled, Value written) {
   });
 }
 
-static void keepCommon(Filled &filled, const Filled &other) {
+void RepeatFinder::keepCommon(Filled &filled, const Filled &other) {
   forgetIf(filled, [&](Value field, FillHaloOp fill) {
     FillHaloOp match = other.lookup(field);
     return !match || !haveSameData(fill, match);
   });
 }
 
-void RepeatFinder::visit(FillHaloOp fill, Filled &filled) {
-  FillHaloOp earlier = filled.lookup(fill.getField());
-  if (earlier && haveSameData(earlier, fill))
-    return repeats.push_back(fill);
-  outdate(filled, fill.getField());
-  // A second fold can flip the sign of a cell that is its own image.
-  if (llvm::none_of(fill.getField().getType().getDimensions(), hasFold))
-    filled[fill.getField()] = fill;
-}
-
-/// A loop may run no pass, so what holds after it is what holds at its head.
-void RepeatFinder::visit(scf::ForOp loop, Filled &filled) {
-  if (auto known = atHead.find(loop); known != atHead.end())
-    keepCommon(filled, known->second);
-  Filled afterPass = filled;
-  visit(*loop.getBody(), afterPass);
-  size_t assumed = filled.size();
-  keepCommon(filled, afterPass);
-  settled &= filled.size() == assumed;
-  atHead[loop] = filled;
-}
-
-void RepeatFinder::visit(Block &block, Filled &filled) {
-  for (Operation &op : block) {
-    if (auto fill = dyn_cast<FillHaloOp>(op)) {
-      visit(fill, filled);
-    } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
-      visit(loop, filled);
-    } else if (auto store = dyn_cast<StoreOp>(op)) {
-      outdate(filled, store.getField());
-    } else if (auto swap = dyn_cast<SwapOp>(op)) {
-      FillHaloOp first = filled.lookup(swap.getFirst());
-      FillHaloOp second = filled.lookup(swap.getSecond());
-      outdate(filled, swap.getFirst());
-      outdate(filled, swap.getSecond());
-      if (first)
-        filled[swap.getSecond()] = first;
-      if (second)
-        filled[swap.getFirst()] = second;
-    }
+void RepeatFinder::visit(Operation *op, Filled &filled) {
+  if (isa<scf::ForOp, ApplyOp, ScanOp>(op))
+    return;
+  // What holds of the fields that `op` writes, once it has run.
+  SmallVector<std::pair<Value, FillHaloOp>, 2> after;
+  if (auto fill = dyn_cast<FillHaloOp>(op)) {
+    FillHaloOp earlier = filled.lookup(fill.getField());
+    if (earlier && haveSameData(earlier, fill))
+      return repeats.push_back(fill);
+    // A second fold can flip the sign of a cell that is its own image.
+    if (llvm::none_of(fill.getField().getType().getDimensions(), hasFold))
+      after = {{fill.getField(), fill}};
+  } else if (auto swap = dyn_cast<SwapOp>(op)) {
+    after = {{swap.getFirst(), filled.lookup(swap.getSecond())},
+             {swap.getSecond(), filled.lookup(swap.getFirst())}};
   }
+  for (Value field : fieldsWrittenBy(op))
+    outdate(filled, field);
+  for (auto [field, fill] : after)
+    if (fill)
+      filled[field] = fill;
 }
 
 namespace {
@@ -122,7 +90,9 @@ struct DropFills : halocline::impl::DropFillsPassBase<DropFills> {
         continue;
       if (failed(requireMergedArguments(function, getArgument())))
         return signalPassFailure();
-      for (FillHaloOp fill : RepeatFinder().find(function))
+      RepeatFinder finder;
+      finder.run(function);
+      for (FillHaloOp fill : finder.repeats)
         fill.erase();
     }
   }

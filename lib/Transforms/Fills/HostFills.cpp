@@ -1,12 +1,12 @@
 // Moves fills into the launches of nearby GPU kernels.
 
+#include "Transforms/Analysis/Integers.h"
 #include "Transforms/Fills/FillChecks.h"
 #include "Transforms/Passes.h"
 
 #include "dialect/HaloRules.h"
 #include "dialect/Queries.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
@@ -28,8 +28,8 @@ static constexpr size_t kParameterBudget = 300;
 static constexpr int64_t kMostWeight = 72;
 /// How many launches a fill looks at, each way.
 static constexpr int kWindow = 8;
-/// Stands for an extent that is known only at run time, in estimates.
-static constexpr int64_t kLargeExtent = 1 << 20;
+/// A longer axis counts as this long when the cells of a halo are added up.
+static constexpr int64_t kLongestCounted = 1 << 20;
 
 namespace {
 /// A fill of a fill kernel, and the launch that gives its arguments.
@@ -52,9 +52,10 @@ struct Guest {
 class FillMover {
 public:
   explicit FillMover(ModuleOp program, ModuleOp library);
-  void dissolve(LaunchOp launch);
+  void visit(func::FuncOp plan);
 
 private:
+  void dissolve(LaunchOp launch);
   KernelOp kernelOf(LaunchOp launch) const {
     return kernels.lookup<KernelOp>(launch.getKernel());
   }
@@ -69,6 +70,8 @@ private:
 
   SymbolTable kernels;
   llvm::StringMap<int> launches;
+  /// Those of the plan that is being visited.
+  Integers *integers = nullptr;
 };
 } // namespace
 
@@ -76,41 +79,11 @@ private:
 // Finding a host
 //===----------------------------------------------------------------------===//
 
-static UseAttr useOf(LaunchOp launch, size_t position) {
-  return cast<UseAttr>(launch.getUses()[position]);
-}
-
 /// Whether `op` writes the guest's field or data.
 static bool disturbs(Operation *op, Guest guest) {
-  auto launch = dyn_cast<LaunchOp>(op);
-  ValueRange operands = launch ? launch.getArguments() : op->getOperands();
-  return llvm::any_of(llvm::enumerate(operands), [&](auto operand) {
-    return (!launch || useOf(launch, operand.index()).getWrites()) &&
-           (operand.value() == guest.field() || guest.isDatum(operand.value()));
+  return llvm::any_of(fieldsWrittenBy(op), [&](Value field) {
+    return field == guest.field() || guest.isDatum(field);
   });
-}
-
-/// Roughly what a bound is on a large grid, if only sizes decide it.
-static std::optional<double> estimate(Value value, int depth = 8) {
-  if (std::optional<int64_t> constant = getConstantIntValue(value))
-    return *constant;
-  Operation *op = value.getDefiningOp();
-  if (isa_and_present<ExtentOp>(op))
-    return kLargeExtent;
-  if (auto choice = dyn_cast_if_present<arith::SelectOp>(op);
-      choice && depth > 0)
-    return estimate(choice.getTrueValue(), depth - 1);
-  if (depth == 0 || !isa_and_present<arith::AddIOp, arith::SubIOp,
-                                     arith::MinSIOp, arith::MaxSIOp>(op))
-    return std::nullopt;
-  std::optional<double> left = estimate(op->getOperand(0), depth - 1);
-  std::optional<double> right = estimate(op->getOperand(1), depth - 1);
-  if (!left || !right)
-    return std::nullopt;
-  if (isa<arith::AddIOp, arith::SubIOp>(op))
-    return isa<arith::AddIOp>(op) ? *left + *right : *left - *right;
-  return isa<arith::MinSIOp>(op) ? std::min(left, right)
-                                 : std::max(left, right);
 }
 
 /// Whether the launch is known to work on a grid like the field's: it takes the
@@ -128,14 +101,16 @@ static bool sharesGrid(LaunchOp launch, Value field) {
              });
 }
 
-/// Whether the launch has threads enough for the halo of a field.
-static bool covers(LaunchOp launch, FieldType type) {
+/// Whether the launch has threads enough for the halo of a field: its box spans
+/// about half of the field or more.
+static bool covers(LaunchOp launch, FieldType type, Integers &integers) {
+  Box box = integers.readBox(launch.getBox(), AxisSet().set());
   return llvm::all_of(type.getDimensions(), [&](const Dimension &dimension) {
-    ValueRange bounds = launch.getBox().slice(2 * dimension.axis, 2);
-    std::optional<double> low = estimate(bounds[0]), high = estimate(bounds[1]);
-    int64_t extent =
-        dimension.extent == kUnknown ? kLargeExtent : dimension.extent;
-    return low && high && 2 * (*high - *low) >= static_cast<double>(extent);
+    Sym size = integers.roughly(box[dimension.axis].size());
+    if (size.asConstant())
+      return dimension.extent != kUnknown &&
+             2 * size->constant >= dimension.extent;
+    return !size->varies() && growsWithGrid(size);
   });
 }
 
@@ -155,7 +130,7 @@ bool FillMover::canHost(LaunchOp launch, Guest guest) const {
              launch.getArguments().getTypes() &&
          !isFillKernel(kernel) && !kernel.walk(isApart).wasInterrupted() &&
          sharesGrid(launch, guest.field()) &&
-         covers(launch, guest.op.getField().getType()) &&
+         covers(launch, guest.op.getField().getType(), *integers) &&
          countParameters(launch.getArguments().getTypes()) +
                  countParameters(guest.from.getArguments().getTypes()) <=
              kParameterBudget;
@@ -337,7 +312,7 @@ Value Host::countHaloCells(FieldType type, ArrayRef<Value> extents) {
         continue;
       // An empty field may have any other extents, and must overflow nothing.
       Value count = plan.createOrFold<arith::AddIOp>(
-          plan.createOrFold<arith::MinSIOp>(extent, number(kLargeExtent)),
+          plan.createOrFold<arith::MinSIOp>(extent, number(kLongestCounted)),
           number(across.halo[0] + across.halo[1]));
       cells = plan.createOrFold<arith::MulIOp>(count, cells);
     }
@@ -396,6 +371,13 @@ void FillMover::dissolve(LaunchOp launch) {
     kernels.erase(kernel);
 }
 
+void FillMover::visit(func::FuncOp plan) {
+  Integers own(plan);
+  integers = &own;
+  plan.walk([&](LaunchOp launch) { dissolve(launch); });
+  integers = nullptr;
+}
+
 namespace {
 struct HostFills : halocline::impl::HostFillsPassBase<HostFills> {
   void runOnOperation() override {
@@ -406,7 +388,7 @@ struct HostFills : halocline::impl::HostFillsPassBase<HostFills> {
     for (auto plan : getOperation().getOps<func::FuncOp>()) {
       if (!plan->hasAttr(kPlanAttr) || splitAxes(plan).any())
         continue;
-      plan.walk([&](LaunchOp launch) { mover.dissolve(launch); });
+      mover.visit(plan);
       plan.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
         if (isPure(op) && isOpTriviallyDead(op))
           op->erase();

@@ -128,13 +128,9 @@ void Allocator::visit(TaskOp task) {
     Life *life = write ? touch(write.getField()) : nullptr;
     if (!life)
       return;
-    Box points = pointsOf(write, integers);
-    for (int axis : write.getField().getType().getOrder()) {
-      OperandRange bounds = write.getBounds(axis);
-      cover(*life, axis,
-            bounds.empty() ? points[axis]
-                           : integers.readRange(bounds[0], bounds[1]));
-    }
+    Box points = pointsWrittenBy(write, integers);
+    for (int axis : write.getField().getType().getOrder())
+      cover(*life, axis, points[axis]);
   });
   if (!readsBuffer)
     return;

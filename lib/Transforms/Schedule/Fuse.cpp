@@ -40,9 +40,6 @@ struct Slot {
   Group group;
   SmallVector<Operation *, 1> ops;
   Accesses accesses;
-  /// What its tasks compute: those that have all the group's axes, and the
-  /// rest.
-  SmallVector<Ref> roots, columnRoots;
   /// The cost model's time for all its points.
   double time = 0;
 };
@@ -54,10 +51,11 @@ public:
   void visit(Block &block);
 
 private:
-  const Member *describe(TaskOp task);
+  Member *describe(TaskOp task);
   double estimate(const Slot &slot);
-  Slot extend(Slot slot, const Member &task, ArrayRef<Ref> roots);
-  void addTask(const Member &task, ArrayRef<Ref> roots);
+  void extend(Slot &slot, const Member &task);
+  bool absorb(const Slot &late, size_t end);
+  void addTask(const Member &task);
   void addOther(Operation *statement);
   bool fits(const Slot &slot, const Member &task);
   bool fitsSweep(const Segment &segment, const Member &task, int axis);
@@ -99,7 +97,7 @@ static bool isStatement(const Member &task) {
 }
 
 /// Null for a task that has been fused by hand.
-const Member *Fuser::describe(TaskOp task) {
+Member *Fuser::describe(TaskOp task) {
   auto sweeps = task.getOps<SweepOp>();
   bool confined = false;
   task.walk([&](WriteOp write) { confined |= write.getNumOperands() > 2; });
@@ -124,10 +122,8 @@ static bool staysIn(const Group &group, Value field) {
   return field.getDefiningOp<BufferOp>() &&
          llvm::all_of(field.getUsers(), [&](Operation *user) {
            auto task = user->getParentOfType<TaskOp>();
-           return llvm::any_of(group.segments, [&](const Segment &segment) {
-             return llvm::any_of(segment.members, [&](const Member *member) {
-               return member->op == task;
-             });
+           return llvm::any_of(group.members, [&](const Member *member) {
+             return member->op == task;
            });
          });
 }
@@ -136,12 +132,19 @@ static bool staysIn(const Group &group, Value field) {
 double Fuser::estimate(const Slot &slot) {
   const Group &group = slot.group;
   bool sweeps = group.sequential != kNoAxis;
-  Staging staging = chooseStages(graph, slot.roots, group.order, sweeps, model);
-  Staging column =
-      chooseStages(graph, slot.columnRoots, group.order, sweeps, model);
+  // What is computed at each level, and what only once a column.
+  SmallVector<Ref> roots, columnRoots;
+  for (const Member *member : group.members)
+    (member->axes == group.axes ? roots : columnRoots).append(member->roots);
+  Staging staging = chooseStages(graph, roots, group.order, sweeps, model);
+  Staging column = chooseStages(graph, columnRoots, group.order, sweeps, model);
   Work work = staging.work;
   work.arithmetic += column.work.arithmetic / CostModel::points(1);
 
+  // A member that runs beyond its own box needs guards for its reads.
+  bool guarded = llvm::any_of(group.members, [&](const Member *member) {
+    return member->axes == group.axes && member->box != group.box;
+  });
   double points = CostModel::points(group.axes);
   int64_t parameters = staging.numbers + column.numbers;
   for (const auto &[field, access] : slot.accesses) {
@@ -160,14 +163,16 @@ double Fuser::estimate(const Slot &slot) {
     work.bytes +=
         share * bytesOf(type.getElementType()) * (access.writes ? 2 : 1);
     work.streams += axes == group.axes;
+    if (guarded && axes.any() && axes == group.axes &&
+        type.find(group.order[0])->stride != 1)
+      for (int axis : group.order)
+        work.scattered += static_cast<double>(access.reads.width(axis) +
+                                              (axis == group.order[0]));
   }
-  size_t members = 0;
-  for (const Segment &segment : group.segments)
-    members += segment.members.size();
-  if (members > 1 &&
+  auto count = static_cast<int64_t>(group.members.size());
+  if (count > 1 &&
       (parameters > kMostParameters ||
-       staging.operations + column.operations + static_cast<int64_t>(members) >
-           kMostOperations))
+       staging.operations + column.operations + count > kMostOperations))
     return INFINITY;
   // Every member runs over the whole box, which may reach into the halos.
   double spread = 1;
@@ -183,17 +188,10 @@ double Fuser::estimate(const Slot &slot) {
   return points * (spread * model.time(work) + model.time(launch));
 }
 
-/// Gives `slot` with `task` added.
-Slot Fuser::extend(Slot slot, const Member &task, ArrayRef<Ref> roots) {
-  if ((task.axes & ~slot.group.axes).any())
-    slot.columnRoots.append(std::exchange(slot.roots, {}));
+void Fuser::extend(Slot &slot, const Member &task) {
   join(slot.group, task);
-  llvm::append_range(
-      task.axes == slot.group.axes ? slot.roots : slot.columnRoots, roots);
   for (const auto &[field, access] : task.accesses)
     slot.accesses[field].add(access);
-  slot.time = estimate(slot);
-  return slot;
 }
 
 /// Whether `task` may run in the loops of `slot`.
@@ -216,7 +214,7 @@ bool Fuser::fits(const Slot &slot, const Member &task) {
     return isStatement(task);
   if (group.sequential != kNoAxis)
     return group.sequential == task.axis;
-  return llvm::all_of(group.segments.front().members,
+  return llvm::all_of(group.members,
                       [](const Member *each) { return isStatement(*each); });
 }
 
@@ -247,6 +245,7 @@ void Fuser::join(Group &group, const Member &task) {
     group.box[axis] = hull(
         group.axes[axis] ? group.box[axis] : stencil::Range(), task.box[axis]);
   group.axes |= task.axes;
+  group.members.push_back(&task);
 
   int axis = group.sequential;
   bool sweep = axis != kNoAxis && task.axes[axis];
@@ -261,35 +260,50 @@ void Fuser::join(Group &group, const Member &task) {
     segment.reverse = SweepOp(task.sweep).getReverse();
 }
 
-void Fuser::addTask(const Member &task, ArrayRef<Ref> roots) {
-  Slot alone = extend({}, task, roots), joined;
-  // By how many fields they share with the task, the latest first.
-  SmallVector<std::pair<size_t, Slot *>> candidates;
-  size_t seen = 0;
-  for (Slot &slot : llvm::reverse(slots)) {
-    Overlap common = overlap(slot.accesses, task.accesses);
-    if (slot.ops.empty() && fits(slot, task))
-      candidates.emplace_back(common.shared, &slot);
-    if (common.depends || ++seen == kWindow)
+/// Moves the tasks of `late` into the slot before `end` with which they save
+/// most time, if there is one.
+bool Fuser::absorb(const Slot &late, size_t end) {
+  // By how many fields they share with it, the latest first.
+  SmallVector<std::pair<size_t, size_t>> candidates;
+  for (size_t index = end; index-- > end - std::min(end, kWindow);) {
+    const Slot &slot = slots[index];
+    Overlap common = overlap(slot.accesses, late.accesses);
+    if (slot.ops.empty() && fits(slot, *late.group.members.front()))
+      candidates.emplace_back(common.shared, index);
+    if (common.depends)
       break;
   }
   llvm::sort(candidates, std::greater<>());
   candidates.truncate(std::min(candidates.size(), kMostTrials));
 
-  Slot *best = nullptr;
+  Slot *best = nullptr, joined;
   double mostSaved = 0;
-  for (Slot *slot : llvm::make_second_range(candidates)) {
-    Slot trial = extend(*slot, task, roots);
-    double saved = slot->time + alone.time - trial.time;
-    if (saved > mostSaved) {
+  for (size_t index : llvm::make_second_range(candidates)) {
+    Slot trial = slots[index];
+    ArrayRef<const Member *> rest = late.group.members;
+    for (; !rest.empty() && fits(trial, *rest.front());
+         rest = rest.drop_front())
+      extend(trial, *rest.front());
+    if (!rest.empty())
+      continue;
+    trial.time = estimate(trial);
+    if (double saved = slots[index].time + late.time - trial.time;
+        saved > mostSaved) {
       mostSaved = saved;
-      best = slot;
+      best = &slots[index];
       joined = std::move(trial);
     }
   }
   if (best)
     *best = std::move(joined);
-  else
+  return best;
+}
+
+void Fuser::addTask(const Member &task) {
+  Slot alone;
+  extend(alone, task);
+  alone.time = estimate(alone);
+  if (!absorb(alone, slots.size()))
     slots.push_back(std::move(alone));
 }
 
@@ -316,12 +330,16 @@ void Fuser::addOther(Operation *statement) {
 
 /// Puts the statements so far at the end of `block`, in the order of the slots.
 void Fuser::flush(Block &block) {
+  // A group may gain from another where its first task alone did not.
+  for (size_t index = 1; index < slots.size(); ++index)
+    if (slots[index].ops.empty() && absorb(slots[index], index))
+      slots.erase(slots.begin() + static_cast<ptrdiff_t>(index--));
+
   OpBuilder builder(block.getTerminator());
   for (Slot &slot : std::exchange(slots, {})) {
-    const std::vector<Segment> &segments = slot.group.segments;
-    if (segments.size() == 1 && segments[0].members.size() == 1)
-      slot.ops.push_back(segments[0].members[0]->op);
-    else if (!segments.empty())
+    if (slot.group.members.size() == 1)
+      slot.ops.push_back(slot.group.members.front()->op);
+    else if (slot.ops.empty())
       mergeTasks(slot.group, builder, integers);
     for (Operation *op : slot.ops)
       op->moveBefore(block.getTerminator());
@@ -335,10 +353,12 @@ void Fuser::visit(Block &block) {
     if (isa<TaskOp, FillHaloOp, SwapOp>(op)) {
       SmallVector<Ref> roots = reader.read(op);
       auto task = dyn_cast<TaskOp>(op);
-      if (const Member *member = task ? describe(task) : nullptr)
-        addTask(*member, roots);
-      else
+      if (Member *member = task ? describe(task) : nullptr) {
+        member->roots = std::move(roots);
+        addTask(*member);
+      } else {
         addOther(op);
+      }
     } else if (isa<scf::ForOp, ResultOp>(op)) {
       flush(block);
       op->moveBefore(block.getTerminator());

@@ -119,7 +119,7 @@ TaskOp mergeTasks(const Group &group, OpBuilder &builder, Integers &integers) {
     Range &levels = box[group.sequential];
     levels.high = maximum(levels.high, levels.low + 1);
   }
-  Location loc = group.segments.back().members.back()->op->getLoc();
+  Location loc = group.members.back()->op->getLoc();
   TaskOp task =
       createTask(builder, loc, group.order, group.sequential, box, integers);
   OpBuilder inside = OpBuilder::atBlockEnd(task.getBody());

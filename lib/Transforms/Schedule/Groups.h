@@ -15,6 +15,8 @@ struct Member {
   /// Along the axis of a scan, these are its levels.
   Box box;
   Accesses accesses;
+  /// The numbers that it computes, in the graph of the pass.
+  llvm::SmallVector<Ref> roots;
   /// A scan's sweep, and its axis.
   SweepOp sweep;
   int axis = kNoAxis;
@@ -37,6 +39,8 @@ struct Group {
   int sequential = kNoAxis;
   Box box;
   std::vector<Segment> segments;
+  /// Those of all the segments, in order.
+  std::vector<const Member *> members;
 };
 
 /// Replaces the members by one task over the hull of their boxes. Each goes on

@@ -77,14 +77,20 @@ std::vector<Share> computeShares(const Drafts &drafts) {
     for (auto [index, ref] : llvm::enumerate(node.operands)) {
       const Share &operand = shares[ref.node];
       const Usage &other = usages[ref.node];
-      // An operand with fewer axes is stored by itself if it is costly.
-      double most = graph[ref].axes == node.axes ? kGreatestShare : kFetch;
+      // An operand is stored by itself if it must be kept, or if it is costly
+      // and has fewer axes.
+      bool late = usage.latest > graph[ref].dies;
+      bool apart =
+          (late && operand.isWorthKeeping) || graph[ref].axes != node.axes;
+      double most = apart ? kFetch : kGreatestShare;
       share.unstaged += std::min(operand.unstaged / other.users, most);
       if (!isFirst(node, index))
         continue;
       share.arithmetic += std::min(operand.arithmetic / other.users, most);
-      share.bytes += operand.bytes / other.users;
-      if (usage.latest > graph[ref].dies)
+      share.bytes +=
+          (late && operand.isWorthKeeping ? other.keeping : operand.bytes) /
+          other.users;
+      if (late)
         below += other.keeping / other.lateUsers;
     }
 

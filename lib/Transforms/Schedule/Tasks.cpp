@@ -120,4 +120,12 @@ Box pointsOf(Operation *op, Integers &integers) {
   return box;
 }
 
+Box pointsWrittenBy(WriteOp write, Integers &integers) {
+  Box box = pointsOf(write, integers);
+  for (int axis : kAxes)
+    if (OperandRange bounds = write.getBounds(axis); !bounds.empty())
+      box[axis] = integers.readRange(bounds[0], bounds[1]);
+  return box;
+}
+
 } // namespace halocline::stencil

@@ -59,6 +59,8 @@ void forEachRead(TaskOp task,
 
 /// The points at which `op` runs: its task's box, with the levels of its sweep.
 Box pointsOf(mlir::Operation *op, Integers &integers);
+/// Those of its points that lie within the bounds of `write`.
+Box pointsWrittenBy(WriteOp write, Integers &integers);
 
 } // namespace halocline::stencil
 

@@ -27,14 +27,6 @@ static bool uses(Operation *root, Value field) {
       .wasInterrupted();
 }
 
-static Box boxOf(WriteOp write, Integers &integers) {
-  Box box = pointsOf(write, integers);
-  for (int axis : kAxes)
-    if (OperandRange bounds = write.getBounds(axis); !bounds.empty())
-      box[axis] = integers.readRange(bounds[0], bounds[1]);
-  return box;
-}
-
 /// The write by which the next user of `first`'s scratch copies all of it to a
 /// field, if nothing else needs the scratch or the field's old values.
 static WriteOp findCopy(WriteOp first, Integers &integers) {
@@ -53,7 +45,7 @@ static WriteOp findCopy(WriteOp first, Integers &integers) {
         !copy && read && read.getField() == scratch)
       copy = write;
   if (!copy || !isa<BlockArgument>(copy.getField()) ||
-      boxOf(copy, integers) != boxOf(first, integers))
+      pointsWrittenBy(copy, integers) != pointsWrittenBy(first, integers))
     return {};
 
   Value field = copy.getField();
