@@ -69,6 +69,26 @@ def test_mlir_samples_compile(page):
         assert result.returncode == 0, result.stderr
 
 
+def test_the_walk_through_shows_what_the_passes_print():
+    """Each excerpt follows the flags of the passes that have run since the last."""
+    page = ROOT / "docs/architecture.md"
+    source = ROOT / "test/lit/Schedule/walk-through.mlir"
+    assert next(blocks(page, "mlir")).code in source.read_text()
+    section = page.read_text().split("## One program")[1].split("\n## ")[0]
+    prose_and_blocks = FENCE.split(section)
+    flags, excerpts = [], 0
+    for prose, language, code in zip(*[iter(prose_and_blocks)] * 3, strict=False):
+        flags += re.findall(r"^\*\*`(--[\w-]+)`\*\*", prose, re.MULTILINE)
+        if language == "text":
+            command = [ROOT / "build/bin/stencil-opt", source, *flags]
+            printed = subprocess.check_output(command, text=True)
+            options = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+            same = doctest.OutputChecker().check_output(f"...{code}...", printed, options)
+            assert same, f"after {flags[-1]}:\n{printed}"
+            excerpts += 1
+    assert excerpts >= 7
+
+
 @pages()
 def test_links_lead_to_files(page):
     prose = re.sub("`[^`\n]*`", "", FENCE.sub("", page.read_text(encoding="utf-8")))

@@ -64,7 +64,7 @@ public:
   /// The length of an axis, beside which the extra points at its ends count.
   static constexpr double kExtent = 64;
   /// The passes of a loop whose count is known only at run time.
-  static constexpr double kPasses = 8;
+  static constexpr double kPasses = 4;
 
   const Prices &getPrices() const { return prices; }
   /// Whether a thread keeps its stages and all that it reads in registers.

@@ -303,8 +303,23 @@ void Fuser::addTask(const Member &task) {
   Slot alone;
   extend(alone, task);
   alone.time = estimate(alone);
-  if (!absorb(alone, slots.size()))
-    slots.push_back(std::move(alone));
+  if (absorb(alone, slots.size()))
+    return;
+  // A small stored value goes ahead of larger groups, so that its readers can
+  // still join those.
+  bool stores =
+      !task.sweep && llvm::all_of(task.accesses, [](const auto &entry) {
+        return !entry.second.writes || !isa<BlockArgument>(entry.first);
+      });
+  auto place = slots.end();
+  for (size_t passed = 0; stores && place != slots.begin() && passed < kWindow;
+       ++passed, --place) {
+    const Slot &last = place[-1];
+    if (last.group.axes.count() <= task.axes.count() ||
+        overlap(last.accesses, task.accesses).depends)
+      break;
+  }
+  slots.insert(place, std::move(alone));
 }
 
 /// A fill joins the run of fills that it shares most with, if it can reach one.

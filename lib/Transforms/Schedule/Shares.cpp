@@ -15,8 +15,14 @@ static constexpr double kFetch = 3;
 /// Computing a value late must save a clear part of the bytes that keep it.
 static constexpr double kMargin = 0.8;
 
+/// Bounds the search for a node's owner, which keeps it linear.
+static constexpr int kMostSteps = 64;
+static constexpr NodeId kNoOwner = std::numeric_limits<NodeId>::max();
+
 namespace {
 struct Usage {
+  /// The nearest node that lies on every path from a statement to this one.
+  NodeId owner = kNoOwner;
   /// The last time at which a statement needs the node.
   Time latest = 0;
   /// The nodes and statements that use it: all, and those that come too late.
@@ -37,18 +43,31 @@ static bool reducesAxes(const Node &node) {
   return node.kind == Node::Reduce || (node.isStored() && node.onlyLast);
 }
 
+static NodeId commonOwner(NodeId left, NodeId right, ArrayRef<Usage> usages) {
+  // Owners have higher numbers than what they own.
+  for (int step = 0; step < kMostSteps && std::max(left, right) != kNoOwner;
+       ++step) {
+    if (left == right)
+      return left;
+    NodeId &lower = left < right ? left : right;
+    lower = usages[lower].owner;
+  }
+  return kNoOwner;
+}
+
 static std::vector<Usage> countUsers(const Drafts &drafts) {
   const Graph &graph = drafts.graph;
   std::vector<Usage> usages(graph.size());
-  auto use = [&](Ref ref, Time time) {
+  auto use = [&](Ref ref, Time time, NodeId user) {
     Usage &usage = usages[ref.node];
+    usage.owner = usage.users ? commonOwner(usage.owner, user, usages) : user;
     usage.latest = std::max(usage.latest, time);
     ++usage.users;
     usage.lateUsers += time > graph[ref].dies;
   };
   for (const Draft &task : drafts.tasks)
     for (Ref value : task.values)
-      use(value, task.time);
+      use(value, task.time, kNoOwner);
   for (NodeId id = graph.size(); id-- > 0;) {
     const Node &node = graph[id];
     Usage &usage = usages[id];
@@ -57,7 +76,7 @@ static std::vector<Usage> countUsers(const Drafts &drafts) {
       usage.latest = std::min(usage.latest, node.deadline);
     for (auto [index, operand] : llvm::enumerate(node.operands))
       if (usage.users && isFirst(node, index))
-        use(operand, usage.latest);
+        use(operand, usage.latest, id);
   }
   return usages;
 }
@@ -87,9 +106,6 @@ std::vector<Share> computeShares(const Drafts &drafts) {
       if (!isFirst(node, index))
         continue;
       share.arithmetic += std::min(operand.arithmetic / other.users, most);
-      share.bytes +=
-          (late && operand.isWorthKeeping ? other.keeping : operand.bytes) /
-          other.users;
       if (late)
         below += other.keeping / other.lateUsers;
     }
@@ -105,6 +121,9 @@ std::vector<Share> computeShares(const Drafts &drafts) {
                            (node.kind == Node::Read || reducesAxes(node) ||
                             below >= kMargin * size);
     usage.keeping = share.isWorthKeeping ? size : below;
+    if (usage.owner != kNoOwner)
+      shares[usage.owner].bytes +=
+          usage.lateUsers && share.isWorthKeeping ? size : share.bytes;
   }
   return shares;
 }

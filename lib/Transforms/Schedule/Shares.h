@@ -14,7 +14,7 @@ struct Share {
   /// At one point, if operands that it needs at several offsets are stages, and
   /// if they are not.
   double arithmetic = 0, unstaged = 0;
-  /// What it reads, over all the points.
+  /// What it reads and no other formula does, over all the points.
   double bytes = 0;
   /// Whether storing it is the cheapest way to keep it past the change of an
   /// input. Otherwise it is better computed late, from stored operands.

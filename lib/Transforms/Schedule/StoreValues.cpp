@@ -152,14 +152,10 @@ bool Storer::paysToStore(NodeId id, const Uses &all) {
                                                        node.axes, kBoxSlack);
                    });
   double points = CostModel::points(node.axes), size = bytesOf(node.type);
-  // Storing saves the read of an array only if no other formula needs it.
-  double array = std::max(size, 4.0) * points;
-  double inputs = std::floor(share.bytes / array + 0.01) * array;
-
   Work producer;
   producer.arithmetic = share.arithmetic;
   producer.accesses = 1;
-  producer.bytes = inputs / points + 2 * size;
+  producer.bytes = share.bytes / points + 2 * size;
   double stored = points * model.time(producer), inlined = 0;
   double launches = 0;
   std::set<std::tuple<int32_t, unsigned long, int, size_t>> kernels;
@@ -183,7 +179,7 @@ bool Storer::paysToStore(NodeId id, const Uses &all) {
     formula.sweeps = read.sweeps = sweeps;
     formula.arithmetic =
         varying * (staged ? share.arithmetic : share.unstaged * offsets);
-    formula.bytes = inputs / own;
+    formula.bytes = share.bytes / own;
     read.accesses = varying * (staged ? 1 : offsets);
     read.bytes = size * points / own;
     double passes = countPasses(node, task);

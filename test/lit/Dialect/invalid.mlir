@@ -125,3 +125,56 @@ func.func @along(%f: !f {stencil.name = "f"}, %v: !stencil.field<?xf64> {stencil
   stencil.fill_halo %f (%v : !stencil.field<?xf64>) : !f
   return
 }
+
+// -----
+// expected-error@+1 {{a value's axes are some of "xyz", in that order, not "zx"}}
+func.func private @axes(!stencil.temp<f64, axes = "zx">)
+
+// -----
+// expected-error@+1 {{a value's 'at' needs one of the letters "cf-" for each of its axes}}
+func.func private @at(!stencil.temp<f64, axes = "xy", at = "c">)
+
+// -----
+func.func @box(%a: !stencil.field<?xf64>, %n: i64) {
+  // expected-error@+1 {{needs a box of two i64 bounds for each axis of "x", but has 1 bounds}}
+  %0 = stencil.load %a over [%n] : !stencil.field<?xf64>, !stencil.temp<f64, axes = "x">
+  return
+}
+
+// -----
+func.func @sequential(%n: i64) {
+  // expected-error@+1 {{needs its sequential axis in its order}}
+  stencil.task order "x" sequential z over [%n, %n] {
+  ^bb0:
+  }
+  return
+}
+
+// -----
+func.func @swap_in_task(%a: !stencil.field<f64>) {
+  stencil.task order "" {
+    // expected-error@+1 {{cannot stand in a task}}
+    stencil.swap %a, %a : !stencil.field<f64>
+  }
+  return
+}
+
+// -----
+func.func @shift(%x: f64) {
+  // expected-error@+1 {{needs offsets for x, y and z}}
+  %0 = stencil.shift %x[1] : f64
+  return
+}
+
+// -----
+// The quoted name of a kernel is its symbol.
+func.func @operands(%n: i64, %x: f32) attributes {stencil.plan} {
+  // expected-error@+1 {{passes ('f32'), but its kernel takes ('f64')}}
+  stencil.launch "one" [%n, %n, %n, %n, %n, %n] (%x : f32) uses [#stencil.use<>]
+  return
+}
+module @kernels {
+  stencil.kernel @one order "" {
+  ^bb0(%x: f64):
+  }
+}
