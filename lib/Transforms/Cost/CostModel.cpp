@@ -12,8 +12,8 @@ static Prices cpuPrices() {
   prices.access = 1;
   prices.scattered = 3;
   prices.stageAccess = 1;
-  prices.stage = 14;
-  prices.plane = 7;
+  prices.stage = 10;
+  prices.plane = 8;
   prices.byte = 1.5;
   prices.launch = 1;
   prices.miss = 2;
@@ -99,11 +99,14 @@ double CostModel::time(const Work &work) const {
   if (work.rows > rows)
     compute += (work.accesses + work.stageAccesses) * prices.miss *
                std::log2(work.rows / rows);
+  // A sweep moves on to the next level, so no later row uses its rows again.
+  if (work.sweeps)
+    compute *= prices.sweep * (1 + excess(work.rows, rows));
   double memory =
       work.bytes * prices.byte * (1 + excess(work.streams, prices.streams) / 2);
   double registers =
       static_cast<double>(target.getRegisters()) * prices.registerShare;
-  return (compute * (work.sweeps ? prices.sweep : 1) + memory) *
+  return (compute + memory) *
              (1 + prices.crowding * excess(work.live, registers)) +
          work.launches * prices.launch;
 }
