@@ -43,12 +43,14 @@ LogicalResult TargetAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   return success();
 }
 
-LogicalResult ConfigAttr::verify(
-    function_ref<InFlightDiagnostic()> emitError, int64_t lanes, int64_t rows,
-    int64_t unroll, int64_t leastMarch, int64_t mostMarch, int64_t shuffles,
-    int64_t shared, int64_t blocks, int64_t width, int64_t height,
-    int64_t loopFields, int64_t loopWork, int64_t pairedWork, int64_t sweepWork,
-    int64_t sliding, int64_t prefetch, int64_t streams, int64_t vectorBits) {
+LogicalResult
+ConfigAttr::verify(function_ref<InFlightDiagnostic()> emitError, int64_t lanes,
+                   int64_t rows, int64_t unroll, int64_t leastMarch,
+                   int64_t mostMarch, int64_t shuffles, int64_t shared,
+                   int64_t blocks, int64_t steps, int64_t width, int64_t height,
+                   int64_t loopFields, int64_t loopWork, int64_t pairedWork,
+                   int64_t sweepWork, int64_t sliding, int64_t prefetch,
+                   int64_t streams, int64_t vectorBits) {
   auto within = [&](StringRef name, int64_t value, int64_t low, int64_t high) {
     if (low <= value && value <= high)
       return true;
@@ -68,8 +70,8 @@ LogicalResult ConfigAttr::verify(
       within("most_march", mostMarch, 0, 1024) &&
       within("least_march", leastMarch, mostMarch > 0, mostMarch) &&
       within("shuffles", shuffles, 0, 1) && within("shared", shared, 0, 1) &&
-      within("blocks", blocks, 1, 16) && within("width", width, 1, 1 << 16) &&
-      within("height", height, 1, 1024) &&
+      within("blocks", blocks, 1, 16) && within("steps", steps, 1, 16) &&
+      within("width", width, 1, 1 << 16) && within("height", height, 1, 1024) &&
       within("loop_fields", loopFields, 1, 1024) &&
       within("loop_work", loopWork, 0, 1 << 16) &&
       within("paired_work", pairedWork, 0, 1 << 16) &&

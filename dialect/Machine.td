@@ -47,6 +47,7 @@ def Stencil_Config : Stencil_Attr<"Config", "config"> {
     | `lanes`, `rows` | a block's threads along the first and the second axis |
     | `unroll` | the neighbouring points along the second axis that one thread computes |
     | `least_march`, `most_march` | how many steps a thread takes along the last axis, where the runtime may choose; 0 if it does not march |
+    | `steps` | the steps of a march, or levels of a sweep, whose loads are made together |
     | `shuffles` | whether a costly stage passes from lane to lane, and is not computed again |
     | `shared` | whether a block keeps tiles of what it reads in shared memory |
     | `blocks` | the blocks that must fit on one core together, which bounds a thread's registers |
@@ -67,6 +68,7 @@ def Stencil_Config : Stencil_Attr<"Config", "config"> {
       Stencil_Count<"1">:$unroll, Stencil_Count<"0">:$least_march,
       Stencil_Count<"0">:$most_march, Stencil_Count<"0">:$shuffles,
       Stencil_Count<"0">:$shared, Stencil_Count<"1">:$blocks,
+      Stencil_Count<"1">:$steps,
       Stencil_Count<"4096">:$width, Stencil_Count<"32">:$height,
       Stencil_Count<"4">:$loop_fields, Stencil_Count<"0">:$loop_work,
       Stencil_Count<"0">:$paired_work, Stencil_Count<"0">:$sweep_work,

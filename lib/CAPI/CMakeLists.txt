@@ -32,7 +32,7 @@ add_api_library(halocline_runtime HaloclineRuntimeAPI)
 if(HALOCLINE_COMPILER)
   halocline_library(HaloclineCompilerAPI OBJECT
     SOURCES Compile.cpp OlderGlibc.cpp
-    DEPENDS HaloclineCompiler HaloclineRuntime
+    DEPENDS HaloclineTuning
   )
   add_api_library(halocline HaloclineRuntimeAPI HaloclineCompilerAPI)
 endif()

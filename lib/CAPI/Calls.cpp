@@ -15,8 +15,9 @@ hc_status hc_call_create(const hc_module *module, const char *entry,
                          hc_call **call) {
   return guarded([&] {
     nonNull(call, "call");
-    *call = new hc_call(nonNull(module, "module")->program,
-                        nonNull(entry, "entry"));
+    nonNull(module, "module");
+    *call =
+        new hc_call(module->program, nonNull(entry, "entry"), module->tuner);
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "Compiler/Compile.h"
 #include "Module/Format.h"
+#include "Tuning/TuningCache.h"
 #include "llvm/ADT/StringSwitch.h"
 
 #include <cstddef>
@@ -35,8 +36,19 @@ static char *copyOf(const std::string &text) {
   return copy;
 }
 
+static bool isTuningAskedFor() {
+  const char *text = std::getenv("HALOCLINE_TUNE");
+  llvm::StringRef setting = text ? text : "";
+  if (!llvm::is_contained({"", "0", "1"}, setting))
+    fail(Fault::Argument,
+         {"HALOCLINE_TUNE is '", text, "', but must be 0 or 1"});
+  return setting == "1";
+}
+
+/// Unless `tuner` is null, it is set if the caller wants tuning.
 static std::string compileText(const char *text,
-                               const hc_compile_options *given, Form form) {
+                               const hc_compile_options *given, Form form,
+                               std::shared_ptr<Tuner> *tuner = nullptr) {
   hc_compile_options options = {};
   if (given)
     options = readStruct(given, "hc_compile_options",
@@ -47,9 +59,13 @@ static std::string compileText(const char *text,
                 /*maySchedule=*/false, &warnings};
   // The project's own tests compare fused programs with unfused ones.
   bool fuse = !std::getenv("HALOCLINE_TEST_NO_FUSION");
+  if (const char *entries = std::getenv("HALOCLINE_TEST_TUNING"))
+    source.tuning = entries;
   Target target = findTarget(options.target ? options.target : "cpu");
   std::string output =
       valueOr(Fault::Compile, compileCached(source, {target, fuse}, form));
+  if (tuner && (isTuningAskedFor() || options.tune))
+    *tuner = tuning::createTuner(source, {target, fuse});
   if (options.warnings)
     *options.warnings = warnings.empty() ? nullptr : copyOf(warnings);
   return output;
@@ -59,8 +75,10 @@ hc_status hc_compile(const char *text, const hc_compile_options *options,
                      hc_module **module) {
   return guarded([&] {
     nonNull(module, "module");
-    *module =
-        createHandle(readModule(compileText(text, options, Form::Module)));
+    std::shared_ptr<Tuner> tuner;
+    *module = createHandle(
+        readModule(compileText(text, options, Form::Module, &tuner)));
+    (*module)->tuner = std::move(tuner);
   });
 }
 

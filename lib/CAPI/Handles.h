@@ -13,6 +13,7 @@
 
 namespace halocline {
 class Program;
+class Tuner;
 namespace mpi {
 class Decomposition;
 } // namespace mpi
@@ -20,6 +21,8 @@ class Decomposition;
 
 struct hc_module {
   std::shared_ptr<const halocline::Program> program;
+  /// Null unless its calls are to be tuned.
+  std::shared_ptr<halocline::Tuner> tuner = nullptr;
 };
 
 struct hc_decomposition {

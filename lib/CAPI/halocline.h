@@ -237,6 +237,11 @@ typedef struct hc_compile_options {
   /* Unless this is NULL, a compilation that succeeds stores its warnings there,
    * one a line, or NULL if it has none. Pass them to hc_text_release. */
   char **warnings;
+  /* If this is not 0, or HALOCLINE_TUNE is 1, the module's calls are tuned: the
+   * first run at each class of size times several forms of the program, on
+   * copies of the arrays that it writes. The module that is saved is untuned.
+   */
+  int64_t tune;
 } hc_compile_options;
 
 /* Compiles the text of the stencil dialect, through the disk cache. `options`

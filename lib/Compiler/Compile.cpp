@@ -86,15 +86,17 @@ Expected<std::string> halocline::compile(const Source &source,
 Expected<std::string> halocline::compileCached(const Source &source,
                                                const Options &options,
                                                Form form) {
-  CacheEntry entry({source.text, source.name, llvm::utostr(source.maySchedule),
-                    options.fingerprint(),
-                    llvm::itostr(static_cast<int>(form))});
+  CacheEntry entry(
+      {source.text, source.name, llvm::utostr(source.maySchedule),
+       source.tuning, source.tuning.empty() ? "" : source.tunedFunction,
+       options.fingerprint(), llvm::itostr(static_cast<int>(form))});
   if (std::optional<std::string> kept = entry.read())
     return std::move(*kept);
   std::string warnings;
-  Expected<std::string> output = translateIsolated(
-      {source.text, source.name, source.maySchedule, &warnings}, options, form,
-      /*mayCache=*/true);
+  Source watched = source;
+  watched.warnings = &warnings;
+  Expected<std::string> output = translateIsolated(watched, options, form,
+                                                   /*mayCache=*/true);
   if (source.warnings)
     *source.warnings += warnings;
   if (output && warnings.empty())

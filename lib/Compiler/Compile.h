@@ -14,6 +14,9 @@ struct Source {
   bool maySchedule = false;
   /// Unless it is null, this gains a line for each warning about the text.
   std::string *warnings = nullptr;
+  /// Unless they are empty, these entries become the `stencil.tuning` of the
+  /// named function, or without a name of every function.
+  llvm::StringRef tuning = "", tunedFunction = "";
 };
 
 enum class Form {

@@ -167,13 +167,29 @@ static void relaxAtomic(Operation *op) {
     atomic.setSyncscope("device");
 }
 
-static LogicalResult checkLaunchBounds(Operation *kernels) {
+static LogicalResult setLaunchBounds(gpu::GPUFuncOp kernel) {
+  using namespace halocline::stencil;
+  Builder builder(kernel);
+  auto geometry = kernel->getAttrOfType<GeometryAttr>(kGeometryAttr);
+  if (geometry && geometry.getFreeAxes() > 0)
+    kernel->setAttr("nvvm.maxntid",
+                    builder.getDenseI32ArrayAttr({kMostBlockThreads}));
+  if (!kernel.getKnownBlockSize() && !kernel->hasAttr("nvvm.maxntid"))
+    return emitError(kernel.getLoc())
+           << "kernel '" << kernel.getName()
+           << "' has no known_block_size to give its launch bounds";
+  // Without this, ptxas spills a few registers to fit one more block.
+  ConfigAttr config = configOf(kernel);
+  auto blocks = static_cast<int32_t>(config ? config.getBlocks() : 1);
+  kernel->setAttr("nvvm.minctasm", builder.getI32IntegerAttr(blocks));
+  kernel->removeAttr(kConfigAttr);
+  return success();
+}
+
+static LogicalResult setAllLaunchBounds(Operation *kernels) {
   for (auto function : kernels->getRegion(0).getOps<gpu::GPUFuncOp>())
-    if (function.isKernel() && !function.getKnownBlockSize() &&
-        !function->hasAttr("nvvm.maxntid"))
-      return emitError(function.getLoc())
-             << "kernel '" << function.getName()
-             << "' has no known_block_size to give its launch bounds";
+    if (function.isKernel() && failed(setLaunchBounds(function)))
+      return failure();
   return success();
 }
 
@@ -186,10 +202,10 @@ struct LowerKernelsToLLVM
 
   void runOnOperation() override {
     Operation *kernels = getOperation();
-    dropKernelAttributes(kernels);
     kernels->walk(stateAlignment);
-    if (failed(checkLaunchBounds(kernels)))
+    if (failed(setAllLaunchBounds(kernels)))
       return signalPassFailure();
+    dropKernelAttributes(kernels);
     if (failed(expandCompoundOps(kernels)) ||
         failed(flattenControlFlow(kernels)) || failed(convert(kernels))) {
       kernels->emitError("internal compiler error: a kernel has no lowering");

@@ -2,7 +2,7 @@
 #include "Compiler/Parser.h"
 
 #include "Compiler/Dialects.h"
-#include "dialect/Stencil.h"
+#include "dialect/Machine.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/Parser/Parser.h"
@@ -56,6 +56,18 @@ static LogicalResult refuseSchedules(ModuleOp program) {
   return success();
 }
 
+static LogicalResult setTuning(ModuleOp program, const Source &source) {
+  if (source.tuning.empty())
+    return success();
+  Attribute tuning =
+      parseAttribute(("{" + source.tuning + "}").str(), program.getContext());
+  for (auto function : program.getOps<func::FuncOp>())
+    if (tuning && (source.tunedFunction.empty() ||
+                   source.tunedFunction == function.getName()))
+      function->setAttr(stencil::kTuningAttr, tuning);
+  return success(tuning != nullptr);
+}
+
 OwningOpRef<ModuleOp> halocline::parse(const Source &source,
                                        MLIRContext &context) {
   // Some editors open a UTF-8 file with a byte-order mark.
@@ -94,6 +106,8 @@ OwningOpRef<ModuleOp> halocline::parse(const Source &source,
     emitError(start) << "the program has no function";
     return {};
   }
+  if (failed(setTuning(*program, source)))
+    return {};
   context.appendDialectRegistry(everything);
   return program;
 }

@@ -16,7 +16,9 @@ halocline_mlir_library(HaloclineConversion
     Loops/CpuRows.cpp
     Loops/CpuTile.cpp
     Loops/GpuColumns.cpp
+    Loops/GpuSteps.cpp
     Loops/GpuThreads.cpp
+    Loops/GpuTiles.cpp
     Loops/KernelFacts.cpp
     Loops/PointEmitter.cpp
     Loops/Rings.cpp

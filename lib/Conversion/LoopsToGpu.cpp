@@ -63,14 +63,9 @@ static LogicalResult convert(func::FuncOp function, OpBuilder &builder) {
     kernel->setAttr(attribute.getName(), attribute.getValue());
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
                   builder.getUnitAttr());
-  // Without this, ptxas spills a few registers to fit one more block.
-  kernel->setAttr("nvvm.minctasm", builder.getI32IntegerAttr(1));
   if (ArrayAttr attributes = function.getArgAttrsAttr())
     kernel.setArgAttrsAttr(attributes);
-  if (geometry.getFreeAxes() > 0)
-    kernel->setAttr("nvvm.maxntid",
-                    builder.getDenseI32ArrayAttr({kMostBlockThreads}));
-  else
+  if (geometry.getFreeAxes() == 0)
     kernel.setKnownBlockSizeAttr(builder.getDenseI32ArrayAttr(
         llvm::to_vector_of<int32_t>(geometry.getBlock().asArrayRef())));
   kernel.getBody().takeBody(function.getBody());

@@ -23,8 +23,8 @@ def ConfigurePass : Pass<"stencil-configure", "::mlir::ModuleOp"> {
 
     The pass knows a few alternatives for each kernel, and takes the first. The
     `stencil.tuning` of a plan can name another by its number: under `variant`
-    for all the kernels that the plan launches, and in the dictionary `kernels`
-    for single ones.
+    for all the kernels that the plan launches, or in the array `launches`, which
+    has a number for each launch in order.
   }];
 }
 

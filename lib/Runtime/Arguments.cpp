@@ -71,6 +71,18 @@ void Arguments::bindNumber(int32_t index, uint64_t slot) {
   ++boundCount;
 }
 
+void Arguments::setLike(const Arguments &other,
+                        const std::vector<Array> &given) {
+  for (int32_t id = 0; id < static_cast<int32_t>(parameters.size()); ++id) {
+    if (parameters[id].isField) {
+      setArray(id, given[id]);
+    } else {
+      unbind(id);
+      bindNumber(id, other.frame.numbers[id]);
+    }
+  }
+}
+
 template <typename T>
 static uint64_t slotOf(T number) {
   uint64_t slot = 0;

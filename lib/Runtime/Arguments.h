@@ -23,12 +23,15 @@ public:
   void setFloat(int32_t index, double value);
   void setInteger(int32_t index, int64_t value);
   void unbind(int32_t index);
+  /// Takes the numbers of another call of the same signature, and `given`.
+  void setLike(const Arguments &other, const std::vector<Array> &given);
 
   /// Checks that all are bound and that they fit one another, then describes
   /// the fields in the frame. The buffer of an empty array gets no origin.
   void check();
 
   const Array &array(int32_t index) const { return arrays[index]; }
+  const std::vector<Array> &allArrays() const { return arrays; }
   /// As "'name'".
   std::string describe(int32_t index) const;
   /// Throws an argument error whose subject is the argument at `index`.

@@ -13,6 +13,7 @@ halocline_library(HaloclineRuntime
     Program.cpp
     Rehearsal.cpp
     ScratchLayout.cpp
+    TunedCall.cpp
     Cpu/CpuCode.cpp
     Cpu/CpuExecutor.cpp
     Cpu/Partition.cpp

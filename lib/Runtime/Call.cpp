@@ -6,6 +6,7 @@
 #include "Runtime/ScratchLayout.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 #include <utility>
 
@@ -14,10 +15,11 @@ using namespace halocline;
 /// A loop hands its steps to the device once it has gathered this many.
 static constexpr int64_t kStepsPerBatch = 256;
 
-Call::Call(std::shared_ptr<const Program> shared, std::string_view entry)
+Call::Call(std::shared_ptr<const Program> shared, std::string_view entry,
+           std::shared_ptr<Tuner> tuner)
     : program(std::move(shared)), frame(program->findPlan(entry)),
       arguments(frame), executor(program->code->createExecutor(frame)),
-      results(resultBytes(frame.plan.entry)) {}
+      tuner(std::move(tuner)), results(resultBytes(frame.plan.entry)) {}
 
 void Call::decompose(std::shared_ptr<const mpi::Decomposition> decomposition) {
   if (exchanger && exchanger->decomposition == decomposition)
@@ -28,6 +30,8 @@ void Call::decompose(std::shared_ptr<const mpi::Decomposition> decomposition) {
 }
 
 void Call::checkArguments() {
+  if (model)
+    return;
   if (exchanger)
     return exchanger->shares.settle(arguments, std::exchange(keptFailure, {}));
   if (frame.plan.entry.isSplit())
@@ -42,6 +46,8 @@ void Call::run() {
   hasResults = false;
   interrupt.startCall();
   checkArguments();
+  if (tuner)
+    return runTuned();
 
   struct Visit {
     Call &call;
@@ -73,6 +79,8 @@ void Call::run() {
 }
 
 void Call::settle() {
+  if (tuned && tuned->isRunning)
+    return tuned->settle();
   if (!isRunning || !interrupt.isAsking)
     refuseCall(frame.plan.entry,
                {"hc_call_settle is for the call's interrupt callback alone"});
@@ -95,7 +103,26 @@ void Call::runStepsTogether() {
   ranks.leaveSteps();
 }
 
+static double secondsNow() {
+  using namespace std::chrono;
+  return duration<double>(steady_clock::now().time_since_epoch()).count();
+}
+
+void Call::launchKernel(const Launch &launch, const Box &box) {
+  if (!probe || probe->kernelSeconds.empty())
+    return executor->launch(launch, box);
+  executor->wait();
+  double start = secondsNow();
+  executor->launch(launch, box);
+  executor->wait();
+  probe->kernelSeconds[launch.kernel] += secondsNow() - start;
+}
+
 void Call::runSteps() {
+  if (probe) {
+    probe->wasCut = false;
+    probe->seconds = -secondsNow();
+  }
   steps = submittedSteps = 0;
   interrupt.hasSteps = true;
   bool ranToEnd = runBlock(frame.plan.body);
@@ -103,6 +130,10 @@ void Call::runSteps() {
   if (ranToEnd && !results.empty())
     executor->read(results.data(), scratch,
                    static_cast<int64_t>(results.size()));
+  if (probe) {
+    executor->wait();
+    probe->seconds += secondsNow();
+  }
   executor->finish();
   if (!ranToEnd)
     fail(Fault::Interrupted, {"'", frame.plan.entry.name,
@@ -129,13 +160,15 @@ bool Call::runBlock(const Block &block) {
   for (const Step *step : block.actions) {
     if (const auto *launch = std::get_if<Launch>(&step->action)) {
       if (Box box = frame.boxOf(*launch); !box.isEmpty())
-        executor->launch(*launch, box);
+        launchKernel(*launch, box);
     } else if (const auto *swap = std::get_if<Swap>(&step->action)) {
       std::swap(frame.buffers[swap->first], frame.buffers[swap->second]);
     } else if (const auto *clear = std::get_if<Clear>(&step->action)) {
       Array array = frame.buffers[clear->buffer].asArray(Device::Cpu);
       executor->clear(array.data,
                       static_cast<int64_t>(array.end() - array.data));
+    } else if (probe && !std::holds_alternative<Loop>(step->action)) {
+      // A trial is one rank's own affair.
     } else if (const auto *start = std::get_if<ExchangeStart>(&step->action)) {
       exchanger->start(*start);
     } else if (std::holds_alternative<ExchangeWait>(step->action)) {
@@ -153,6 +186,10 @@ bool Call::runBlock(const Block &block) {
 bool Call::runLoop(const Block &body, int64_t count) {
   if (body.actions.empty() || count <= 0)
     return true;
+  if (probe && count > probe->mostPasses) {
+    count = probe->mostPasses;
+    probe->wasCut = true;
+  }
   bool isOutermost = body.depth == 1;
   int64_t start = steps;
   for (int64_t pass = 0; pass < count; ++pass) {
@@ -212,6 +249,8 @@ T Call::result(int32_t index) const {
 }
 
 double Call::floatResult(int32_t index) const {
+  if (tuned && hasResults)
+    return tuned->floatResult(index);
   ElementType type = resultType(index);
   if (type == ElementType::F32)
     return result<float>(index);
@@ -221,6 +260,8 @@ double Call::floatResult(int32_t index) const {
 }
 
 int64_t Call::integerResult(int32_t index) const {
+  if (tuned && hasResults)
+    return tuned->integerResult(index);
   ElementType type = resultType(index);
   if (type == ElementType::I64)
     return result<int64_t>(index);

@@ -5,18 +5,28 @@
 
 #include "Runtime/Interrupt.h"
 #include "Runtime/Mpi/Exchanger.h"
-#include "Runtime/Program.h"
+#include "Runtime/Tuner.h"
 
 namespace halocline {
 
 class Call {
 public:
-  Call(std::shared_ptr<const Program> program, std::string_view entry);
+  /// With a `tuner`, each run is that of the program which it chooses.
+  Call(std::shared_ptr<const Program> program, std::string_view entry,
+       std::shared_ptr<Tuner> tuner = nullptr);
   Call(const Call &) = delete;
   Call &operator=(const Call &) = delete;
 
   /// Makes every later run collective.
   void decompose(std::shared_ptr<const mpi::Decomposition> decomposition);
+
+  /// Takes the arguments and settings of `model`, which has just checked them,
+  /// but with `arrays` for its own. With a `probe`, runs are trials.
+  void imitate(const Call &model, const std::vector<Array> &arrays,
+               Probe *probe);
+  const Plan &plan() const { return frame.plan; }
+  /// For long work before the first step: throws if the host wants a stop.
+  void stopIfInterrupted();
 
   /// Runs `setter`. On many ranks, what it throws is kept for the next run to
   /// throw on all of them.
@@ -40,7 +50,9 @@ public:
 private:
   void checkArguments();
   void prepare(bool mustReserve);
+  void runTuned();
   void runSteps();
+  void launchKernel(const Launch &launch, const Box &box);
   void runStepsTogether();
   /// These return false if the run was interrupted.
   bool runBlock(const Block &block);
@@ -62,6 +74,13 @@ private:
   std::unique_ptr<Executor> executor;
   std::unique_ptr<mpi::Exchanger> exchanger;
   std::exception_ptr keptFailure;
+  std::shared_ptr<Tuner> tuner;
+  /// The call of the program that the tuner chose last.
+  std::unique_ptr<Call> tuned;
+  bool hasChosen = false;
+  /// Set in a call that imitates another.
+  const Call *model = nullptr;
+  Probe *probe = nullptr;
   int64_t workspace = 0;
   uintptr_t scratch = 0;
   /// A copy of the start of scratch, where the results lie.

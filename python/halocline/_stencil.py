@@ -138,11 +138,16 @@ class Stencil:
     __module__ = "halocline"
 
     def __init__(
-        self, function: Callable[..., Any], math: str, static: Iterable[str]
+        self,
+        function: Callable[..., Any],
+        math: str,
+        static: Iterable[str],
+        tune: bool = False,
     ) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._math = math
+        self._tune = tune
         name = getattr(function, "__name__", "")
         self._name = name if name.isidentifier() else "stencil"
         code = getattr(inspect.unwrap(function), "__code__", None)
@@ -363,7 +368,7 @@ class Stencil:
                     "but its array is read-only; pass a copy"
                 )
         key = traced.text, self._target(traced.binder.devices)
-        program = self._programs.get(key) or _native.Program(*key)
+        program = self._programs.get(key) or _native.Program(*key, self._tune)
         self._programs[key] = program
         return _Compiled(program, traced.finish, readings, traced.outcome)
 
@@ -396,10 +401,11 @@ def stencil(
     *,
     math: str = ...,
     static: str | Iterable[str] = ...,
+    tune: bool = ...,
 ) -> Stencil: ...
 @overload
 def stencil(
-    *, math: str = ..., static: str | Iterable[str] = ...
+    *, math: str = ..., static: str | Iterable[str] = ..., tune: bool = ...
 ) -> Callable[[Callable[..., Any]], Stencil]: ...
 def stencil(
     function: Callable[..., Any] | None = None,
@@ -407,6 +413,7 @@ def stencil(
     *,
     math: str = "strict",
     static: str | Iterable[str] = (),
+    tune: bool = False,
 ) -> Any:
     """Compiles a function of fields and numbers when it is first called.
 
@@ -415,20 +422,24 @@ def stencil(
             "fast" allows contraction, reassociation and reciprocals.
         static: The parameters whose values are compiled in. Each new value
             compiles again; other numbers are passed at run time.
+        tune: Whether the first call at each class of size times several forms of
+            the program, on copies of its fields. The fastest is kept in the cache.
     """
     if math not in ("strict", "fast"):
         raise CompileError(f"math is 'strict' or 'fast', not {math!r}")
     if not isinstance(static, Iterable):
         raise CompileError(f"static takes the names of parameters, not {static!r}")
+    if not isinstance(tune, bool | np.bool_):
+        raise CompileError(f"tune is True or False, not {tune!r}")
     names = (static,) if isinstance(static, str) else tuple(static)
     if function is None:
-        return lambda function: stencil(function, math=math, static=names)
+        return lambda function: stencil(function, math=math, static=names, tune=tune)
     if not callable(function):
         raise CompileError(
             f"hc.stencil takes a function, not {function!r}; options go by keyword, "
             "as in @hc.stencil(math='fast')"
         )
-    return Stencil(function, math, names)
+    return Stencil(function, math, names, bool(tune))
 
 
 def _fill_each(fields: Any) -> None:

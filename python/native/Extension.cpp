@@ -197,7 +197,8 @@ PYBIND11_MODULE(_native, module) {
       .def(py::init<int64_t, int32_t, py::object, py::tuple,
                     std::shared_ptr<Decomposition>>());
   py::class_<Program, std::shared_ptr<Program>>(module, "Program")
-      .def(py::init<const std::string &, const std::string &>())
+      .def(py::init<const std::string &, const std::string &, bool>(),
+           py::arg("text"), py::arg("target"), py::arg("tune") = false)
       .def("save", &Program::save);
   py::class_<Dispatcher>(module, "Dispatcher",
                          py::custom_type_setup(Dispatcher::enableCollection))

@@ -132,10 +132,12 @@ void Loans::renew(const Arguments &arguments) {
   views = std::move(next);
 }
 
-Program::Program(const std::string &text, const std::string &target) {
+Program::Program(const std::string &text, const std::string &target,
+                 bool tune) {
   hc_compile_options options = {};
   options.struct_size = sizeof(options);
   options.target = target.c_str();
+  options.tune = tune;
   hc_module *compiled = nullptr;
   check(withoutGil(
       [&] { return hc_compile(text.c_str(), &options, &compiled); }));

@@ -29,7 +29,7 @@ private:
 class Program {
 public:
   /// Compiles `text`, whose first function becomes the program.
-  Program(const std::string &text, const std::string &target);
+  Program(const std::string &text, const std::string &target, bool tune);
 
   void save(const std::string &path) const;
 

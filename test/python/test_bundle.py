@@ -1,7 +1,6 @@
 """The bundle's stages survive what a first run on a GPU may bring."""
 
 import json
-import os
 import sys
 import time
 from dataclasses import replace
@@ -15,7 +14,7 @@ BENCH = Path(__file__).parents[2] / "tools" / "bench"
 sys.path.append(str(BENCH))
 
 import stages  # noqa: E402
-from cases import TINY, Case  # noqa: E402
+from cases import Case  # noqa: E402
 from compare import Result  # noqa: E402
 from stages import correctness, host, speed, sweep  # noqa: E402
 
@@ -144,19 +143,25 @@ def test_times_are_held_against_the_targets(run):
     assert "not measured" in speed.targets(emulated, results, 1.0)
 
 
-class OffByOneBit(sweep.Exact):
-    def probe(self, result):
-        if os.environ.get("HALOCLINE_TEST_LAUNCH") == "march=2":
-            result.view("u8")[4, 4, 4] ^= 1
-        return super().probe(result)
-
-
-def test_the_sweep_notices_a_setting_that_changes_one_bit(run):
-    case = OffByOneBit("hdiff", TINY, "float64")
-    trials = sweep.try_together(replace(run, brief=True), case, ["march=2", "march=4"])
-    assert "bits differ" in trials["march=2"].result.failed
-    assert (trials["march=2"].gain, trials["march=4"].result.failed) == (None, None)
-    assert sweep.best(trials, ["march=2", "march=4"]) == "march=4"
+def test_the_sweep_notices_tuning_that_changes_one_bit(run, monkeypatch):
+    script = """
+import json, sys, types, numpy as np
+from stages import tune_one
+checksum, seen = tune_one.checksum, []
+def spoil(program):
+    (result,) = program.results()
+    seen.append(program)
+    if sys.argv[1] == "hdiff" and len(seen) == 2:
+        result.view("u8")[4, 4, 4] ^= np.uint64(1)
+    return checksum(types.SimpleNamespace(results=lambda: [result]))
+tune_one.checksum = spoil
+print(json.dumps(tune_one.measure(*sys.argv[1:])))
+"""
+    monkeypatch.setattr(sweep, "COMMAND", (sys.executable, "-c", script))
+    outcome = sweep.perform(replace(run, brief=True))
+    assert outcome.failed and not outcome.unfinished
+    assert "Failed: hdiff 40x12x6 float64: tuning changed its bits" in outcome.summary
+    assert "| wave 40x12x6 float64 |" in outcome.summary
 
 
 @pytest.mark.parametrize("stage", [speed, sweep])

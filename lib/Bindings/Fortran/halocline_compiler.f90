@@ -8,9 +8,10 @@ module halocline_compiler
   public :: hc_compile
 
   type, bind(c) :: compile_options
-    integer(c_size_t) :: struct_size = 32
+    integer(c_size_t) :: struct_size = 40
     type(c_ptr) :: target = c_null_ptr, source_name = c_null_ptr
     type(c_ptr) :: warnings = c_null_ptr
+    integer(c_int64_t) :: tune = 0
   end type
 
   interface
@@ -31,13 +32,14 @@ module halocline_compiler
 contains
 
   ! The target is 'cpu', the default, 'cuda', or a processor's name. Warnings
-  ! go to the error unit.
-  subroutine hc_compile(module, text, target, stat, errmsg)
+  ! go to the error unit. With tune, the module's calls are tuned.
+  subroutine hc_compile(module, text, target, stat, errmsg, tune)
     type(hc_module), intent(inout) :: module
     character(*), intent(in) :: text
     character(*), intent(in), optional :: target
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    logical, intent(in), optional :: tune
     character(:, kind=c_char), allocatable, target :: name
     type(compile_options) :: options
     type(c_ptr), target :: warnings
@@ -49,6 +51,7 @@ contains
       name = c_string(target)
       options%target = c_loc(name)
     end if
+    if (present(tune)) options%tune = merge(1, 0, tune)
     call module%release()
     call report(compile(text // c_null_char, options, module%handle), &
                 stat, errmsg)

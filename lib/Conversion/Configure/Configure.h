@@ -10,7 +10,7 @@ namespace halocline {
 /// The entries of a ConfigAttr, while they are being chosen.
 struct Config {
   int64_t lanes = 1, rows = 1, unroll = 1, leastMarch = 0, mostMarch = 0;
-  int64_t shuffles = 0, shared = 0, blocks = 1;
+  int64_t shuffles = 0, shared = 0, blocks = 1, steps = 1;
   int64_t width = 4096, height = 32, loopFields = 4, loopWork = 0,
           pairedWork = 0;
   int64_t sweepWork = 0, sliding = 0, prefetch = 0, streams = 0, vectorBits = 0;
@@ -18,8 +18,8 @@ struct Config {
   stencil::ConfigAttr get(mlir::MLIRContext *context) const {
     return stencil::ConfigAttr::get(
         context, lanes, rows, unroll, leastMarch, mostMarch, shuffles, shared,
-        blocks, width, height, loopFields, loopWork, pairedWork, sweepWork,
-        sliding, prefetch, streams, vectorBits);
+        blocks, steps, width, height, loopFields, loopWork, pairedWork,
+        sweepWork, sliding, prefetch, streams, vectorBits);
   }
 };
 

@@ -32,14 +32,15 @@ static llvm::StringMap<uint64_t> findVariants(ModuleOp program) {
     auto tuning = plan->getAttrOfType<DictionaryAttr>(kTuningAttr);
     if (!tuning)
       continue;
-    auto single = tuning.getAs<DictionaryAttr>("kernels");
+    auto all = tuning.getAs<IntegerAttr>("variant");
+    ArrayRef<int64_t> each;
+    if (auto launches = tuning.getAs<DenseI64ArrayAttr>("launches"))
+      each = launches.asArrayRef();
     plan.walk([&](LaunchOp launch) {
-      StringRef name = launch.getKernel();
-      auto number = single ? single.getAs<IntegerAttr>(name) : nullptr;
-      if (!number)
-        number = tuning.getAs<IntegerAttr>("variant");
-      if (number)
-        variants[name] = number.getValue().getLimitedValue();
+      if (!each.empty())
+        variants[launch.getKernel()] = each.consume_front();
+      else if (all)
+        variants[launch.getKernel()] = all.getValue().getLimitedValue();
     });
   }
   return variants;

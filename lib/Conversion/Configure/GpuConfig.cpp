@@ -36,7 +36,7 @@ static int64_t depthAlong(const KernelFacts &facts, int axis) {
   return depth;
 }
 
-Configs halocline::listGpuConfigs(const KernelFacts &facts) {
+static Config chooseFirst(const KernelFacts &facts) {
   KernelOp kernel = facts.getKernel();
   ArrayRef<int> axes = facts.getParallelAxes();
   Config config;
@@ -44,7 +44,7 @@ Configs halocline::listGpuConfigs(const KernelFacts &facts) {
   config.lanes = facts.getTarget().getWarp();
   config.rows = 4;
   if (kernel.getSequential() || axes.empty())
-    return {config.get(kernel.getContext())};
+    return config;
 
   bool fits = countReads(facts) <= 56;
   int64_t depth = axes.size() > 1 ? depthAlong(facts, axes.back()) : 0;
@@ -65,5 +65,43 @@ Configs halocline::listGpuConfigs(const KernelFacts &facts) {
   }
   if (config.unroll == 1 && (config.mostMarch == 0 || axes.size() == 1))
     config.rows = 8;
-  return {config.get(kernel.getContext())};
+  return config;
+}
+
+Configs halocline::listGpuConfigs(const KernelFacts &facts) {
+  KernelOp kernel = facts.getKernel();
+  const Config first = chooseFirst(facts);
+  Configs configs = {first.get(kernel.getContext())};
+  bool sums = !kernel.getOps<AccumulateOp>().empty();
+  if (facts.getParallelAxes().empty())
+    return configs;
+  // lanes, rows, unroll, march, shuffles, shared, blocks, steps
+  static const int64_t table[][8] = {
+      {32, 8, 1, 0, 0, 0, 1, 1},  {128, 2, 1, 0, 0, 0, 1, 2},
+      {64, 4, 1, 0, 1, 0, 4, 4},  {32, 4, 2, 0, 1, 0, 1, 4},
+      {64, 2, 4, 0, 1, 0, 2, 8},  {64, 2, 2, 0, 1, 0, 3, 2},
+      {32, 2, 1, 0, 1, 0, 2, 8},  {64, 2, 1, 4, 1, 0, 1, 1},
+      {64, 2, 1, 16, 1, 0, 1, 1}, {64, 2, 1, 16, 1, 0, 1, 2},
+      {64, 2, 1, 16, 1, 0, 1, 4}, {32, 8, 1, 16, 1, 0, 4, 1},
+      {32, 4, 1, 8, 1, 0, 2, 1},  {32, 4, 1, 8, 1, 0, 3, 1},
+      {32, 4, 2, 8, 1, 0, 2, 1},  {32, 4, 2, 16, 1, 0, 3, 1},
+      {32, 4, 1, 8, 0, 0, 2, 1},  {128, 1, 1, 8, 1, 0, 2, 2},
+      {32, 8, 1, 0, 0, 1, 2, 1},  {32, 8, 1, 16, 0, 1, 2, 1},
+      {32, 8, 1, 8, 0, 1, 4, 1},  {64, 4, 1, 16, 0, 1, 3, 1}};
+  for (const auto &row : table) {
+    Config config = first;
+    config.lanes = row[0];
+    config.rows = row[1];
+    config.unroll = kernel.getSequential() ? 1 : row[2];
+    if (!kernel.getSequential() && (!sums || row[3])) {
+      config.mostMarch = row[3] * (sums ? 4 : 1);
+      config.leastMarch = std::min<int64_t>(config.mostMarch, sums ? 8 : 4);
+    }
+    config.shuffles = row[4];
+    config.shared = row[5];
+    config.blocks = row[6];
+    config.steps = row[7];
+    configs.push_back(config.get(kernel.getContext()));
+  }
+  return configs;
 }

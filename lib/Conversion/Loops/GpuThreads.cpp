@@ -2,6 +2,7 @@
 
 #include "Conversion/Loops/Nests.h"
 
+#include "Conversion/Loops/GpuTiles.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -17,6 +18,7 @@ namespace {
 /// A thread shares a sample along each axis in its own way: with neighbouring
 /// lanes by shuffles along the first, between its unrolled points along the
 /// second, and from one step to the next along the one that it marches on.
+/// Tiles of shared memory may take the place of the first two.
 class ThreadNest {
 public:
   explicit ThreadNest(KernelLowering &lowering);
@@ -24,11 +26,13 @@ public:
 
 private:
   void chooseShuffles();
-  void chooseCarries();
+  void chooseCarriesAndTiles();
   Geometry getGeometry() const;
   std::optional<Sample> getLender(const Sample &sample) const;
   Value shuffle(Value number, int64_t distance);
-  PointEmitter makeEmitter(const Point &point);
+  PointEmitter makeEmitter(const Point &point, bool readsTiles = true);
+  void enterTiledBlock(const GpuNest &nest, Point &point);
+  void fillTiles(const Point &point);
   void emitPoints(PointEmitter &emitter, const Point &point);
   void emitMarch(Point point);
   Value times(Value a, Value b) {
@@ -64,6 +68,11 @@ private:
   /// Where there are shuffles: the thread's lane, the lanes that run, and
   /// whether this one has a point of its own.
   Value laneId, laneCount, ownsPoint;
+
+  /// Where there are tiles: the block's first point, and the thread's number.
+  std::optional<SharedTiles> tiles;
+  Point corner;
+  Value threadNumber;
 };
 } // namespace
 
@@ -79,16 +88,19 @@ ThreadNest::ThreadNest(KernelLowering &lowering)
     marchesAlongLanes = config.getMostMarch() > 0 && laneAxis != kNoAxis;
     return;
   }
-  if (config.getMostMarch() > 0)
+  if (config.getShared())
+    tiles.emplace(lowering);
+  if (config.getMostMarch() > 0 &&
+      (!tiles || facts.getParallelAxes().size() > 2))
     marchAxis = facts.getParallelAxes().back();
-  if (facts.getParallelAxis(1) != marchAxis) {
+  if (!tiles && facts.getParallelAxis(1) != marchAxis) {
     unrollAxis = facts.getParallelAxis(1);
     unroll = config.getUnroll();
   }
 }
 
 void ThreadNest::chooseShuffles() {
-  if (laneAxis == kNoAxis || !config.getShuffles())
+  if (laneAxis == kNoAxis || !config.getShuffles() || tiles)
     return;
   for (auto [number, source] : llvm::enumerate(facts.getSources())) {
     int64_t low = source.reach.low[laneAxis];
@@ -115,7 +127,7 @@ std::optional<Sample> ThreadNest::getLender(const Sample &sample) const {
   return own;
 }
 
-void ThreadNest::chooseCarries() {
+void ThreadNest::chooseCarriesAndTiles() {
   ArrayRef<Source> sources = facts.getSources();
   std::vector<std::set<Offset>> needed(sources.size());
   auto need = [&](Block &block, const Offset &shift) {
@@ -129,12 +141,19 @@ void ThreadNest::chooseCarries() {
     need(body, along(unrollAxis, point));
   for (unsigned number : llvm::reverse(llvm::seq<unsigned>(sources.size()))) {
     const Source &source = sources[number];
+    SmallVector<Offset> taken;
     for (const Offset &offset : needed[number]) {
-      if (source.stable && needed[number].count(offset + along(marchAxis, 1)))
+      if (marchAxis != kNoAxis && source.stable &&
+          needed[number].count(offset + along(marchAxis, 1)))
         carried.emplace_back(number, offset);
-      else if (auto stage = dyn_cast<StageOp>(source.op))
-        need(*stage.getBody(), offset);
+      else
+        taken.push_back(offset);
     }
+    if (tiles)
+      tiles->place(number, taken);
+    if (auto stage = dyn_cast<StageOp>(source.op))
+      for (const Offset &offset : taken)
+        need(*stage.getBody(), offset);
   }
 }
 
@@ -150,7 +169,7 @@ Geometry ThreadNest::getGeometry() const {
   geometry.tile = geometry.block;
   geometry.tile[0] -= geometry.block[0] / warp * (lendHigh - lendLow);
   geometry.tile[1] *= unroll;
-  geometry.freeAxes = std::min<int64_t>(geometry.order.size(), 2);
+  geometry.freeAxes = tiles ? 0 : std::min<int64_t>(geometry.order.size(), 2);
   if (marchAxis != kNoAxis || marchesAlongLanes) {
     geometry.leastMarch = config.getLeastMarch();
     geometry.mostMarch = config.getMostMarch();
@@ -194,11 +213,13 @@ Value ThreadNest::shuffle(Value number, int64_t distance) {
       type, arith::OrIOp::create(builder, high, low));
 }
 
-PointEmitter ThreadNest::makeEmitter(const Point &point) {
+PointEmitter ThreadNest::makeEmitter(const Point &point, bool readsTiles) {
   PointHooks hooks;
   hooks.owned = ownsPoint;
   hooks.overhang = {along(laneAxis, lendLow), along(laneAxis, lendHigh)};
-  hooks.borrow = [this](PointEmitter &emitter, const Sample &sample) {
+  hooks.borrow = [=](PointEmitter &emitter, const Sample &sample) {
+    if (tiles && readsTiles)
+      return tiles->load(sample, point);
     SmallVector<Value> numbers;
     if (std::optional<Sample> lender = getLender(sample))
       for (Value number : emitter.take(*lender))
@@ -219,10 +240,9 @@ void ThreadNest::emitPoints(PointEmitter &emitter, const Point &point) {
 }
 
 void ThreadNest::emitMarch(Point point) {
-  chooseCarries();
   SmallVector<Value> queue;
   SmallVector<size_t> counts;
-  PointEmitter first = makeEmitter(point);
+  PointEmitter first = makeEmitter(point, /*readsTiles=*/false);
   for (const Sample &sample : carried) {
     SmallVector<Value> numbers = first.take(sample);
     queue.append(numbers);
@@ -236,6 +256,7 @@ void ThreadNest::emitMarch(Point point) {
                                  queue, [](auto &&...) {});
   builder.setInsertionPointToStart(loop.getBody());
   point[marchAxis] = loop.getInductionVar();
+  fillTiles(point);
   PointEmitter step = makeEmitter(point);
   ValueRange held = loop.getRegionIterArgs();
   for (auto [sample, count] : llvm::zip_equal(carried, counts)) {
@@ -294,10 +315,35 @@ Value ThreadNest::shareWarp(const GpuNest &nest, Value index) {
   return lowering.less(index, end);
 }
 
+/// Every thread helps to fill the tiles, so one that lies outside the box
+/// stays, at the nearest point inside.
+void ThreadNest::enterTiledBlock(const GpuNest &nest, Point &point) {
+  threadNumber = plus(times(nest.thread[1], nest.width[0]), nest.thread[0]);
+  for (int depth : {0, 1}) {
+    int axis = facts.getParallelAxis(depth);
+    corner[axis] = plus(function.boxLow(axis),
+                        times(nest.block[depth], nest.width[depth]));
+    point[axis] = arith::MinSIOp::create(
+        builder, point[axis], lowering.add(function.boxHigh(axis), -1));
+  }
+}
+
+void ThreadNest::fillTiles(const Point &point) {
+  if (!tiles)
+    return;
+  if (int axis = facts.getParallelAxis(2); axis != kNoAxis)
+    corner[axis] = point[axis];
+  tiles->fill(corner, threadNumber);
+}
+
 void ThreadNest::emit() {
   chooseShuffles();
+  chooseCarriesAndTiles();
+  if (tiles)
+    tiles->allocate();
   Geometry geometry = getGeometry();
   function.setGeometry(geometry);
+  function.getFunction()->setAttr(kConfigAttr, config);
   GpuNest nest = function.openGpuNest(builder);
 
   Point point;
@@ -320,11 +366,21 @@ void ThreadNest::emit() {
       inside = lowering.both(
           inside, lowering.less(point[axis], function.boxHigh(axis)));
   }
-  lowering.enterIf(inside);
-  if (marchAxis != kNoAxis)
-    return emitMarch(point);
-  PointEmitter emitter = makeEmitter(point);
-  emitPoints(emitter, point);
+  if (tiles) {
+    ownsPoint = inside;
+    enterTiledBlock(nest, point);
+  } else {
+    lowering.enterIf(inside);
+  }
+  if (marchAxis != kNoAxis) {
+    emitMarch(point);
+  } else {
+    fillTiles(point);
+    PointEmitter emitter = makeEmitter(point);
+    emitPoints(emitter, point);
+  }
+  if (config.getSteps() > 1)
+    joinGpuSteps(function.getFunction(), config.getSteps());
 }
 
 void halocline::emitGpuThreads(KernelLowering &lowering) {

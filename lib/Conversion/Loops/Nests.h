@@ -13,6 +13,8 @@ void emitCpuRows(KernelLowering &lowering);
 void emitCpuColumns(KernelLowering &lowering);
 /// Blocks of threads, with stages in registers.
 void emitGpuThreads(KernelLowering &lowering);
+/// Unrolls the marches and sweeps of a GPU kernel, and puts their loads first.
+void joinGpuSteps(mlir::func::FuncOp function, int64_t steps);
 /// Emits nothing and gives false, unless the kernel sweeps contiguous columns.
 bool emitGpuColumns(KernelLowering &lowering);
 

@@ -53,12 +53,13 @@ ShapeChooser::ShapeChooser(CUdevice device) {
 }
 
 LaunchShape ShapeChooser::choose(const Kernel &kernel, const Box &box) const {
-  if (kernel.freeAxes == 0)
-    return {kernel.block, kernel.tile, 1};
   int marchAxis = kNone;
   for (const KernelParameter &parameter : kernel.parameters)
     if (parameter.kind == KernelParameter::Kind::March)
       marchAxis = parameter.axis;
+
+  if (kernel.freeAxes == 0 && marchAxis == kNone)
+    return {kernel.block, kernel.tile, 1};
 
   Triple block = kernel.block;
   int64_t &lanes = block[0], &rows = block[1];
@@ -91,10 +92,10 @@ LaunchShape ShapeChooser::choose(const Kernel &kernel, const Box &box) const {
   // A long march saves work, but only while every multiprocessor has some.
   while (march / 2 >= kernel.leastMarch && !fillsDevice())
     march /= 2;
-  if (lanes * rows > kFewestThreads && !fillsDevice())
+  if (kernel.freeAxes > 0 && lanes * rows > kFewestThreads && !fillsDevice())
     (rows > 1 ? rows : lanes) /= 2;
 
-  if (forced.lanes || forced.rows) {
+  if (kernel.freeAxes > 0 && (forced.lanes || forced.rows)) {
     lanes = std::max(forced.lanes, kWarp);
     rows = std::max<int64_t>(forced.rows, 1);
     if (kernel.freeAxes == 1)

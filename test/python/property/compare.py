@@ -16,6 +16,8 @@ from support.narrow import narrow_vectors
 
 BACKENDS = ("cpu", "narrow", "unfused", "emulator")
 LAUNCHES = ("", "march=16", "", "lanes=32,rows=3,march=3")
+BIASES = (1.0, 0.25, 4.0)
+VARIANTS = 23
 
 
 class Finding(NamedTuple):
@@ -108,6 +110,16 @@ def interpret(case, run):
         return None
 
 
+def tuning(number):
+    """The entries of a `stencil.tuning`."""
+    number, memory = divmod(number, len(BIASES))
+    number, registers = divmod(number, len(BIASES))
+    return (
+        f"memory = {BIASES[memory]}, registers = {BIASES[registers]}, "
+        f"variant = {number % VARIANTS}"
+    )
+
+
 def check_backend(case, backend, expectations, tally):
     stencil = hc.stencil(case.function(hc))
     for run in case.runs:
@@ -140,6 +152,9 @@ def check(case, tally, backends=BACKENDS):
     for backend in backends:
         target = narrow_vectors() if backend == "narrow" else nullcontext()
         with mock.patch.dict(os.environ), target:
+            # Every other program is compiled as tuning might choose to.
+            if (seed := case.runs[0].seed) % 2:
+                os.environ["HALOCLINE_TEST_TUNING"] = tuning(seed // 2)
             if backend == "unfused":
                 os.environ["HALOCLINE_TEST_NO_FUSION"] = "1"
             try:

@@ -18,23 +18,25 @@ struct CompileOptions
     target::Cstring
     source_name::Cstring
     warnings::Ptr{Ptr{UInt8}}
+    tune::Int64
 end
 
 """
-    compile(text; target = "cpu", source_name = "<text>")
+    compile(text; target = "cpu", source_name = "<text>", tune = false)
 
 Compile the text of the stencil dialect. `target` is `"cpu"`, `"cuda"` or a
-processor's name, such as `"x86-64-v3"` or `"sm_90"`.
+processor's name, such as `"x86-64-v3"` or `"sm_90"`. With `tune`, the first run
+at each class of size looks for the fastest form of the program.
 """
 function compile(text::AbstractString; target::String = "cpu",
-                 source_name::String = "<text>")
+                 source_name::String = "<text>", tune::Bool = false)
     handle = Ref(C_NULL)
     warnings = Ref(Ptr{UInt8}(0))
     GC.@preserve target source_name warnings begin
         options = CompileOptions(sizeof(CompileOptions),
                                  Base.unsafe_convert(Cstring, target),
                                  Base.unsafe_convert(Cstring, source_name),
-                                 Base.unsafe_convert(Ptr{Ptr{UInt8}}, warnings))
+                                 Base.unsafe_convert(Ptr{Ptr{UInt8}}, warnings), tune)
         check(@ccall library.hc_compile(
             text::Cstring, options::Ref{CompileOptions}, handle::Ref{Ptr{Cvoid}})::Int32)
     end

@@ -1,0 +1,70 @@
+// Lets one call stand in for another: as its tuned form, or in a trial.
+
+#include "Runtime/Call.h"
+
+using namespace halocline;
+
+void Call::imitate(const Call &given, const std::vector<Array> &arrays,
+                   Probe *trial) {
+  model = &given;
+  probe = trial;
+  options = model->options;
+  if (!probe) {
+    if (model->exchanger)
+      decompose(model->exchanger->decomposition);
+    interrupt = model->interrupt;
+  }
+  arguments.setLike(model->arguments, arrays);
+  arguments.check();
+  if (!model->exchanger)
+    return;
+
+  // The model has agreed with the other ranks on where its arrays lie.
+  arguments.sizesChanged |= frame.extents != model->frame.extents;
+  frame.extents = model->frame.extents;
+  frame.share = model->frame.share;
+  for (int32_t id = 0; id < static_cast<int32_t>(arrays.size()); ++id) {
+    if (!plan().entry.parameters[id].isField)
+      continue;
+    const Buffer &original = model->frame.buffers[id];
+    frame.buffers[id].box = original.box;
+    if (!arrays[id].isEmpty())
+      frame.buffers[id].origin =
+          original.origin + (arrays[id].data - model->arguments.array(id).data);
+  }
+}
+
+void Call::stopIfInterrupted() {
+  if (interrupt.shouldStop(/*isOutermost=*/true))
+    fail(Fault::Interrupted, {"'", plan().entry.name,
+                              "' was interrupted while it was being tuned"});
+}
+
+void Call::runTuned() {
+  struct Visit {
+    bool &isRunning;
+    ~Visit() { isRunning = false; }
+  } visit{isRunning};
+  isRunning = true;
+  std::exception_ptr failure = mpi::attempt([&] {
+    if (arguments.sizesChanged || !hasChosen ||
+        options.threads != tuned->options.threads) {
+      std::shared_ptr<const Program> best = tuner->choose(*this);
+      bool isFinal = best != nullptr;
+      best = isFinal ? best : program;
+      if (!tuned || tuned->program != best)
+        tuned = std::make_unique<Call>(best, plan().entry.name);
+      hasChosen = isFinal;
+    }
+    tuned->imitate(*this, arguments.allArrays(), nullptr);
+  });
+  if (failure) {
+    // The other ranks are waiting to hear that this one is ready.
+    if (exchanger)
+      exchanger->decomposition->communicator.agree(failure);
+    std::rethrow_exception(failure);
+  }
+  arguments.arraysChanged = arguments.sizesChanged = false;
+  tuned->run();
+  hasResults = true;
+}

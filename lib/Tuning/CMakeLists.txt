@@ -1,0 +1,4 @@
+halocline_library(HaloclineTuning
+  SOURCES Copies.cpp Search.cpp Trial.cpp TuningCache.cpp
+  DEPENDS HaloclineCompiler HaloclineRuntime
+)
