@@ -82,8 +82,13 @@ ConfigAttr::verify(function_ref<InFlightDiagnostic()> emitError, int64_t lanes,
 }
 
 TargetAttr halocline::stencil::targetOf(Operation *op) {
-  for (Operation *each = op; each; each = each->getParentOp())
-    if (auto target = each->getAttrOfType<TargetAttr>(kTargetAttr))
+  bool isOnGpu = false;
+  for (Operation *each = op; each; each = each->getParentOp()) {
+    isOnGpu |= each->getName().getDialectNamespace() == "gpu";
+    auto target = each->getAttrOfType<TargetAttr>(kTargetAttr);
+    if (target && (target.isGpu() || !isOnGpu))
       return target;
-  return TargetAttr::getCpu(op->getContext(), 256);
+  }
+  return isOnGpu ? TargetAttr::getGpu(op->getContext())
+                 : TargetAttr::getCpu(op->getContext(), 256);
 }

@@ -6,7 +6,7 @@
 namespace halocline::stencil {
 
 /// `stencil-configure` knows no more than these, its first choice included.
-inline constexpr int kCpuVariants = 6, kGpuVariants = 23;
+inline constexpr int kCpuVariants = 6, kGpuVariants = 9;
 
 } // namespace halocline::stencil
 

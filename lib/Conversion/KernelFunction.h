@@ -17,8 +17,6 @@ inline constexpr int64_t kCacheLine = 64;
 /// Up to this stride, a CPU loads a row in whole registers and drops what lies
 /// between its elements.
 inline constexpr int64_t kSmallStride = 4;
-/// The threads of a warp.
-inline constexpr int kWarp = 32;
 
 /// Values of type `index`, by axis. Null stands for 0.
 using Point = std::array<mlir::Value, 3>;

@@ -37,6 +37,12 @@ static LogicalResult lower(KernelOp kernel) {
     return failure();
 
   configure(*facts);
+  if (int64_t lanes = facts->getConfig().getLanes(),
+      warp = facts->getTarget().getWarp();
+      gpu && lanes % warp != 0)
+    return kernel.emitOpError()
+           << "needs whole warps of " << warp
+           << " in its configuration's lanes, not " << lanes;
   KernelLowering lowering(*facts);
   readThroughRules(lowering);
   if (!gpu && kernel.getSequential())

@@ -21,7 +21,8 @@ using namespace halocline::tuning;
 static constexpr double kClearGain = 0.97;
 /// Biases for the cost model, under which it makes other schedules.
 static constexpr const char *kSchedules[] = {
-    "memory = 0.25", "memory = 4.0", "registers = 0.25", "registers = 4.0"};
+    "memory = 0.3", "memory = 3.0",    "stages = 0.3",
+    "stages = 3.0", "registers = 0.5", "registers = 2.0"};
 
 namespace {
 class Search {

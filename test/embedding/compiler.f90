@@ -21,6 +21,15 @@ program compiler
   call square%release()
   if (answer /= 144) error stop 'the square of 12'
 
+  call hc_compile(module, 'func.func @twice(%n: i32) -> i32 {' // &
+                  '%s = arith.addi %n, %n : i32 return %s : i32 }', tune=.true.)
+  call square%create(module, 'twice')
+  call square%set(1, 21)
+  call square%run()
+  call square%get(2, answer)
+  call square%release()
+  if (answer /= 42) error stop 'a tuned call'
+
   call hc_compile(module, 'func.func @broken(', stat=stat, errmsg=message)
   if (stat /= HC_ERROR_COMPILE .or. index(message, ':1:') == 0) error stop message
 

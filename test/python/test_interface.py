@@ -49,6 +49,15 @@ LAYERS = {
     "lib/Compiler": {"llvm", "dialect", "Transforms", "Conversion", "Module"},
     "lib/Module": set(),
     "lib/Runtime": {"Module"},
+    "lib/Tuning": {
+        "llvm",
+        "dialect",
+        "Transforms",
+        "Conversion",
+        "Module",
+        "Compiler",
+        "Runtime",
+    },
     "python": set(),
 }
 

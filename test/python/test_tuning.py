@@ -118,7 +118,7 @@ def test_trials_cut_a_long_loop_short_and_can_be_interrupted(timings):
     class StopError(Exception):
         pass
 
-    def stop_once_tuned(*_):
+    def stop(*_):
         # The choice is written when the last trial has ended.
         if os.path.isdir(os.environ["HALOCLINE_CACHE_DIR"] + "/tuning") == has_ended:
             signal.setitimer(signal.ITIMER_REAL, 0)
@@ -126,9 +126,10 @@ def test_trials_cut_a_long_loop_short_and_can_be_interrupted(timings):
 
     tuned = hc.stencil(relax, tune=True)
     fields = [hc.Field(np.ones((8, 8, 8)), 1, boundary=PERIODIC) for _ in range(2)]
+    # This compiles the stencil, so that the signals come while it is tuned or run.
     with pytest.raises(hc.ArgumentError):
         tuned(fields[0], hc.Field(np.ones((9, 8, 8)), 1, boundary=PERIODIC), 0.1, 1)
-    before = signal.signal(signal.SIGALRM, stop_once_tuned)
+    before = signal.signal(signal.SIGALRM, stop)
     try:
         for has_ended in (False, True):  # noqa: B007
             signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
@@ -141,7 +142,7 @@ def test_trials_cut_a_long_loop_short_and_can_be_interrupted(timings):
     assert tuned(*fields, 0.1, 2) == 6**3
 
 
-@pytest.mark.parametrize("variant", range(1, 23))
+@pytest.mark.parametrize("variant", range(1, 9))
 def test_every_variant_keeps_the_bits(backend, rng, monkeypatch, variant):
     monkeypatch.setenv("HALOCLINE_TEST_TUNING", f"variant = {variant}")
     # No block's shape divides these extents.

@@ -6,6 +6,9 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
+/// Two points of a costlier kernel would not fit a thread's registers.
+static constexpr int64_t kUnrolledCost = 450;
+
 /// The samples of fields that one point needs, through all of its stages.
 static int64_t countReads(const KernelFacts &facts) {
   std::set<Sample> seen;
@@ -36,6 +39,11 @@ static int64_t depthAlong(const KernelFacts &facts, int axis) {
   return depth;
 }
 
+static void setMarch(Config &config, int64_t most, int64_t least) {
+  config.mostMarch = most;
+  config.leastMarch = std::min(std::max<int64_t>(least, 1), most);
+}
+
 static Config chooseFirst(const KernelFacts &facts) {
   KernelOp kernel = facts.getKernel();
   ArrayRef<int> axes = facts.getParallelAxes();
@@ -46,23 +54,23 @@ static Config chooseFirst(const KernelFacts &facts) {
   if (kernel.getSequential() || axes.empty())
     return config;
 
-  bool fits = countReads(facts) <= 56;
+  // What a thread's points share stays in registers, two for a number, and
+  // over half of the registers must be left for arithmetic and addresses.
+  int64_t registers = facts.getTarget().getRegisters();
+  bool fits = countReads(facts) <= registers * 2 / 9;
   int64_t depth = axes.size() > 1 ? depthAlong(facts, axes.back()) : 0;
   config.unroll = static_cast<int64_t>(kernel.getUnroll());
   if (config.unroll == 1 && fits && axes.size() == 3 &&
-      depthAlong(facts, axes[1]) > 0 && KernelFacts::getCost(kernel) <= 450)
+      depthAlong(facts, axes[1]) > 0 &&
+      KernelFacts::getCost(kernel) <= kUnrolledCost)
     config.unroll = 2;
-  if (!kernel.getOps<AccumulateOp>().empty()) {
-    // A thread of a reduction ends with some 20 points' worth of shuffles, and
-    // its warp with atomics that all warps queue for.
-    config.leastMarch = 32;
-    config.mostMarch = 256;
-  } else if (kernel.getMarch() || (fits && depth > 0)) {
-    config.mostMarch = depth >= 4 ? 32 : 16;
-    // A march has at least as many steps as one field's queues have entries.
-    config.leastMarch =
-        std::clamp<int64_t>(depth * config.unroll, 1, config.mostMarch);
-  }
+  // A thread of a reduction ends with some 20 points' worth of shuffles, and
+  // its warp with atomics that all warps queue for. Another march has at least
+  // as many steps as one field's queues have entries.
+  if (!kernel.getOps<AccumulateOp>().empty())
+    setMarch(config, 256, 32);
+  else if (kernel.getMarch() || (fits && depth > 0))
+    setMarch(config, depth >= 4 ? 32 : 16, depth * config.unroll);
   if (config.unroll == 1 && (config.mostMarch == 0 || axes.size() == 1))
     config.rows = 8;
   return config;
@@ -70,38 +78,63 @@ static Config chooseFirst(const KernelFacts &facts) {
 
 Configs halocline::listGpuConfigs(const KernelFacts &facts) {
   KernelOp kernel = facts.getKernel();
+  ArrayRef<int> axes = facts.getParallelAxes();
   const Config first = chooseFirst(facts);
   Configs configs = {first.get(kernel.getContext())};
-  bool sums = !kernel.getOps<AccumulateOp>().empty();
-  if (facts.getParallelAxes().empty())
-    return configs;
-  // lanes, rows, unroll, march, shuffles, shared, blocks, steps
-  static const int64_t table[][8] = {
-      {32, 8, 1, 0, 0, 0, 1, 1},  {128, 2, 1, 0, 0, 0, 1, 2},
-      {64, 4, 1, 0, 1, 0, 4, 4},  {32, 4, 2, 0, 1, 0, 1, 4},
-      {64, 2, 4, 0, 1, 0, 2, 8},  {64, 2, 2, 0, 1, 0, 3, 2},
-      {32, 2, 1, 0, 1, 0, 2, 8},  {64, 2, 1, 4, 1, 0, 1, 1},
-      {64, 2, 1, 16, 1, 0, 1, 1}, {64, 2, 1, 16, 1, 0, 1, 2},
-      {64, 2, 1, 16, 1, 0, 1, 4}, {32, 8, 1, 16, 1, 0, 4, 1},
-      {32, 4, 1, 8, 1, 0, 2, 1},  {32, 4, 1, 8, 1, 0, 3, 1},
-      {32, 4, 2, 8, 1, 0, 2, 1},  {32, 4, 2, 16, 1, 0, 3, 1},
-      {32, 4, 1, 8, 0, 0, 2, 1},  {128, 1, 1, 8, 1, 0, 2, 2},
-      {32, 8, 1, 0, 0, 1, 2, 1},  {32, 8, 1, 16, 0, 1, 2, 1},
-      {32, 8, 1, 8, 0, 1, 4, 1},  {64, 4, 1, 16, 0, 1, 3, 1}};
-  for (const auto &row : table) {
+  auto offer = [&](function_ref<void(Config &)> change) {
     Config config = first;
-    config.lanes = row[0];
-    config.rows = row[1];
-    config.unroll = kernel.getSequential() ? 1 : row[2];
-    if (!kernel.getSequential() && (!sums || row[3])) {
-      config.mostMarch = row[3] * (sums ? 4 : 1);
-      config.leastMarch = std::min<int64_t>(config.mostMarch, sums ? 8 : 4);
-    }
-    config.shuffles = row[4];
-    config.shared = row[5];
-    config.blocks = row[6];
-    config.steps = row[7];
-    configs.push_back(config.get(kernel.getContext()));
+    change(config);
+    if (!axes.empty() &&
+        !llvm::is_contained(configs, config.get(kernel.getContext())))
+      configs.push_back(config.get(kernel.getContext()));
+  };
+  // Longer rows, and more threads at once with fewer registers each.
+  offer([](Config &config) {
+    config.lanes *= 4;
+    config.rows /= 4;
+  });
+  auto blocksWith = [&](int64_t registers) {
+    return std::clamp<int64_t>(facts.getTarget().getCoreRegisters() /
+                                   (kMostBlockThreads * registers),
+                               1, 16);
+  };
+  offer([&](Config &config) { config.blocks = blocksWith(80); });
+  if (kernel.getSequential()) {
+    offer([](Config &config) { config.rows = 2; });
+    for (int64_t steps : {4, 8})
+      offer([&](Config &config) { config.steps = steps; });
+    return configs;
   }
+
+  // A reduction always marches.
+  bool mayStop = kernel.getOps<AccumulateOp>().empty();
+  for (int64_t unroll : {1, 2})
+    offer([&](Config &config) {
+      config.unroll = unroll;
+      config.shuffles = unroll - 1;
+      config.rows = 8 / unroll;
+      if (mayStop)
+        setMarch(config, 0, 0);
+    });
+  for (int64_t steps : {1, 2})
+    offer([&](Config &config) {
+      config.unroll = 1;
+      config.steps = steps;
+      config.blocks = blocksWith(128);
+      setMarch(config, mayStop ? 8 * steps : 32 * steps, 4 * steps);
+    });
+  if (axes.size() > 1 &&
+      depthAlong(facts, axes[0]) + depthAlong(facts, axes[1]) > 0)
+    for (int64_t lanes : {32, 64})
+      offer([&](Config &config) {
+        config.shared = 1;
+        config.shuffles = 0;
+        config.unroll = 1;
+        config.lanes = lanes;
+        config.rows = kMostBlockThreads / lanes;
+        config.blocks = blocksWith(lanes == 32 ? 128 : 64);
+        if (depthAlong(facts, axes.back()) > 0)
+          setMarch(config, 16, 4);
+      });
   return configs;
 }

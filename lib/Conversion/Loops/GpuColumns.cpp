@@ -20,7 +20,6 @@ using namespace halocline::stencil;
 /// The levels of a tile span this much of a column: two sectors.
 static constexpr int64_t kRunBytes = 64;
 static constexpr int64_t kMostLevels = 16;
-static constexpr int64_t kSharedBytes = 48 << 10;
 
 namespace {
 /// The operations of one sweep that run with their lanes along the levels.
@@ -73,6 +72,7 @@ private:
   KernelFunction &function;
   ImplicitLocOpBuilder &builder;
   Block &body;
+  int64_t warp = facts.getTarget().getWarp();
   int laneAxis, levelAxis;
 
   DenseMap<Operation *, Phases> phases;
@@ -175,8 +175,8 @@ bool TiledColumns::plan() {
     makeRoom(counts, found->outputs.getArrayRef());
     int64_t bytes = 0;
     for (auto [type, count] : counts)
-      bytes += count * storageBytes(type) * kWarp * (levels + 1);
-    if (bytes > kSharedBytes)
+      bytes += count * storageBytes(type) * warp * (levels + 1);
+    if (bytes > facts.getTarget().getSharedMemory())
       continue;
     tileCounts = std::move(counts);
     phases[sweep] = std::move(*found);
@@ -207,9 +207,9 @@ void TiledColumns::acrossLevels(
       arith::RemUIOp::create(builder, lane, function.constant(levels));
   Value within =
       arith::DivUIOp::create(builder, lane, function.constant(levels));
-  auto loop = scf::ForOp::create(builder, function.constant(0),
-                                 function.constant(kWarp),
-                                 function.constant(kWarp / levels));
+  auto loop =
+      scf::ForOp::create(builder, function.constant(0), function.constant(warp),
+                         function.constant(warp / levels));
   builder.setInsertionPoint(loop.getBody()->getTerminator());
   Value column = plus(loop.getInductionVar(), within);
   Value cell = cellOf(column, level);
@@ -326,14 +326,14 @@ void TiledColumns::emit() {
   for (auto [type, count] : tileCounts)
     for (int64_t i = 0; i < count; ++i)
       tiles[type].push_back(memref::AllocaOp::create(
-          builder, MemRefType::get({kWarp * (levels + 1)}, storageType(type),
+          builder, MemRefType::get({warp * (levels + 1)}, storageType(type),
                                    MemRefLayoutAttrInterface(), shared)));
 
   Geometry geometry;
   geometry.order.assign(facts.getParallelAxes());
   geometry.order.push_back(levelAxis);
   geometry.whole.set(levelAxis);
-  geometry.block[0] = geometry.tile[0] = kWarp;
+  geometry.block[0] = geometry.tile[0] = warp;
   geometry.cost = std::max<int64_t>(1, KernelFacts::getCost(facts.getKernel()));
   function.setGeometry(geometry);
   GpuNest nest = function.openGpuNest(builder);
@@ -342,7 +342,7 @@ void TiledColumns::emit() {
     corner[axis] = plus(function.boxLow(axis),
                         times(nest.block[depth], geometry.tile[depth]));
   columns = least(minus(function.boxHigh(laneAxis), corner[laneAxis]),
-                  function.constant(kWarp));
+                  function.constant(warp));
   lane = nest.thread[0];
   ownsColumn = lowering.less(lane, columns);
 

@@ -6,6 +6,7 @@
 #include "Conversion/Math/Accumulator.h"
 #include "Conversion/Math/BlockSum.h"
 #include "Conversion/Math/Wide.h"
+#include "dialect/Machine.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -40,15 +41,15 @@ static void forEachLane(Num x, function_ref<void(Num)> body) {
 }
 
 /// The `x` of the thread that is `distance` lanes further along the warp.
-static Num shuffleDown(Num x, Num distance) {
+static Num shuffleDown(Num x, Num distance, int64_t warp) {
   if (x.isFloat())
-    return fromBits(shuffleDown(toBits(x), distance));
+    return fromBits(shuffleDown(toBits(x), distance, warp));
   if (x.getWidth() == 64)
-    return resize(shuffleDown(resize(x, 32), distance), 64) |
-           (resize(shuffleDown(resize(x >> 32, 32), distance), 64) << 32);
+    return resize(shuffleDown(resize(x, 32), distance, warp), 64) |
+           (resize(shuffleDown(resize(x >> 32, 32), distance, warp), 64) << 32);
   return x.wrap(gpu::ShuffleOp::create(
                     x.getBuilder(), x.getValue(), distance.getValue(),
-                    distance.integer(kWarp).getValue(), gpu::ShuffleMode::DOWN)
+                    distance.integer(warp).getValue(), gpu::ShuffleMode::DOWN)
                     .getShuffleResult());
 }
 
@@ -216,16 +217,17 @@ void Gatherer::expand(ArrayRef<AccumulateOp> ops) {
 
 /// Leaves the whole warp's result in lane 0.
 Nums Gatherer::combineWarp(const Nums &partial, Num lane) {
-  return repeat(builder, llvm::Log2_32(kWarp), partial,
-                [&](Num step, const Nums &old) {
-                  Num distance = kWarp / 2 >> resize(step, 32);
-                  Nums merged = old;
-                  for (Num term : old)
-                    merged = combine(merged, select(lane < distance,
-                                                    shuffleDown(term, distance),
-                                                    identity(term)));
-                  return merged;
-                });
+  int64_t warp = stencil::targetOf(kernel).getWarp();
+  return repeat(
+      builder, llvm::Log2_64(warp), partial, [&](Num step, const Nums &old) {
+        Num distance = warp / 2 >> resize(step, 32);
+        Nums merged = old;
+        for (Num term : old)
+          merged = combine(merged, select(lane < distance,
+                                          shuffleDown(term, distance, warp),
+                                          identity(term)));
+        return merged;
+      });
 }
 
 void Gatherer::publishPartial(const Nums &partial) {
@@ -247,7 +249,7 @@ static bool hasFullWarps(Operation *kernel) {
   if (!function)
     return false;
   if (std::optional<ArrayRef<int32_t>> block = function.getKnownBlockSize())
-    return llvm::product_of(*block) % kWarp == 0;
+    return llvm::product_of(*block) % stencil::targetOf(kernel).getWarp() == 0;
   auto geometry =
       function->getAttrOfType<stencil::GeometryAttr>(stencil::kGeometryAttr);
   return geometry && geometry.getFreeAxes() > 0;

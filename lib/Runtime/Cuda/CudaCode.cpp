@@ -22,10 +22,10 @@ static void checkArchitecture(const Module &module, const ContextScope &scope) {
 
 /// The driver heeds no limit on registers beside a kernel's own directives.
 static std::string limitRegisters(std::string ptx) {
-  const std::string usual = ".minnctapersm 1";
+  const std::string usual = ".minnctapersm 1\n";
   if (int64_t limit = ForcedLaunch::fromEnvironment().registers)
     for (size_t at; (at = ptx.find(usual)) != std::string::npos;)
-      ptx.replace(at, usual.size(), concat({".maxnreg ", limit}));
+      ptx.replace(at, usual.size(), concat({".maxnreg ", limit, "\n"}));
   return ptx;
 }
 
@@ -48,33 +48,33 @@ static Owned<CUmodule> loadPtx(const char *ptx, const Module &module,
   return {loaded, context};
 }
 
-const CUfunction *CudaCode::functionsIn(const ContextScope &scope) {
-  if (module.kernels.empty())
-    return nullptr;
+const CUfunction *CudaCode::load(ByContext &known, const ContextScope &scope,
+                                 const std::string &ptx,
+                                 const std::vector<Kernel> &kernels) {
   std::lock_guard lock(mutex);
-  auto found = byContext.find(scope.id);
-  if (found == byContext.end()) {
+  auto found = known.find(scope.id);
+  if (found == known.end()) {
     checkArchitecture(module, scope);
-    Loaded loaded{
-        loadPtx(limitRegisters(module.code).c_str(), module, scope.keep()), {}};
-    for (const Kernel &kernel : module.kernels)
+    Loaded loaded{loadPtx(limitRegisters(ptx).c_str(), module, scope.keep()),
+                  {}};
+    for (const Kernel &kernel : kernels)
       driver().cuModuleGetFunction(&loaded.functions.emplace_back(),
                                    loaded.module.get(), kernel.symbol.c_str());
-    found = byContext.emplace(scope.id, std::move(loaded)).first;
+    found = known.emplace(scope.id, std::move(loaded)).first;
   }
   return found->second.functions.data();
 }
 
+const CUfunction *CudaCode::functionsIn(const ContextScope &scope) {
+  return module.kernels.empty()
+             ? nullptr
+             : load(byContext, scope, module.code, module.kernels);
+}
+
 CUfunction CudaCode::swapKernelIn(const ContextScope &scope) {
-  std::lock_guard lock(mutex);
-  auto found = swapsByContext.find(scope.id);
-  if (found == swapsByContext.end()) {
-    Loaded loaded{loadPtx(kSwapPtx, module, scope.keep()), {nullptr}};
-    driver().cuModuleGetFunction(loaded.functions.data(), loaded.module.get(),
-                                 kSwapSymbol);
-    found = swapsByContext.emplace(scope.id, std::move(loaded)).first;
-  }
-  return found->second.functions.front();
+  Kernel swap;
+  swap.symbol = kSwapSymbol;
+  return *load(swapsByContext, scope, kSwapPtx, {swap});
 }
 
 std::unique_ptr<Executor> CudaCode::createExecutor(const Frame &frame) {

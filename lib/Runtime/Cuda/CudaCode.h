@@ -26,9 +26,15 @@ private:
     Owned<CUmodule> module;
     std::vector<CUfunction> functions;
   };
+  using ByContext = std::map<unsigned long long, Loaded>;
+  /// Loads `ptx` unless `known` has it, and gives the entries of `kernels`.
+  const CUfunction *load(ByContext &known, const ContextScope &scope,
+                         const std::string &ptx,
+                         const std::vector<Kernel> &kernels);
+
   const Module &module;
   std::mutex mutex;
-  std::map<unsigned long long, Loaded> byContext, swapsByContext;
+  ByContext byContext, swapsByContext;
 };
 
 } // namespace halocline::cuda

@@ -197,3 +197,25 @@ def test_a_callers_own_shares_must_tile_the_grid(edges, message):
     low, high = edges[RANK]
     with pytest.raises(hc.ArgumentError, match=message):
         _native.Decomposition(WORLD.py2f(), (low, 0), (high, 1))
+
+
+def test_each_rank_tunes_by_itself(backend, tmp_path, monkeypatch):
+    log = tmp_path / f"log{RANK}"
+    monkeypatch.setenv("HALOCLINE_TUNE_LOG", str(log))
+    monkeypatch.setenv("HALOCLINE_CACHE_DIR", "")
+
+    def smooth_and_sum(c, steps):
+        smooth(c, steps)
+        return hc.sum(c)
+
+    # One rank does not tune at all, and the others' shares differ in class.
+    tuned, plain = hc.stencil(smooth_and_sum, tune=RANK > 0), hc.stencil(smooth_and_sum)
+    for height in (4, 9, 4):
+        grid = backend.grid((14, height), halo=1, comm=WORLD, split=[[2, 3, 9]])
+        first = np.random.default_rng(height).random((14, height))
+        a, b = grid.field("cc"), grid.field("cc")
+        a.set(first)
+        b.set(first)
+        assert tuned(a, 3) == plain(b, 3)
+        assert_same_bits(backend.numpy(a.interior), backend.numpy(b.interior))
+    assert log.exists() == (RANK > 0)

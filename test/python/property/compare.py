@@ -16,8 +16,8 @@ from support.narrow import narrow_vectors
 
 BACKENDS = ("cpu", "narrow", "unfused", "emulator")
 LAUNCHES = ("", "march=16", "", "lanes=32,rows=3,march=3")
-BIASES = (1.0, 0.25, 4.0)
-VARIANTS = 23
+BIASED, BIASES = ("memory", "stages", "registers"), (1.0, 0.1, 10.0)
+VARIANTS = 9
 
 
 class Finding(NamedTuple):
@@ -110,14 +110,11 @@ def interpret(case, run):
         return None
 
 
-def tuning(number):
+def tuning(seed):
     """The entries of a `stencil.tuning`."""
-    number, memory = divmod(number, len(BIASES))
-    number, registers = divmod(number, len(BIASES))
-    return (
-        f"memory = {BIASES[memory]}, registers = {BIASES[registers]}, "
-        f"variant = {number % VARIANTS}"
-    )
+    rng = np.random.default_rng(seed)
+    biases = [f"{name} = {rng.choice(BIASES)}" for name in BIASED]
+    return ", ".join([*biases, f"variant = {rng.integers(VARIANTS)}"])
 
 
 def check_backend(case, backend, expectations, tally):
@@ -154,7 +151,7 @@ def check(case, tally, backends=BACKENDS):
         with mock.patch.dict(os.environ), target:
             # Every other program is compiled as tuning might choose to.
             if (seed := case.runs[0].seed) % 2:
-                os.environ["HALOCLINE_TEST_TUNING"] = tuning(seed // 2)
+                os.environ["HALOCLINE_TEST_TUNING"] = tuning(seed)
             if backend == "unfused":
                 os.environ["HALOCLINE_TEST_NO_FUSION"] = "1"
             try:

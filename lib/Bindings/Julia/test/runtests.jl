@@ -60,6 +60,16 @@ Base.getindex(a::Shifted, i::Int) = a.parent[i+2]
         @test results == [Float64]
     end
 
+    @testset "tuning" begin
+        log = tempname()
+        withenv("HALOCLINE_TUNE_LOG" => log, "HALOCLINE_CACHE_DIR" => "") do
+            a, out = rand(40, 4), zeros(40, 4)
+            @test Call(compile(TEXT; tune = true), "scale")(out, a, 2.0) == 2maximum(a)
+            @test out == 2a
+        end
+        @test startswith(read(log, String), "scale\t")
+    end
+
     @testset "arrays and views are used in place" begin
         a, b = rand(5, 4), zeros(5, 4)
         @test scale(b, a, 2) === 2 * maximum(a)
