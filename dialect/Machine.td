@@ -55,9 +55,9 @@ def Stencil_Config : Stencil_Attr<"Config", "config"> {
     | Entry | On the CPU |
     |---|---|
     | `width`, `height` | a tile's points along the first and the second axis, where the kernel needs tiles; `width` is also the columns of a strip |
-    | `loop_fields` | the fields that independent statements may walk along in one loop; a sweep takes twice as many, counting each of its levels |
+    | `loop_fields` | the fields that independent statements may walk along in one loop; a sweep takes up to twice as many, counting each of its levels |
     | `loop_work` | the instructions up to which stages and statements share a loop |
-    | `paired_work` | the instructions up to which a loop takes two registers a step, if it sweeps or one is shorter than a cache line |
+    | `paired_work` | the instructions up to which a loop takes two registers a step, if one is shorter than a cache line |
     | `sweep_work` | the most instructions of a sweep, in whole levels, that a vector of columns runs before the next does; with 0 it runs the whole kernel |
     | `sliding` | the fewest offsets along a row whose loads become shifts between registers; 0 for never |
     | `prefetch` | how many bytes ahead a loop prefetches when the runtime hints at it; 0 for never |

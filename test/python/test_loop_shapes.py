@@ -379,7 +379,7 @@ def test_sums_across_blocks_of_changing_sizes(each_width, rng, dtype):
     total = hc.stencil(lambda x: hc.sum(x))
     info = np.finfo(dtype)
     lowest, count = info.minexp - info.nmant, 6001
-    for spread in 0, 30, 36, 37, 38, 39, 40, 41, 42, 100:
+    for spread in 0, *range(31, 41), 100:
         for start, stop in (0, 0), (lowest, info.maxexp), (info.maxexp, lowest):
             exponents = np.linspace(start, stop, count).astype(int) - 1
             exponents -= spread * (rng.random(count) < 0.05)

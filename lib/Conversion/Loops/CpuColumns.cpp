@@ -136,10 +136,11 @@ void ColumnNest::emitSweep(SweepOp sweep, const Point &point) {
         fields.insert(operand);
   });
   ConfigAttr config = facts.getConfig();
+  // One that writes leaves two of the set's ways to the workspace.
+  int64_t streams = 2 * (config.getLoopFields() - writes);
   int64_t batch = std::max<int64_t>(
       1, std::min(config.getSweepWork() / std::max<int64_t>(cost, 1),
-                  2 * config.getLoopFields() /
-                      std::max<int64_t>(fields.size(), 1 + writes)));
+                  streams / std::max<int64_t>(fields.size(), 1 + writes)));
   Value depth = lowering.function.constant(batch);
   auto [low, high] = PointEmitter(lowering, point).getLevels(sweep);
   OpBuilder::InsertionGuard guard(builder);

@@ -25,7 +25,7 @@ namespace halocline::formula {
 
 /// A block has at most 2^this terms in each lane. Each doubling costs two bits
 /// of the range of sizes that two bins hold.
-static constexpr int kBlockBits = 6;
+static constexpr int kBlockBits = 7;
 /// The bins suit terms up to 2^this times the largest of the block before.
 static constexpr int kHeadroom = 2;
 /// A block that is added again takes this many vectors at once, so that the

@@ -227,23 +227,19 @@ Span VectorLoop::planMiddle(LaneGroup &group, int64_t lanes) {
 
 /// Whether a step takes two registers of `lanes`.
 bool VectorLoop::pairsRegisters(int64_t lanes, bool mayPipeline) const {
-  if (!config || shapes.laneAccesses != 0)
+  if (!config || shapes.laneAccesses != 0 || spansLine(lanes))
     return false;
   // A streamed store must fill its line. Behind many, the arithmetic hides.
   int64_t streamed = llvm::count_if(findStores(), [](memref::StoreOp store) {
     return store.getNontemporal();
   });
-  if (!spansLine(lanes) && streamed > config.getLoopFields())
+  if (streamed > config.getLoopFields())
     return shapes.arithmetic <= streamed * kSmallBody / 4;
   if (mayPipeline || shapes.arithmetic > kSmallBody)
     return false;
-  if (!spansLine(lanes) && streamed > 0)
-    return true;
-  // A sweep waits for its recurrence, however wide its registers are. The
-  // shuffles of interleaved rows leave none to spare.
-  bool sweeps = !loop->getRegion(0).getOps<scf::ForOp>().empty();
-  return shapes.arithmetic <= config.getPairedWork() && !shapes.isInterleaved &&
-         (sweeps || !spansLine(lanes));
+  // The shuffles of interleaved rows leave no registers to spare.
+  return streamed > 0 ||
+         (shapes.arithmetic <= config.getPairedWork() && !shapes.isInterleaved);
 }
 
 /// Runs the whole vectors of the interior, and returns what they cover. If

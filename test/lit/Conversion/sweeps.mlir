@@ -34,7 +34,7 @@ module @kernels {
 
   // CHECK-LABEL: func.func @there_and_back
   // CHECK-SAME:  workspace_per_level = {{[1-9]}}
-  // CHECK:       scf.for {{.*}} step %c4
+  // CHECK:       scf.for {{.*}} step %c3
   // CHECK:       scf.for {{.*}} iter_args({{.*}}) -> (vector<8xf64>)
   // CHECK:         memref.prefetch
   // CHECK:         arith.addf {{.*}} : vector<8xf64>
