@@ -31,6 +31,10 @@ public:
   }
   Staging run(ArrayRef<Ref> roots, bool mayStage);
 
+  /// The shapes of the loops that there will be in any case, and of those that
+  /// a candidate could not pay for alone.
+  SmallVector<Offset> givenLoops, refusedLoops;
+
 private:
   double countRows(const Places &here) const;
   double costOf(const Node &node) const;
@@ -115,15 +119,20 @@ void Stager::tryStage(NodeId id, Places &here) {
   size_t index = here.back().first + 1;
   while (index < stages.size() && stages[index].reach.high != wanted.reach.high)
     ++index;
-  bool ownLoop = index == stages.size() || model.stagesInRegisters();
+  bool ownLoop = model.stagesInRegisters() ||
+                 (index == stages.size() &&
+                  !llvm::is_contained(givenLoops, wanted.reach.high));
   auto places = static_cast<double>(here.size());
   Work own;
   own.stages = ownLoop ? 1 : 0.5;
   own.stageAccesses = places + 1;
   if (order.size() == 3 && reach.width(order[2]) > 0)
     own.planes = static_cast<double>(reach.width(order[2]) + 1);
-  if (!pays(id, places, own))
+  if (!pays(id, places, own)) {
+    if (ownLoop && !model.stagesInRegisters())
+      refusedLoops.push_back(wanted.reach.high);
     return;
+  }
   work.stages += own.stages;
   work.stageAccesses += own.stageAccesses;
   work.planes += own.planes;
@@ -184,7 +193,15 @@ Staging Stager::run(ArrayRef<Ref> roots, bool mayStage) {
 
 Staging chooseStages(const Graph &graph, ArrayRef<Ref> roots,
                      ArrayRef<int> order, bool sweeps, const CostModel &model) {
-  Staging staging = Stager(graph, order, model).run(roots, !sweeps);
+  Stager first(graph, order, model), second(graph, order, model);
+  Staging staging = first.run(roots, !sweeps);
+  // A candidate may have come before the stage whose loop it could share. Where
+  // there are planes, the first cache is too full for so slight a gain.
+  for (const Stage &stage : staging.stages)
+    if (llvm::is_contained(first.refusedLoops, stage.reach.high))
+      second.givenLoops.push_back(stage.reach.high);
+  if (!second.givenLoops.empty() && staging.work.planes == 0)
+    staging = second.run(roots, true);
   staging.work.sweeps = sweeps;
   // A thread loads all that its stages need before it uses any, as if there
   // were no stages.
