@@ -12,11 +12,11 @@ static Prices cpuPrices() {
   prices.access = 1;
   prices.scattered = 3;
   prices.stageAccess = 1;
-  prices.stage = 10;
-  prices.plane = 8;
+  prices.stage = 13;
+  prices.plane = 7;
   prices.byte = 1.5;
   prices.launch = 1;
-  prices.miss = 2;
+  prices.miss = 3;
   prices.streams = 16;
   prices.registerShare = 2;
   prices.crowding = 0.1;
