@@ -388,3 +388,19 @@ def test_sums_across_blocks_of_changing_sizes(each_width, rng, dtype):
                 terms = terms.astype(dtype)
                 rest = [info.smallest_subnormal]
                 assert total(np.r_[terms, rest, -rng.permutation(terms)]) == rest[0]
+
+
+def test_joined_rows_keep_to_the_bounds_of_each_field(each_width, rng):
+    """One field is longer by a point along each axis in turn, and then along none."""
+
+    @hc.stencil
+    def pointwise(b, c, a):
+        b[...], c[...] = a + 1, 2 * c + 1
+
+    for extra in (1, 0, 0), (0, 1, 0), (0, 0, 1), (0, 0, 0):
+        a, b = (rng.random((37, 9, 4)).copy("F") for _ in range(2))
+        c = rng.random(np.add(a.shape, extra)).copy("F")
+        expected = 2 * c + 1
+        pointwise(b, c, a)
+        assert_same_bits(b, a + 1)
+        assert_same_bits(c, expected)

@@ -34,30 +34,54 @@ Value CpuTile::getExtent(int axis) {
                                lowering.function.boxLow(axis));
 }
 
-/// Whether `op` does the same if a step along `axis` is taken as many steps
-/// along `lane`. Notes in `fields` the one whose strides must agree with that.
-static bool mayJoin(Operation *op, const KernelFacts &facts, int lane, int axis,
-                    llvm::SetVector<Value> &fields) {
+/// The field that `op` reads or writes, and the axes along which it moves.
+static std::pair<Value, AxisSet> findField(Operation *op,
+                                           const KernelFacts &facts) {
+  if (auto read = dyn_cast<ReadOp>(op))
+    return {read.getField(), facts.getSources()[facts.getSourceOf(op)].axes};
+  if (auto write = dyn_cast<WriteOp>(op))
+    return {write.getField(), write.getField().getType().getAxes()};
+  return {};
+}
+
+/// Whether a step along `axis` could be taken as many steps along `lane`, for
+/// all that `op` can tell.
+static bool mayJoin(Operation *op, const KernelFacts &facts, int lane,
+                    int axis) {
   if (auto index = dyn_cast<IndexOp>(op))
     return !llvm::is_contained({lane, axis}, static_cast<int>(index.getAxis()));
-  Value field;
-  AxisSet axes;
-  bool hasEdges = false;
-  if (auto read = dyn_cast<ReadOp>(op)) {
-    field = read.getField();
-    axes = facts.getSources()[facts.getSourceOf(op)].axes;
-    for (int side : kSides)
-      hasEdges |= read.isGuarded(lane, side) || read.isGuarded(axis, side);
-  } else if (auto write = dyn_cast<WriteOp>(op)) {
-    field = write.getField();
-    axes = write.getField().getType().getAxes();
-    hasEdges = !write.getBounds(lane).empty() || !write.getBounds(axis).empty();
-  }
+  auto [field, axes] = findField(op, facts);
   if (!axes[lane] || !axes[axis])
     return !axes[lane] && !axes[axis] && !isa<StageOp>(op);
-  fields.insert(field);
   const Dimension *along = cast<FieldType>(field.getType()).find(lane);
-  return !hasEdges && along->halo[0] + along->halo[1] == 0;
+  return along->halo[0] + along->halo[1] == 0 &&
+         llvm::all_of(op->getOperands().drop_front(),
+                      [&](Value bound) { return facts.isInvariant(bound); });
+}
+
+/// Whether no guard or bound of `op` along `axis` fails in the box, or null if
+/// it has none.
+static Value staysInside(KernelLowering &lowering, Operation *op, int axis) {
+  KernelFunction &function = lowering.function;
+  Value low = function.boxLow(axis), high = function.boxHigh(axis), inside;
+  if (auto read = dyn_cast<ReadOp>(op)) {
+    int64_t offset = read.getOffset()[axis];
+    if (read.isGuarded(axis, 0))
+      inside = lowering.atMost(function.low(read.getField(), axis),
+                               lowering.add(low, offset));
+    if (read.isGuarded(axis, 1))
+      inside = lowering.both(
+          inside, lowering.atMost(lowering.add(high, offset),
+                                  function.high(read.getField(), axis)));
+    return inside;
+  }
+  OperandRange bounds = cast<WriteOp>(op).getBounds(axis);
+  if (bounds.empty())
+    return {};
+  PointEmitter emitter(lowering, {});
+  inside = lowering.atMost(emitter.lookupIndex(bounds[0]), low);
+  return lowering.both(inside,
+                       lowering.atMost(high, emitter.lookupIndex(bounds[1])));
 }
 
 void CpuTile::joinRows() {
@@ -65,22 +89,31 @@ void CpuTile::joinRows() {
   ImplicitLocOpBuilder &builder = lowering.builder;
   KernelFunction &function = lowering.function;
   int lane = facts.getParallelAxis(0);
+  Value follows;
   for (int axis : {facts.getParallelAxis(1), facts.getParallelAxis(2)}) {
-    llvm::SetVector<Value> fields;
+    SmallVector<Operation *> accesses;
     auto check = [&](Operation *op) {
-      return WalkResult(success(mayJoin(op, facts, lane, axis, fields)));
+      if (findField(op, facts).second[lane])
+        accesses.push_back(op);
+      return WalkResult(success(mayJoin(op, facts, lane, axis)));
     };
     if (axis == kNoAxis || facts.getKernel().walk(check).wasInterrupted() ||
-        fields.empty())
+        accesses.empty())
       return;
-    Value length = getExtent(lane), follows;
-    for (Value field : fields)
+    Value length = getExtent(lane);
+    for (Operation *op : accesses) {
+      Value field = findField(op, facts).first;
+      Value pitch = builder.createOrFold<arith::MulIOp>(
+          length, function.stride(field, lane));
       follows = lowering.both(
-          follows,
-          arith::CmpIOp::create(builder, arith::CmpIPredicate::eq,
-                                function.stride(field, axis),
-                                builder.createOrFold<arith::MulIOp>(
-                                    length, function.stride(field, lane))));
+          follows, arith::CmpIOp::create(builder, arith::CmpIPredicate::eq,
+                                         function.stride(field, axis), pitch));
+      follows = lowering.both(follows, staysInside(lowering, op, axis));
+      if (!lowering.rowsAreJoined)
+        follows = lowering.both(follows, staysInside(lowering, op, lane));
+    }
+    if (!lowering.rowsAreJoined)
+      lowering.rowsAreJoined = follows;
     Value joined = arith::AddIOp::create(
         builder, function.boxLow(lane),
         arith::MulIOp::create(builder, length, getExtent(axis)));

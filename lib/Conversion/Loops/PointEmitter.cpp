@@ -97,6 +97,14 @@ Value PointEmitter::indexAt(int axis) {
   return lowering.add(point[axis], frame.shift[axis]);
 }
 
+/// The high `end` of a guard or a bound, which joined rows run past.
+Value PointEmitter::unlessJoined(int axis, Value end) {
+  if (axis != hooks.laneAxis || !lowering.rowsAreJoined)
+    return end;
+  return arith::SelectOp::create(builder, lowering.rowsAreJoined,
+                                 function.constant(INT64_MAX), end);
+}
+
 SmallVector<Value> PointEmitter::emitBlock(Block &block, const Offset &shift,
                                            Value active) {
   Frame outer = std::exchange(frame, Frame{shift, active, {}});
@@ -284,9 +292,10 @@ Value PointEmitter::emitRead(const Sample &sample) {
                                       : function.high(field, axis),
                              -1);
       if (mask) {
-        wanted =
-            lowering.both(wanted, side == 0 ? lowering.atMost(edge, index)
-                                            : lowering.atMost(index, edge));
+        wanted = lowering.both(
+            wanted, side == 0
+                        ? lowering.atMost(edge, index)
+                        : lowering.atMost(index, unlessJoined(axis, edge)));
         continue;
       }
       if (side == 0)
@@ -333,8 +342,9 @@ void PointEmitter::emitWrite(WriteOp write) {
     Value &inside = axis == hooks.laneAxis ? ofLane : ofRow;
     inside =
         lowering.both(inside, lowering.atMost(lookupIndex(bounds[0]), index));
-    inside =
-        lowering.both(inside, lowering.less(index, lookupIndex(bounds[1])));
+    inside = lowering.both(
+        inside,
+        lowering.less(index, unlessJoined(axis, lookupIndex(bounds[1]))));
   }
   Value number = lookup(write.getValue());
   Place place = locate(write.getField(), point, frame.shift);

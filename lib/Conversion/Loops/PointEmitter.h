@@ -30,6 +30,8 @@ struct KernelLowering {
   mlir::ImplicitLocOpBuilder builder;
   /// From the kernel's invariant values to the function's.
   mlir::IRMapping invariants;
+  /// If given, whether the rows run as one, in which no guard or bound fails.
+  mlir::Value rowsAreJoined;
   /// Takes the place of a load from each field whose halo the kernel fills.
   llvm::DenseMap<mlir::Value,
                  std::function<mlir::Value(Point, const stencil::Offset &)>>
@@ -96,6 +98,7 @@ public:
   void emit(mlir::Operation &op);
   /// The function's value for one of the kernel's.
   mlir::Value lookup(mlir::Value value);
+  mlir::Value lookupIndex(mlir::Value value);
   void define(mlir::Value value, mlir::Value lowered) {
     frame.values.map(value, lowered);
   }
@@ -128,8 +131,8 @@ private:
     mlir::IRMapping values;
   };
 
-  mlir::Value lookupIndex(mlir::Value value);
   mlir::Value indexAt(int axis);
+  mlir::Value unlessJoined(int axis, mlir::Value end);
   Place locate(mlir::Value field, Point base, stencil::Offset offset);
   mlir::Value keepInReach(const Source &source, int axis, int64_t offset);
   mlir::Value liesInField(mlir::Value field, const Point &base,
