@@ -132,6 +132,11 @@ def _warn_of_lost_work(trace: Trace, binder: Binder, result: object) -> None:
     warnings.warn_explicit(f"{fault}; {remedy}", UserWarning, file, line)
 
 
+def _with_free_strides(facts: Facts) -> Facts:
+    """An exported stencil takes any stride where its sample is not contiguous."""
+    return [each and (each[0], int(each[1] == 1), *each[2:]) for each in facts]
+
+
 class Stencil:
     """A function that runs as one compiled program. `hc.stencil` makes these."""
 
@@ -219,7 +224,8 @@ class Stencil:
         """Traces the function for these arguments, and runs nothing."""
         arguments = self._arrange(args, kwargs)
         try:
-            traced = self._trace(arguments, self._dispatcher.inspect(arguments))
+            facts = _with_free_strides(self._dispatcher.inspect(arguments))
+            traced = self._trace(arguments, facts)
         except Error as error:
             raise without_private_frames(self._explain(error, arguments)) from None
         return Lowered(self._name, traced.text)

@@ -375,3 +375,16 @@ with emulator.load().settings(devices=2):
     )
     assert output.startswith("12.0 0.0 <float64 array of shape (3,) on cuda:1>")
     assert "'a' is on cuda:0 and 'b' is on cuda:1" in output
+
+
+def test_a_stencil_lowered_for_a_strided_sample_takes_any_stride(backend):
+    @hc.stencil
+    def double(a):
+        a[...] = 2 * a
+
+    text = double.lower(np.ones(8)[::2]).mlir
+    for step in (1, 2, 3, 7):
+        array, expected = backend.array(np.ones(20)), np.ones(20)
+        backend.run(text, array[::step])
+        expected[::step] = 2
+        assert_same_bits(backend.numpy(array), expected)

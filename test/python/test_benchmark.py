@@ -49,7 +49,7 @@ def run_programs(folder, *options):
 
 def test_every_program_agrees_with_its_peer(tmp_path):
     threads = str(min(2, len(os.sched_getaffinity(0))))
-    options = "--kept-aside", "--rounds", "0", "--threads", threads
+    options = "--rounds", "0", "--threads", threads
     records = run_programs(tmp_path, *options, "--peers", "Halocline", "Loops", APART)
     sources = [*BENCH.glob("programs/*.c"), *BENCH.glob("programs/*.f90")]
     for peer in ("Halocline", "Loops"):

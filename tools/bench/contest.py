@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import peers
 from cases import TINY
 from compare import REFERENCE, Result
-from programs import KEPT_ASIDE, NAMES, ProgramCase
+from programs import NAMES, ProgramCase
 from report import OURS, RIVALS, STRICT, checks, milliseconds, notes, ratios
 
 LOOPS, APART, TRANSPOSED = "Loops", "Halocline apart", "Halocline transposed"
@@ -22,7 +22,7 @@ COLUMNS = (
 
 
 def cases(options: argparse.Namespace) -> Iterator[ProgramCase]:
-    names = options.programs or (NAMES + KEPT_ASIDE if options.kept_aside else NAMES)
+    names = options.programs or NAMES
     sizes = ["usual"] if options.short else ["cache", "medium", "usual"]
     for size in options.sizes or ([TINY] if options.device == "emulator" else sizes):
         for name in names:

@@ -42,10 +42,7 @@ def parse():
     )
     subset("--parts", PARTS)
     subset("--workloads", WORKLOADS)
-    subset("--programs", programs.NAMES + programs.KEPT_ASIDE)
-    parser.add_argument(
-        "--kept-aside", action="store_true", help="add the programs that are kept aside"
-    )
+    subset("--programs", programs.NAMES)
     subset("--sizes", (*SIZES, "medium", TINY))
     subset("--types", TYPES)
     subset("--peers", {**peers.CPU, **peers.GPU, **dict.fromkeys(contest.CONTENDERS)})

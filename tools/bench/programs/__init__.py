@@ -27,9 +27,11 @@ NAMES = (
     "pentadiagonal",
     "tracers",
     "red_black",
+    "lattice_boltzmann",
+    "pressure_gradient",
+    "biharmonic",
+    "plankton",
 )
-# These are run only on request, so that the compiler is not fitted to them.
-KEPT_ASIDE = ("lattice_boltzmann", "pressure_gradient", "biharmonic", "plankton")
 
 
 @dataclass(frozen=True)
