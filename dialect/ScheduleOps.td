@@ -167,9 +167,9 @@ def Stencil_ReadOp : Stencil_Op<"read", [AttrSizedOperandSegments,
   let description = [{
     `z(%k)` puts `k` in the place of the point's index; the offset still adds.
     On the sides that `guard` names, the index may lie outside the field's
-    storage: the result is then unspecified, and no memory outside is touched.
-    On the other sides it is known to lie inside, wherever the box and the
-    enclosing stage or sweep reach.
+    storage: the result is then unspecified, and no memory is touched below the
+    field's lowest element or above its highest. On the other sides it is known
+    to lie inside, wherever the box and the enclosing stage or sweep reach.
   }];
   let arguments = (ins Arg<Stencil_Field, "", [MemRead]>:$field,
       DenseI64ArrayAttr:$offsets, Optional<I64>:$x, Optional<I64>:$y,
