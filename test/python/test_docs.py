@@ -83,7 +83,9 @@ def test_the_walk_through_shows_what_the_passes_print():
             command = [ROOT / "build/bin/stencil-opt", source, *flags]
             printed = subprocess.check_output(command, text=True)
             options = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-            same = doctest.OutputChecker().check_output(f"...{code}...", printed, options)
+            same = doctest.OutputChecker().check_output(
+                f"...{code}...", printed, options
+            )
             assert same, f"after {flags[-1]}:\n{printed}"
             excerpts += 1
     assert excerpts >= 7
