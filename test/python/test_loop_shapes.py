@@ -358,6 +358,36 @@ def test_updates_in_place_read_the_old_values(each_width, rng, offsets, scratch)
     assert report_figures(update.lower(*fields))["scratch buffers"] == scratch
 
 
+@pytest.mark.parametrize("axis", [1, 2])
+def test_dense_rows_that_are_updated_in_place_stay_in_order(each_width, rng, axis):
+    @hc.stencil
+    def difference(a):
+        with hc.region(**{"xyz"[axis]: (0, hc.end - 1)}):
+            a[...] = a[0, 2 - axis, axis - 1] - a
+
+    for start in range(3):
+        a = rng.random(12002)[start:][:12000].reshape((40, 50, 6), order="F")
+        expected = a.copy()
+        expected.swapaxes(0, axis)[:-1] = np.diff(a.swapaxes(0, axis), axis=0)
+        difference(a)
+        assert_same_bits(a, expected)
+
+
+def test_a_test_of_the_index_inside_another(each_width, rng):
+    @hc.stencil
+    def mask(out, a):
+        inside = (hc.index("x") > 0) & (hc.index("x") < hc.end - 1)
+        above = inside & (hc.index("y") > 0)
+        out[...] = hc.where(inside, a, 0) + hc.where(above, 10 * a, 0)
+
+    a, out = rng.random((20, 3)).copy("F"), np.ones((20, 3), order="F")
+    mask(out, a)
+    expected = np.zeros_like(a)
+    expected[1:-1] = a[1:-1]
+    expected[1:-1, 1:] += 10 * a[1:-1, 1:]
+    assert_same_bits(out, expected)
+
+
 def test_the_results_of_a_stage_in_loops_of_their_own(each_width, rng):
     @hc.stencil
     def spread(outs, tracers, u):

@@ -97,8 +97,9 @@ void CpuTile::joinRows() {
         accesses.push_back(op);
       return WalkResult(success(mayJoin(op, facts, lane, axis)));
     };
-    if (axis == kNoAxis || facts.getKernel().walk(check).wasInterrupted() ||
-        accesses.empty())
+    // Rows that overwrite what earlier ones have read must stay in order.
+    if (axis == kNoAxis || facts.getOverwrittenAxes()[axis] ||
+        facts.getKernel().walk(check).wasInterrupted() || accesses.empty())
       return;
     Value length = getExtent(lane);
     for (Operation *op : accesses) {

@@ -172,20 +172,23 @@ bool halocline::mergeIndexTests(scf::ParallelOp loop,
         both && !shapes.isUniform(both))
       conditions.insert(both);
   });
-  bool merged = false;
+  // One condition may be part of another, and `shapes` knows only the old ones.
+  // So all are measured before any is replaced.
+  SmallVector<std::pair<Operation *, Span>> spans;
   for (Operation *both : conditions) {
     ImplicitLocOpBuilder builder(both->getLoc(), loop);
     Interior finder(builder, loop, shapes);
-    if (!finder.require(both->getResult(0)))
-      continue;
-    Span span = finder.emit();
+    if (finder.require(both->getResult(0)))
+      spans.emplace_back(both, finder.emit());
+  }
+  for (auto [both, span] : spans) {
+    ImplicitLocOpBuilder builder(both->getLoc(), loop);
     Value count = arith::SubIOp::create(builder, span.to, span.from);
     builder.setInsertionPoint(both);
     Value position = arith::SubIOp::create(
         builder, loop.getInductionVars().front(), span.from);
     both->replaceAllUsesWith(arith::CmpIOp::create(
         builder, arith::CmpIPredicate::ult, position, count));
-    merged = true;
   }
-  return merged;
+  return !spans.empty();
 }

@@ -86,7 +86,8 @@ static bool mayOverwrite(TaskOp task, Value field) {
   Order order = *parseAxes(task.getOrder());
   for (StageOp stage : task.getOps<StageOp>())
     // A ring of planes holds a tile's rows, not all of them.
-    if (!llvm::all_of(stage.getLow(), isNear) ||
+    if (stage.getPlacement() == Placement::Registers ||
+        !llvm::all_of(stage.getLow(), isNear) ||
         !llvm::all_of(stage.getHigh(), isNear) ||
         (stage.getPlacement() == Placement::Planes && whole[order[1]]))
       return false;
@@ -105,6 +106,7 @@ static void keepOldRows(TaskOp task, Value field) {
     if (read.getField() != field)
       return;
     // A stage computes its furthest row, and all of that before the body's.
+    // The slowest axis with an offset decides whether that row is ahead.
     int64_t ahead = 0;
     for (int axis : llvm::drop_begin(order))
       ahead = offsets.high[axis] != 0 ? offsets.high[axis] : ahead;

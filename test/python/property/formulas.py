@@ -124,6 +124,7 @@ class Formulas:
             shift=2 * spatial,
             stagger=2 * self.located * spatial * (kind != "b"),
             narrowing=2 * spatial,
+            masks=0.7 * spatial,
             take=0.8,
             reduction=0.8,
             scan=1.2 * spatial,
@@ -190,6 +191,19 @@ class Formulas:
         if self.chance(0.25):
             return f"hc.where(~{test}, {other}, {far})"
         return f"hc.where({test}, {far}, {other})"
+
+    def masks(self, kind, place, depth):
+        """Two choices by the indices, where one's test is part of the other's."""
+        signs = self.random.choices(["<", "<=", ">", ">="], k=3)
+        axes = self.random.choices([*place.at], k=3)
+        p, q, r = (
+            f"(hc.index('{axis}') {sign} {self.bound()})"
+            for axis, sign in zip(axes, signs, strict=True)
+        )
+        outer, inner = self.random.sample([f"{p} & {q}", f"{p} & {q} & {r}"], 2)
+        a, b = self.expression(kind, place, depth), self.operand(kind, place, 0)
+        c = self.operand(kind, place, 0)
+        return f"hc.where({outer}, hc.where({inner}, {a}, {b}), {c})"
 
     def take(self, kind, place, depth):
         axis = self.random.choice(self.axes)
