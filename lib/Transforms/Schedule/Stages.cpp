@@ -39,7 +39,7 @@ private:
   double countRows(const Places &here) const;
   double costOf(const Node &node) const;
   void walkCone(NodeId root, function_ref<bool(Ref)> visit) const;
-  bool pays(NodeId id, double places, const Work &stage) const;
+  bool pays(NodeId id, double places, const Work &stage);
   void tryStage(NodeId id, Places &here);
 
   const Graph &graph;
@@ -49,6 +49,8 @@ private:
   /// Users come first, and the first entry stands for the task's own point.
   std::vector<Stage> stages;
   size_t staged = 0;
+  /// The formulas that a candidate has left out of its count.
+  DenseSet<NodeId> leftOut;
   Work work;
 };
 
@@ -81,21 +83,25 @@ void Stager::walkCone(NodeId root, function_ref<bool(Ref)> visit) const {
 }
 
 /// Whether a stage is faster than a copy of the formula at each of its places.
-bool Stager::pays(NodeId id, double places, const Work &stage) const {
+bool Stager::pays(NodeId id, double places, const Work &stage) {
   // The stage computes the formula once too, so only the other copies count.
   double enough = model.time(stage) / (places - 1);
 
   // Where a stage costs a loop, a formula that is needed at several offsets is
-  // left out. It can be a stage instead.
+  // left out. It can be a stage instead. The parts of this candidate leave it
+  // out too, though each needs it only once.
   llvm::SmallDenseMap<NodeId, int32_t, 32> offsets;
   int visits = 0;
   if (!model.stagesInRegisters())
     walkCone(id, [&](Ref ref) {
       return ++offsets[ref.node] == 1 && ++visits < kMostVisits;
     });
+  for (auto [node, count] : offsets)
+    if (count > 1)
+      leftOut.insert(node);
   Work copy;
   walkCone(id, [&](Ref ref) {
-    bool shared = offsets.lookup(ref.node) > 1;
+    bool shared = ref.node != id && leftOut.contains(ref.node);
     (graph[ref].kind == Node::Read ? copy.accesses : copy.arithmetic) +=
         shared ? 1 : costOf(graph[ref]);
     return !shared && model.time(copy) < enough;
