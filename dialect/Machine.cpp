@@ -22,11 +22,15 @@ LogicalResult TargetAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                  int64_t firstCache, int64_t ways,
                                  int64_t secondCache, int64_t warp,
                                  int64_t sharedMemory, int64_t coreRegisters) {
-  for (int64_t size : {registers, firstCache, ways, secondCache})
+  if (registers < 1 || registers > 256 || ways < 1 || ways > 64)
+    return emitError() << "a target has from 1 to 256 registers and from 1 to "
+                          "64 ways, not "
+                       << registers << " and " << ways;
+  for (int64_t size : {firstCache, secondCache})
     if (size < 1 || size > INT32_MAX)
-      return emitError() << "a target's registers, caches and ways must be "
-                            "from 1 to 2^31 - 1, not "
-                         << size;
+      return emitError()
+             << "a target's caches must hold from 1 to 2^31 - 1 bytes, not "
+             << size;
   for (int64_t size : {sharedMemory, coreRegisters})
     if (size < 0 || size > INT32_MAX)
       return emitError() << "a target's shared_memory and core_registers must "

@@ -14,7 +14,7 @@ struct Source {
   bool maySchedule = false;
   /// Unless it is null, this gains a line for each warning about the text.
   std::string *warnings = nullptr;
-  /// Unless they are empty, these entries become the `stencil.tuning` of the
+  /// These entries join the `stencil.tuning` of the
   /// named function, or without a name of every function.
   llvm::StringRef tuning = "", tunedFunction = "";
 };

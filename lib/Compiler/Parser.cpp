@@ -59,13 +59,22 @@ static LogicalResult refuseSchedules(ModuleOp program) {
 static LogicalResult setTuning(ModuleOp program, const Source &source) {
   if (source.tuning.empty())
     return success();
-  Attribute tuning =
-      parseAttribute(("{" + source.tuning + "}").str(), program.getContext());
-  for (auto function : program.getOps<func::FuncOp>())
-    if (tuning && (source.tunedFunction.empty() ||
-                   source.tunedFunction == function.getName()))
-      function->setAttr(stencil::kTuningAttr, tuning);
-  return success(tuning != nullptr);
+  auto entries = cast_if_present<DictionaryAttr>(
+      parseAttribute(("{" + source.tuning + "}").str(), program.getContext()));
+  if (!entries)
+    return failure();
+  for (auto function : program.getOps<func::FuncOp>()) {
+    if (!source.tunedFunction.empty() &&
+        source.tunedFunction != function.getName())
+      continue;
+    NamedAttrList all(
+        function->getAttrOfType<DictionaryAttr>(stencil::kTuningAttr));
+    for (NamedAttribute entry : entries)
+      all.set(entry.getName(), entry.getValue());
+    function->setAttr(stencil::kTuningAttr,
+                      all.getDictionary(program.getContext()));
+  }
+  return success();
 }
 
 OwningOpRef<ModuleOp> halocline::parse(const Source &source,

@@ -33,6 +33,9 @@ static LogicalResult lower(KernelOp kernel) {
   if (auto columns = kernel.getOps<ColumnOp>(); gpu && !columns.empty())
     return (*columns.begin()).emitOpError()
            << "needs a CPU's workspace; on a GPU, use a scratch field";
+  if (gpu && kernel->hasAttr(kInPlaceAttr))
+    return kernel.emitOpError() << "overwrites what it reads, as only a CPU "
+                                   "can; schedule the program for a GPU";
   if (failed(verifyHostedFills(kernel, gpu)))
     return failure();
 
@@ -53,8 +56,7 @@ static LogicalResult lower(KernelOp kernel) {
     emitGpuThreads(lowering);
   // With `noalias`, this lets a GPU load through its read-only cache.
   func::FuncOp function = lowering.function.getFunction();
-  if (!gpu)
-    function->setAttr(kConfigAttr, facts->getConfig());
+  function->setAttr(kConfigAttr, facts->getConfig());
   for (BlockArgument argument : function.getArguments()) {
     unsigned number = argument.getArgNumber();
     auto source = function.getArgAttrOfType<ParamAttr>(number, kParamAttr);

@@ -75,8 +75,10 @@ private:
   std::unique_ptr<mpi::Exchanger> exchanger;
   std::exception_ptr keptFailure;
   std::shared_ptr<Tuner> tuner;
-  /// The call of the program that the tuner chose last.
-  std::unique_ptr<Call> tuned;
+  /// A call of each program that the tuner has chosen, and the last of them.
+  /// None is dropped, since a graph of the host's may hold its scratch.
+  std::map<const Program *, std::unique_ptr<Call>> choices;
+  Call *tuned = nullptr;
   bool hasChosen = false;
   /// Set in a call that imitates another.
   const Call *model = nullptr;

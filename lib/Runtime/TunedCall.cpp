@@ -50,11 +50,15 @@ void Call::runTuned() {
     if (arguments.sizesChanged || !hasChosen ||
         options.threads != tuned->options.threads) {
       std::shared_ptr<const Program> best = tuner->choose(*this);
-      bool isFinal = best != nullptr;
-      best = isFinal ? best : program;
-      if (!tuned || tuned->program != best)
-        tuned = std::make_unique<Call>(best, plan().entry.name);
-      hasChosen = isFinal;
+      // Without a choice, the last one serves, whose scratch may be there.
+      if (best || !tuned) {
+        const std::shared_ptr<const Program> &wanted = best ? best : program;
+        std::unique_ptr<Call> &known = choices[wanted.get()];
+        if (!known)
+          known = std::make_unique<Call>(wanted, plan().entry.name);
+        tuned = known.get();
+      }
+      hasChosen = best != nullptr;
     }
     tuned->imitate(*this, arguments.allArrays(), nullptr);
   });

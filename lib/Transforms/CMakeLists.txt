@@ -16,6 +16,7 @@ halocline_mlir_library(HaloclineTransforms
     Check/Refusals.cpp
     Check/Sizes.cpp
     Check/StaleHalos.cpp
+    Check/Tuning.cpp
     Cost/CostModel.cpp
     Distribute/DistributePass.cpp
     Distribute/Exchanges.cpp

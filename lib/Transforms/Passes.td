@@ -66,8 +66,8 @@ def FusePass : Pass<"stencil-fuse", "::mlir::ModuleOp"> {
     covers the hull of their boxes, so its writes may get bounds. Fills move next
     to those that they can share a launch with.
 
-    Nothing moves into a loop, out of one or past one. This is the only one of
-    the scheduler's passes that may be left out.
+    Nothing moves into a loop, out of one or past one. This pass and
+    `stencil-update-in-place` are those of the scheduler that may be left out.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
@@ -102,8 +102,9 @@ def UpdateInPlacePass : Pass<"stencil-update-in-place", "::mlir::ModuleOp"> {
     the field. On the CPU the first task can write the field itself, if it reads
     it at no offset along its second or its third axis. It is then marked
     `stencil.in_place`: threads divide only such axes, and a new stage keeps the
-    old rows that are read after they have been overwritten. Functions for a GPU
-    or for several ranks, and tasks with sweeps, are left alone.
+    old rows that are read after they have been overwritten. Functions for a GPU,
+    for no named target or for several ranks, and tasks with sweeps, are left
+    alone.
   }];
 }
 

@@ -36,6 +36,7 @@ public:
 
 private:
   Trial &trial();
+  const std::string *compileIfNew(const std::string &entries);
   void challenge(const std::string &entries, const std::string &module);
   std::vector<int64_t> chooseVariants();
   void note(const std::string &entries, const std::string &what, Times times);
@@ -43,6 +44,7 @@ private:
   Call &call;
   const Compiler &compile;
   std::string best, bestModule;
+  std::set<std::string> seen = {bestModule};
   std::optional<Trial> started;
   std::ofstream log;
 };
@@ -74,6 +76,18 @@ Trial &Search::trial() {
   return started ? *started : started.emplace(call, programOf(bestModule));
 }
 
+/// Null for a form that has been tried, or that passes a limit of the compiler.
+const std::string *Search::compileIfNew(const std::string &entries) {
+  try {
+    auto [module, isNew] = seen.insert(compile(entries));
+    return isNew ? &*module : nullptr;
+  } catch (const Error &error) {
+    if (error.fault != Fault::Compile)
+      throw;
+    return nullptr;
+  }
+}
+
 void Search::note(const std::string &entries, const std::string &what,
                   Times times) {
   log << llvm::formatv("{0}\t{1}\t{2}\t{3:f1}\t{4:f1}\n",
@@ -100,15 +114,16 @@ std::vector<int64_t> Search::chooseVariants() {
   size_t count = base->module.kernels.size();
   std::vector<int64_t> winners(count);
   std::vector<double> shares(count, kClearGain);
-  std::set<std::string> seen = {bestModule};
   int known = base->module.target == Device::Cpu ? stencil::kCpuVariants
                                                  : stencil::kGpuVariants;
   for (int64_t variant = 1; variant < known; ++variant) {
     std::string entries = withEntry(best, concat({"variant = ", variant}));
-    auto [module, isNew] = seen.insert(compile(entries));
-    if (!isNew)
+    const std::string *module = compileIfNew(entries);
+    std::shared_ptr<const Program> program =
+        module ? programOf(*module) : nullptr;
+    if (!program || program->module.kernels.size() != count)
       continue;
-    std::vector<Times> times = trial().timeKernels(programOf(*module));
+    std::vector<Times> times = trial().timeKernels(program);
     for (size_t kernel = 0; kernel < count; ++kernel) {
       auto [incumbent, challenger] = times[kernel];
       if (incumbent == 0)
@@ -132,12 +147,10 @@ std::vector<int64_t> Search::chooseVariants() {
 
 std::string Search::run() {
   // Ranks tune alone, and must go on exchanging the same fields.
-  if (!call.plan().entry.isSplit()) {
-    std::set<std::string> seen = {bestModule};
+  if (!call.plan().entry.isSplit())
     for (const char *entries : kSchedules)
-      if (auto [module, isNew] = seen.insert(compile(entries)); isNew)
+      if (const std::string *module = compileIfNew(entries))
         challenge(entries, *module);
-  }
   std::vector<int64_t> variants = chooseVariants();
   if (llvm::any_of(variants, [](int64_t variant) { return variant != 0; })) {
     std::string entries =

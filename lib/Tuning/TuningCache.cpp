@@ -14,13 +14,21 @@
 using namespace halocline;
 using namespace halocline::tuning;
 
-/// What tells machines of one target apart: the CPU's threads, or the GPU's
-/// multiprocessors. Nothing can be timed on a stream that is being captured.
-static std::optional<int> countCores(const Call &call) {
+namespace {
+struct Machine {
+  /// What tells machines of one target apart: the CPU's threads, or the GPU's
+  /// multiprocessors.
+  int cores = 0;
+  /// Nothing can be timed on a stream that is being captured.
+  int isCapturing = 0;
+};
+} // namespace
+
+static Machine machineOf(const Call &call) {
   const Plan &plan = call.plan();
   if (plan.module.target == Device::Cpu)
-    return call.options.threads ? call.options.threads
-                                : cpu::defaultThreadCount();
+    return {call.options.threads ? call.options.threads
+                                 : cpu::defaultThreadCount()};
   uintptr_t address = 0;
   for (size_t id = 0; id < plan.entry.parameters.size() && !address; ++id)
     if (const Array &array = call.arguments.array(static_cast<int32_t>(id));
@@ -28,11 +36,12 @@ static std::optional<int> countCores(const Call &call) {
       address = array.data;
   auto stream = static_cast<cuda::CUstream>(call.options.stream);
   cuda::ContextScope scope(call.options.ordinal, stream, address);
-  int isCapturing = 0, cores = 0;
-  cuda::driver().cuStreamIsCapturing(stream, &isCapturing);
+  Machine machine;
+  cuda::driver().cuStreamIsCapturing(stream, &machine.isCapturing);
   cuda::driver().cuDeviceGetAttribute(
-      &cores, cuda::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, scope.device);
-  return isCapturing ? std::nullopt : std::optional(cores);
+      &machine.cores, cuda::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+      scope.device);
+  return machine;
 }
 
 /// Arrays are of one class if their extents lie between the same powers of two.
@@ -52,16 +61,16 @@ public:
       : text(source.text), name(source.name), options(std::move(options)) {}
 
   std::shared_ptr<const Program> choose(Call &call) override {
-    std::optional<int> cores = countCores(call);
-    if (!cores)
-      return nullptr;
-    std::string situation =
-        concat({*cores, " ", classOfSize(call), " ", call.plan().entry.name});
+    Machine machine = machineOf(call);
+    std::string situation = concat(
+        {machine.cores, " ", classOfSize(call), " ", call.plan().entry.name});
     {
       std::lock_guard lock(mutex);
       if (auto known = chosen.find(situation); known != chosen.end())
         return known->second;
     }
+    if (machine.isCapturing)
+      return nullptr;
     // The lock is not held, since an interrupt's handler may call us again.
     std::shared_ptr<const Program> program = recallOrSearch(call, situation);
     std::lock_guard lock(mutex);

@@ -30,6 +30,7 @@ def where(condition: Any, chosen: Any, other: Any) -> Any:
     read, so `hc.where(k > 0, T[0, 0, -1], 0)` needs no halo in z.
     """
     operands = condition, chosen, other
+    # The first test only saves the time of the second, in the usual case.
     if isinstance(condition, values.Value) or any(
         isinstance(operand, values.Value) for operand in operands
     ):

@@ -1,5 +1,7 @@
 """`tune=True`: what is timed, on which arrays, and what is remembered."""
 
+import ctypes
+import gc
 import os
 import signal
 
@@ -7,6 +9,8 @@ import numpy as np
 import pytest
 
 import halocline as hc
+from halocline import _native
+from halocline._signature import Expander
 from support import workloads
 from support.backends import assert_same_bits
 from support.workloads import HALO
@@ -140,6 +144,55 @@ def test_trials_cut_a_long_loop_short_and_can_be_interrupted(timings):
         signal.signal(signal.SIGALRM, before)
     assert timings()
     assert tuned(*fields, 0.1, 2) == 6**3
+
+
+def test_a_tuned_call_is_captured_and_its_graph_outlives_other_sizes(cuda, timings):
+    @hc.stencil(tune=True)
+    def spread(a, steps):
+        for _ in hc.loop(steps):
+            a[...] = a[1] + a[-1]
+
+    driver, stream = cuda.driver, cuda.driver.stream()
+    arrays = [cuda.array(np.ones(size)) for size in (20, 100, 300)]
+    for array in arrays:
+        array.stream = stream
+    small, large, later = (hc.Field(array, 1) for array in arrays)
+    spread(small, 1)
+    spread(large, 1)
+    graph = ctypes.c_uint64()
+    gc.collect()
+    driver.cuStreamBeginCapture(stream, 0)
+    spread(small, 2)
+    driver.cuStreamEndCapture(stream, ctypes.byref(graph))
+    spread(later, 1)
+    driver.cuGraphLaunch(driver.result("cuGraphInstantiateWithFlags", graph, 0), stream)
+    driver.cuStreamSynchronize(stream)
+    assert (cuda.numpy(arrays[0])[4:-4] == 8).all()
+
+
+def test_a_function_keeps_the_tuning_that_it_has(timings, rng):
+    def spread(outs, a):
+        shared = hc.sqrt(a) / (1 + a)
+        for n, out in enumerate(outs):
+            with hc.region(x=(0, 20 + 30 * n)):
+                out[...] = n * shared
+
+    a, *outs = (rng.random((90, 9)).copy("F") for _ in range(4))
+    text = hc.stencil(spread).lower(outs, a).mlir
+    pinned = text.replace(") {\n", ") attributes {stencil.tuning = {no = 1}} {\n", 1)
+    assert pinned != text
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        pytest.raises(hc.CompileError, match="has 'no' in its stencil.tuning"),
+    ):
+        patch.setenv("HALOCLINE_TEST_TUNING", "variant = 1")
+        _native.Program(pinned, "cpu")
+    program = _native.Program(pinned.replace("no = 1", "memory = 0.001"), "cpu", True)
+    _native.Dispatcher(hc.Field, Expander(), lambda *_: (program, tuple)).call(
+        (*outs, a)
+    )
+    assert timings()
+    assert_same_bits(outs[2][:80], 2 * (np.sqrt(a) / (1 + a))[:80])
 
 
 @pytest.mark.parametrize("variant", range(1, 9))

@@ -61,7 +61,7 @@ Configs halocline::listCpuConfigs(const KernelFacts &facts) {
   best.loopWork = 5 * target.getRegisters();
   // A second register hides the latency of the first, until the processor no
   // longer has both in sight.
-  best.pairedWork = kWindow - 2 * target.getRegisters();
+  best.pairedWork = std::max<int64_t>(kWindow - 2 * target.getRegisters(), 0);
   // A shift costs as much as a load that crosses a line. Where a register spans
   // a line all unaligned loads cross one, and otherwise half of them do.
   best.sliding = spansLine ? 3 : 5;

@@ -343,7 +343,6 @@ void ThreadNest::emit() {
     tiles->allocate();
   Geometry geometry = getGeometry();
   function.setGeometry(geometry);
-  function.getFunction()->setAttr(kConfigAttr, config);
   GpuNest nest = function.openGpuNest(builder);
 
   Point point;

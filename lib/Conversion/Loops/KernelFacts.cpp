@@ -9,6 +9,10 @@ using namespace halocline;
 using namespace halocline::stencil;
 
 FailureOr<KernelFacts> KernelFacts::analyse(KernelOp kernel) {
+  if (Attribute config = kernel->getAttr(kConfigAttr);
+      config && !configOf(kernel))
+    return kernel.emitOpError() << "needs a #stencil.config as its "
+                                << kConfigAttr << ", not " << config;
   KernelFacts facts;
   facts.kernel = kernel;
   facts.parallelAxes = *parseAxes(kernel.getOrder());

@@ -109,8 +109,13 @@ LogicalResult checkAttributes(Operation *op) {
   bool refused = false;
   for (NamedAttribute attribute : op->getDiscardableAttrs()) {
     StringRef name = attribute.getName();
-    if (name == kTargetAttr && isa<ModuleOp>(op))
+    if (name == kTargetAttr && isa<ModuleOp>(op)) {
+      if (!isa<TargetAttr>(attribute.getValue()))
+        return emitError(op->getLoc())
+               << "a module needs a #stencil.target as its " << name << ", not "
+               << attribute.getValue();
       continue;
+    }
     if (!function || (name != kCheckedAttr && name != kEntryAttr))
       refused |= failed(checkName(name, place, known, op->getLoc(), owner));
   }

@@ -44,6 +44,7 @@ mlir::LogicalResult checkProgram(mlir::func::FuncOp function);
 /// Points out the attributes of `op` itself, and of its arguments and results,
 /// that are misspelt or misplaced.
 mlir::LogicalResult checkAttributes(mlir::Operation *op);
+mlir::LogicalResult checkTuning(mlir::func::FuncOp function);
 /// Refuses operations, types and sizes that a program may not hold, either as
 /// it was written or once its domains are inferred.
 mlir::LogicalResult checkLegality(mlir::func::FuncOp function);

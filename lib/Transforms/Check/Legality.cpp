@@ -1,7 +1,6 @@
 // Refuses the operations, types and sizes that a program may not hold.
 
 #include "Transforms/Check/Checks.h"
-#include "Transforms/Cost/CostModel.h"
 #include "dialect/Limits.h"
 #include "dialect/Queries.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -125,7 +124,7 @@ LogicalResult checkLegality(func::FuncOp function) {
       return error() << "needs \"strict\" or \"fast\" as its " << kMathAttr
                      << ", not " << math;
   }
-  if (failed(checkBiases(function)))
+  if (failed(checkTuning(function)))
     return failure();
 
   int64_t count = 0;

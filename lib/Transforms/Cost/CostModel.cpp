@@ -44,37 +44,13 @@ static Prices gpuPrices() {
 /// The nominal size of a row.
 static constexpr double kRowBytes = 1024;
 
-static constexpr std::array<StringLiteral, 3> kBiases = {"memory", "registers",
-                                                         "stages"};
-
-static Attribute findBias(func::FuncOp function, StringRef name) {
-  auto tuning = function->getAttrOfType<DictionaryAttr>(kTuningAttr);
-  return tuning ? tuning.get(name) : nullptr;
-}
-
-static std::optional<double> asFactor(Attribute bias) {
-  auto number = dyn_cast_if_present<FloatAttr>(bias);
-  if (!number || !(number.getValueAsDouble() >= 1e-3) ||
-      number.getValueAsDouble() > 1e3)
-    return std::nullopt;
-  return number.getValueAsDouble();
-}
-
-LogicalResult checkBiases(func::FuncOp function) {
-  for (StringRef name : kBiases)
-    if (Attribute bias = findBias(function, name); bias && !asFactor(bias))
-      return emitError(function.getLoc())
-             << "'" << function.getName() << "' needs a float from 0.001 to "
-             << "1000 as the '" << name << "' of its " << kTuningAttr
-             << ", not " << bias;
-  return success();
-}
-
 CostModel::CostModel(func::FuncOp function)
     : target(targetOf(function)),
       prices(target.isGpu() ? gpuPrices() : cpuPrices()) {
   auto bias = [&](StringRef name) {
-    return asFactor(findBias(function, name)).value_or(1);
+    auto tuning = function->getAttrOfType<DictionaryAttr>(kTuningAttr);
+    auto factor = tuning ? tuning.getAs<FloatAttr>(name) : nullptr;
+    return factor ? factor.getValueAsDouble() : 1;
   };
   prices.byte *= bias("memory");
   prices.registerShare /= bias("registers");
@@ -99,11 +75,14 @@ double CostModel::time(const Work &work) const {
   if (work.rows > rows)
     compute += (work.accesses + work.stageAccesses) * prices.miss *
                std::log2(work.rows / rows);
-  // A sweep moves on to the next level, so no later row uses its rows again.
-  if (work.sweeps)
-    compute *= prices.sweep * (1 + excess(work.rows, rows));
   double memory =
       work.bytes * prices.byte * (1 + excess(work.streams, prices.streams) / 2);
+  // A sweep moves on to the next level, so no later row uses its rows again,
+  // and its streams are short.
+  if (work.sweeps) {
+    compute *= prices.sweep * (1 + excess(work.rows, rows));
+    memory *= prices.sweep;
+  }
   double registers =
       static_cast<double>(target.getRegisters()) * prices.registerShare;
   return (compute + memory) *

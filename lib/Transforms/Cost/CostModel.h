@@ -82,9 +82,9 @@ inline double bytesOf(mlir::Type number) {
   return std::max(1U, number.getIntOrFloatBitWidth() / 8);
 }
 
-/// Refuses a factor in the function's `stencil.tuning` that is no positive
-/// float.
-mlir::LogicalResult checkBiases(mlir::func::FuncOp function);
+/// The entries of a `stencil.tuning` that scale a price.
+inline constexpr std::array<llvm::StringLiteral, 3> kBiases = {
+    "memory", "registers", "stages"};
 
 } // namespace halocline::stencil
 

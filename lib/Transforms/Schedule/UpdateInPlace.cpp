@@ -158,7 +158,9 @@ static void overwrite(WriteOp first, WriteOp copy) {
 }
 
 static LogicalResult updateInPlace(func::FuncOp function) {
-  if (targetOf(function).isGpu() || splitAxes(function).any())
+  // A module that names no target may yet be compiled for a GPU.
+  if (!function->getParentOp()->hasAttr(kTargetAttr) ||
+      targetOf(function).isGpu() || splitAxes(function).any())
     return success();
   Integers integers(function);
   for (TaskOp task : tasksOf(function)) {

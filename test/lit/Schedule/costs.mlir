@@ -29,6 +29,12 @@
 // RUN: sed 's/ENTRY/memory = 0.0/' %s | not stencil-opt --stencil-check 2>&1 | FileCheck %s --check-prefix=BAD
 // RUN: sed 's/ENTRY/memory = 2/' %s | not stencil-opt --stencil-check 2>&1 | FileCheck %s --check-prefix=BAD
 // BAD: 'choices' needs a float from 0.001 to 1000 as the 'memory' of its stencil.tuning
+// RUN: sed 's/ENTRY/varient = 2/' %s | not stencil-opt --stencil-check 2>&1 | FileCheck %s --check-prefix=NAME
+// NAME: has 'varient' in its stencil.tuning, which takes memory, registers, stages, variant and launches
+// RUN: sed 's/ENTRY/variant = -1/' %s | not stencil-opt --stencil-check 2>&1 | FileCheck %s --check-prefix=KIND
+// RUN: sed 's/ENTRY/launches = [1]/' %s | not stencil-opt --stencil-check 2>&1 | FileCheck %s --check-prefix=KIND
+// RUN: sed 's/{ENTRY}/3/' %s | not stencil-opt --stencil-check 2>&1 | FileCheck %s --check-prefix=KIND
+// KIND: 'choices' needs {{an integer from 0 up|an array<i64>|a dictionary}}
 
 !f = !stencil.field<?x?x?xf64, halo = 1, at = "ccc">
 !s = !stencil.field<?x?xf64, at = "cc">

@@ -1,7 +1,10 @@
 // A store that reads its own field needs no scratch if an outer axis is free.
-// RUN: stencil-opt %s --stencil-check --stencil-schedule | FileCheck %s
-// RUN: stencil-opt %s --stencil-check --stencil-schedule --convert-stencil-to-affine | FileCheck %s --check-prefix=LOOPS
+// RUN: stencil-opt %s --stencil-check --stencil-schedule=target=cpu | FileCheck %s
+// RUN: stencil-opt %s --stencil-check --stencil-schedule=target=cpu --convert-stencil-to-affine | FileCheck %s --check-prefix=LOOPS
 // RUN: stencil-opt %s --stencil-check --stencil-schedule=target=gpu | FileCheck %s --check-prefix=GPU
+// RUN: stencil-opt %s --stencil-check --stencil-schedule | FileCheck %s --check-prefix=GPU
+// RUN: not stencil-opt %s --stencil-schedule=target=cpu --convert-stencil-to-affine=gpu 2>&1 | FileCheck %s --check-prefix=REFUSED
+// REFUSED: overwrites what it reads, as only a CPU can
 
 !f = !stencil.field<?x?x?xf64, halo = 1>
 
