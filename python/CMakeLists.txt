@@ -8,6 +8,8 @@ Python_add_library(halocline_python MODULE WITH_SOABI
   native/Watch.cpp
 )
 target_link_libraries(halocline_python PRIVATE halocline pybind11::headers)
+# Otherwise pybind11 asks who holds the GIL at each change of a reference count.
+target_compile_definitions(halocline_python PRIVATE NDEBUG)
 # The checkout's package imports it in place; a wheel has the library beside it.
 set_target_properties(halocline_python PROPERTIES
   OUTPUT_NAME _native

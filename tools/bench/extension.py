@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 def build(compiler: str, includes: list[Path], output: Path) -> None:
     """`includes` hold the headers of Python and of pybind11."""
     launcher = ["ccache"] if shutil.which("ccache") else []
-    flags = "-std=c++17 -O2 -fPIC -fvisibility=hidden -c".split()
+    flags = "-std=c++17 -O2 -DNDEBUG -fPIC -fvisibility=hidden -c".split()
     flags += [f"-I{folder}" for folder in (ROOT / "lib" / "CAPI", *includes)]
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(4) as pool:
 
