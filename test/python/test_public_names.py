@@ -33,7 +33,7 @@ SIGNATURES = {
     hc.Value: "(value)",
     hc.Gradient: "(gradient, spacing=None)",
     hc.Fold: "(pivot, sign)",
-    hc.stencil: "(function=None, /, *, math='strict', static=())",
+    hc.stencil: "(function=None, /, *, math='strict', static=(), tune=False)",
     hc.scan: "(function, init, *inputs, axis='z', reverse=False)",
     hc.sum: "(value, axis=None)",
     hc.Lowered.ptx: "(self, arch='sm_90')",
