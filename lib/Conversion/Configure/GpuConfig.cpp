@@ -93,12 +93,14 @@ Configs halocline::listGpuConfigs(const KernelFacts &facts) {
     config.lanes *= 4;
     config.rows /= 4;
   });
-  auto blocksWith = [&](int64_t registers) {
-    return std::clamp<int64_t>(facts.getTarget().getCoreRegisters() /
-                                   (kMostBlockThreads * registers),
-                               1, 16);
+  auto limitRegisters = [&](Config &config, int64_t wanted) {
+    // A limit below what the reads and their addresses take would only spill.
+    int64_t needed = 32 + 4 * countReads(facts) * config.unroll * config.steps;
+    int64_t ofBlock = kMostBlockThreads * std::max(wanted, needed);
+    config.blocks = std::clamp<int64_t>(
+        facts.getTarget().getCoreRegisters() / ofBlock, 1, 16);
   };
-  offer([&](Config &config) { config.blocks = blocksWith(80); });
+  offer([&](Config &config) { limitRegisters(config, 80); });
   if (kernel.getSequential()) {
     offer([](Config &config) { config.rows = 2; });
     for (int64_t steps : {4, 8})
@@ -120,7 +122,7 @@ Configs halocline::listGpuConfigs(const KernelFacts &facts) {
     offer([&](Config &config) {
       config.unroll = 1;
       config.steps = steps;
-      config.blocks = blocksWith(128);
+      limitRegisters(config, 128);
       setMarch(config, mayStop ? 8 * steps : 32 * steps, 4 * steps);
     });
   if (axes.size() > 1 &&
@@ -132,7 +134,7 @@ Configs halocline::listGpuConfigs(const KernelFacts &facts) {
         config.unroll = 1;
         config.lanes = lanes;
         config.rows = kMostBlockThreads / lanes;
-        config.blocks = blocksWith(lanes == 32 ? 128 : 64);
+        limitRegisters(config, lanes == 32 ? 128 : 64);
         if (depthAlong(facts, axes.back()) > 0)
           setMarch(config, 16, 4);
       });
