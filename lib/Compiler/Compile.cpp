@@ -3,7 +3,6 @@
 
 #include "Compiler/Cache.h"
 #include "Compiler/CodeGen.h"
-#include "Compiler/Describe.h"
 #include "Compiler/Diagnostics.h"
 #include "Compiler/Emit/Emit.h"
 #include "Compiler/Isolation.h"
@@ -20,12 +19,9 @@ using llvm::Expected;
 /// The forms that hold no module's code, from a scheduled program.
 static Expected<std::string> describe(ModuleOp program, const Options &options,
                                       Form form, ErrorCollector &errors) {
-  if (failed(runStage(addLoopStage, program, options)))
-    return errors.take();
-  FailureOr<Module> module = describeModule(program, options.target);
-  if (failed(module))
-    return errors.take();
-  validateModule(*module);
+  Expected<Module> module = lowerAndDescribe(program, options, errors);
+  if (!module)
+    return module.takeError();
   if (form == Form::Report)
     return writeReport(*module);
   if (form == Form::Header)

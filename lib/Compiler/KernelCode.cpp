@@ -27,21 +27,30 @@ Expected<std::string> halocline::generateWhole(ModuleOp program,
       .generate(kernels ? kernels : *nothing, form);
 }
 
-static Expected<Module> generateAsOne(ModuleOp program, const Options &options,
-                                      ErrorCollector &errors) {
+Expected<Module> halocline::lowerAndDescribe(ModuleOp program,
+                                             const Options &options,
+                                             ErrorCollector &errors) {
   if (failed(runStage(addLoopStage, program, options)))
     return errors.take();
   FailureOr<Module> module = describeModule(program, options.target);
   if (failed(module))
     return errors.take();
   validateModule(*module);
+  return std::move(*module);
+}
+
+static Expected<Module> generateAsOne(ModuleOp program, const Options &options,
+                                      ErrorCollector &errors) {
+  Expected<Module> module = lowerAndDescribe(program, options, errors);
+  if (!module)
+    return module;
   Expected<std::string> code =
       generateWhole(program, options, CodeForm::Object, errors);
   if (code && !options.target.isGpu())
     code = linkSharedObject(*code);
   if (llvm::Error error = std::move(code).moveInto(module->code))
     return std::move(error);
-  return std::move(*module);
+  return module;
 }
 
 /// Null unless each kernel stands alone, as all do that the compiler makes.

@@ -9,8 +9,14 @@
 
 namespace halocline {
 
-// Both functions may change `program`. `errors` gathers for its context. Call
+// These functions may change `program`. `errors` gathers for its context. Call
 // them within runIsolated.
+
+/// Runs the loop stage on a scheduled program, and gives its valid module,
+/// without code.
+llvm::Expected<Module> lowerAndDescribe(mlir::ModuleOp program,
+                                        const Options &options,
+                                        ErrorCollector &errors);
 
 /// The code of all the kernels, as one unit, from a program after its loop
 /// stage.

@@ -28,6 +28,13 @@ Arguments::Arguments(Frame &frame)
   spans.reserve(parameters.size());
 }
 
+uintptr_t Arguments::firstAddress() const {
+  for (size_t id = 0; id < parameters.size(); ++id)
+    if (parameters[id].isField && !arrays[id].isEmpty())
+      return arrays[id].data;
+  return 0;
+}
+
 std::string Arguments::describe(int32_t index) const {
   const std::string &name = parameters[index].name;
   return name.empty() ? concat({"argument ", index}) : "'" + name + "'";

@@ -32,6 +32,8 @@ public:
 
   const Array &array(int32_t index) const { return arrays[index]; }
   const std::vector<Array> &allArrays() const { return arrays; }
+  /// The data of the first field that has any, or 0. It tells their device.
+  uintptr_t firstAddress() const;
   /// As "'name'".
   std::string describe(int32_t index) const;
   /// Throws an argument error whose subject is the argument at `index`.

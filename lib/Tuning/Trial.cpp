@@ -24,8 +24,7 @@ Trial::Trial(Call &call, std::shared_ptr<const Program> first)
     probe.mostPasses *= 2;
 }
 
-/// The first run allocates scratch and loads code, and the second builds
-/// graphs.
+/// The first run allocates scratch and loads code, so it is not timed.
 std::unique_ptr<Call> Trial::prepare(std::shared_ptr<const Program> program) {
   auto made =
       std::make_unique<Call>(std::move(program), call.plan().entry.name);

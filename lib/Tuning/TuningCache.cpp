@@ -25,17 +25,12 @@ struct Machine {
 } // namespace
 
 static Machine machineOf(const Call &call) {
-  const Plan &plan = call.plan();
-  if (plan.module.target == Device::Cpu)
+  if (call.plan().module.target == Device::Cpu)
     return {call.options.threads ? call.options.threads
                                  : cpu::defaultThreadCount()};
-  uintptr_t address = 0;
-  for (size_t id = 0; id < plan.entry.parameters.size() && !address; ++id)
-    if (const Array &array = call.arguments.array(static_cast<int32_t>(id));
-        !array.isEmpty())
-      address = array.data;
   auto stream = static_cast<cuda::CUstream>(call.options.stream);
-  cuda::ContextScope scope(call.options.ordinal, stream, address);
+  cuda::ContextScope scope(call.options.ordinal, stream,
+                           call.arguments.firstAddress());
   Machine machine;
   cuda::driver().cuStreamIsCapturing(stream, &machine.isCapturing);
   cuda::driver().cuDeviceGetAttribute(

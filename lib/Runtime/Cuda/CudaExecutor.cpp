@@ -53,7 +53,7 @@ public:
     stream = static_cast<CUstream>(options.stream);
     mustWait = false;
     paces = 0;
-    scope.emplace(options.ordinal, stream, firstAddress());
+    scope.emplace(options.ordinal, stream, given.firstAddress());
     int captureStatus;
     driver().cuStreamIsCapturing(stream, &captureStatus);
     isCapturing = captureStatus != 0;
@@ -184,14 +184,6 @@ private:
     for (int32_t i = 0; i < static_cast<int32_t>(parameters.size()); ++i)
       if (parameters[i].isField && !arguments->array(i).isEmpty())
         visit(i, arguments->array(i));
-  }
-
-  uintptr_t firstAddress() const {
-    uintptr_t address = 0;
-    forEachArray([&](int32_t, const Array &array) {
-      address = address ? address : array.data;
-    });
-    return address;
   }
 
   /// A kernel's fault would poison the host's context, so none may be possible.

@@ -4,7 +4,7 @@
 #include "Transforms/Schedule/Stages.h"
 #include "Transforms/Schedule/Steps.h"
 #include "Transforms/Schedule/TaskReader.h"
-#include "dialect/Machine.h"
+#include "Transforms/Schedule/Tasks.h"
 #include "dialect/Queries.h"
 
 namespace halocline {
@@ -43,13 +43,9 @@ void BodyWriter::writeStage(const Stage &stage, FormulaWriter::Scope &point) {
   SmallVector<Type> types;
   for (Ref result : stage.results)
     types.push_back(tempOf(graph[result].type));
-  Order order = *parseAxes(task.getOrder());
-  Placement placement = targetOf(task).isGpu() ? Placement::Registers
-                        : order.size() == 3 && stage.reach.width(order[2])
-                            ? Placement::Planes
-                            : Placement::Rows;
   auto op = StageOp::create(point.builder, graph[stage.results[0]].loc, types,
-                            placement, ArrayRef<int64_t>(stage.reach.low),
+                            placementOf(task, stage.reach),
+                            ArrayRef<int64_t>(stage.reach.low),
                             ArrayRef<int64_t>(stage.reach.high));
   FormulaWriter::Scope scope(op.getRegion().emplaceBlock());
   SmallVector<Value> values;

@@ -2,6 +2,7 @@
 
 #include "Transforms/Schedule/Tasks.h"
 
+#include "dialect/Machine.h"
 #include "dialect/Queries.h"
 #include "mlir/IR/Iterators.h"
 
@@ -126,6 +127,14 @@ Box pointsWrittenBy(WriteOp write, Integers &integers) {
     if (OperandRange bounds = write.getBounds(axis); !bounds.empty())
       box[axis] = integers.readRange(bounds[0], bounds[1]);
   return box;
+}
+
+Placement placementOf(TaskOp task, const OffsetRange &reach) {
+  if (targetOf(task).isGpu())
+    return Placement::Registers;
+  Order order = *parseAxes(task.getOrder());
+  return order.size() == 3 && reach.width(order[2]) ? Placement::Planes
+                                                    : Placement::Rows;
 }
 
 } // namespace halocline::stencil

@@ -62,6 +62,9 @@ Box pointsOf(mlir::Operation *op, Integers &integers);
 /// Those of its points that lie within the bounds of `write`.
 Box pointsWrittenBy(WriteOp write, Integers &integers);
 
+/// Where the target of `task` keeps a stage that is read at these offsets.
+Placement placementOf(TaskOp task, const OffsetRange &reach);
+
 } // namespace halocline::stencil
 
 #endif // HALOCLINE_TRANSFORMS_SCHEDULE_TASKS_H

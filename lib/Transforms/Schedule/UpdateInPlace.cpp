@@ -122,9 +122,7 @@ static void keepOldRows(TaskOp task, Value field) {
       ImplicitLocOpBuilder::atBlockBegin(task.getLoc(), task.getBody());
   Type element = typeOfField(field).getElementType();
   auto stage = StageOp::create(
-      builder, TypeRange(tempOf(element)),
-      order.size() == 3 && reach.width(order[2]) ? Placement::Planes
-                                                 : Placement::Rows,
+      builder, TypeRange(tempOf(element)), placementOf(task, reach),
       ArrayRef<int64_t>(reach.low), ArrayRef<int64_t>(reach.high));
   builder.createBlock(&stage.getRegion());
   auto old = cast<ReadOp>(builder.clone(*late.front()));
