@@ -35,5 +35,6 @@ if(HALOCLINE_COMPILER)
     SOURCES Compile.cpp OlderGlibc.cpp
     DEPENDS HaloclineTuning
   )
-  add_api_library(halocline HaloclineRuntimeAPI HaloclineCompilerAPI)
+  add_api_library(halocline HaloclineRuntimeAPI HaloclineCompilerAPI
+                  HaloclineTool)
 endif()

@@ -25,6 +25,8 @@ RUNTIME_SYMBOLS = """
     hc_module_save hc_opencl_device_count hc_version
 """
 COMPILER_SYMBOLS = "hc_compile hc_emit hc_text_release"
+# Only the stencil-opt of the same installation calls this.
+TOOL_ENTRY = "hc_private_stencil_opt"
 LIBRARIES = {
     "libhalocline_runtime.so": RUNTIME_SYMBOLS,
     "libhalocline.so": RUNTIME_SYMBOLS + COMPILER_SYMBOLS,
@@ -72,7 +74,7 @@ def output(*command):
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_exported_symbols(library):
     symbols = output("nm", "-Dj", "--defined-only", BUILD / "lib" / library)
-    assert set(symbols.split()) == set(LIBRARIES[library].split())
+    assert set(symbols.split()) - {TOOL_ENTRY} == set(LIBRARIES[library].split())
 
 
 def test_header_declares_what_is_exported():

@@ -1,6 +1,12 @@
-add_executable(stencil-opt Main.cpp)
-halocline_shipped(stencil-opt)
-halocline_use_mlir(stencil-opt)
-target_link_libraries(stencil-opt PUBLIC HaloclineCompiler)
-target_compile_definitions(stencil-opt PRIVATE
+# The program's code is part of libhalocline, so that an installation holds one
+# copy of LLVM. The executable only calls it.
+halocline_mlir_library(HaloclineTool OBJECT
+  SOURCES Main.cpp
+  DEPENDS HaloclineTuning
+)
+target_compile_definitions(HaloclineTool PRIVATE
                            HALOCLINE_VERSION="${PROJECT_VERSION}")
+
+add_executable(stencil-opt Launcher.c)
+target_link_libraries(stencil-opt PRIVATE halocline)
+set_target_properties(stencil-opt PROPERTIES INSTALL_RPATH $ORIGIN/../lib)

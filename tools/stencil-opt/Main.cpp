@@ -131,7 +131,20 @@ static Error compileFile(StringRef input, StringRef output) {
   return writeFile(output, *compiled);
 }
 
-int main(int argc, char **argv) {
+/// The library runs no static destructor, so nothing else empties this buffer.
+static void flushOutput(int, void *) {
+  outs().flush();
+  if (outs().has_error()) {
+    errs() << "error: cannot write the output: " << outs().error().message()
+           << "\n";
+    std::_Exit(1);
+  }
+}
+
+/// The program's `main`. It is no part of the C API.
+extern "C" __attribute__((visibility("default"))) int
+hc_private_stencil_opt(int argc, char **argv) {
+  on_exit(flushOutput, nullptr);
   mlir::DialectRegistry registry;
   registerDialects(registry);
   registerPasses();

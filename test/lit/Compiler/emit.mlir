@@ -55,6 +55,9 @@
 // NVVM: gpu.module @kernels
 // NVVM: llvm.func {{.*}}nvvm.kernel{{.*}}nvvm.maxntid
 
+// RUN: not stencil-opt %s 2>&1 >/dev/full | FileCheck %s --check-prefix=FULL
+// FULL: error: cannot write the output: No space left on device
+
 !field = !stencil.field<?x8xf64, halo = [[1, 2], 0]>
 func.func @"η"(%field: !field {stencil.name = "state.u"}) {
   %u = stencil.load %field : !field
