@@ -18,6 +18,18 @@ def Stencil_ShareOp : Stencil_Op<"share", [Pure]> {
   let assemblyFormat = "$axis attr-dict";
 }
 
+def Stencil_HeldOp : Stencil_Op<"held", [Pure]> {
+  let summary = "Says whether any rank holds a point, or else it lies in a hole";
+  let description = [{
+    Only `stencil-mask-holes` writes it. It stands in the body of an `apply`,
+    and its operands are the point's own x and y, at any offset. A point beyond
+    the grid belongs to the nearest share.
+  }];
+  let arguments = (ins I64:$x, I64:$y);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$x `,` $y attr-dict";
+}
+
 def Stencil_ExchangeStartOp
     : Stencil_Op<"exchange_start", [AttrSizedOperandSegments]> {
   let summary = "Plan: packs and sends the cells that other ranks hold copies of";

@@ -32,6 +32,8 @@ inline constexpr llvm::StringLiteral kSameAsAttr = "stencil.same_as";
 inline constexpr llvm::StringLiteral kSplitAttr = "stencil.split";
 /// On an argument of such a function: every rank holds the whole field.
 inline constexpr llvm::StringLiteral kWholeAttr = "stencil.whole";
+/// On such a function: some shares, the holes, may have no rank.
+inline constexpr llvm::StringLiteral kHolesAttr = "stencil.holes";
 /// On each argument of a lowered kernel: a ParamAttr.
 inline constexpr llvm::StringLiteral kParamAttr = "stencil.param";
 /// On a lowered kernel: a GeometryAttr.
@@ -52,6 +54,9 @@ mlir::Type elementTypeOf(mlir::Type type);
 mlir::SymbolRefAttr kernelSymbol(mlir::StringAttr name);
 /// The axes that the `stencil.split` of `op` names; none if it has none.
 AxisSet splitAxes(mlir::Operation *op);
+inline bool hasHoles(mlir::Operation *op) { return op->hasAttr(kHolesAttr); }
+/// Holes concern only what has both x and y.
+inline bool hasBothSplitAxes(AxisSet axes) { return axes[0] && axes[1]; }
 /// What messages call an argument: its `stencil.name`, else "argument N".
 std::string nameOf(mlir::Value argument);
 

@@ -17,6 +17,7 @@ using namespace halocline;
 static void addScheduler(OpPassManager &passes, bool fuse, bool debug) {
   passes.addPass(createInferDomainsPass());
   passes.addPass(createWatchStoresPass({debug}));
+  passes.addPass(createMaskHolesPass());
   passes.addPass(createReversePass());
   passes.addPass(createMaterialisePass({fuse}));
   if (fuse)

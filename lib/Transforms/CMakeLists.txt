@@ -40,6 +40,7 @@ halocline_mlir_library(HaloclineTransforms
     Derive/Values.cpp
     Distribute/DistributePass.cpp
     Distribute/Exchanges.cpp
+    Distribute/MaskHoles.cpp
     Distribute/Splitting.cpp
     Distribute/Transposes.cpp
     Fills/DropFills.cpp

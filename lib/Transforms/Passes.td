@@ -113,6 +113,21 @@ def WatchStoresPass : Pass<"stencil-watch-stores", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
+def MaskHolesPass : Pass<"stencil-mask-holes", "::mlir::ModuleOp"> {
+  let summary = "Makes values 0 in the shares that no rank holds";
+  let description = [{
+    In a function with `stencil.holes`, each value that has x and y and is read
+    at an offset along either becomes 0 wherever `stencil.held` is false. So no
+    result depends on whether the scheduler stores that value. A function that
+    is to be reversed also gets masks on what it stores and reduces.
+
+    It runs between `stencil-infer-domains` and `stencil-reverse`, and sets the
+    attribute to `"masked"`. It refuses a take or a lookup along x or y in a
+    value that has both.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def ReversePass : Pass<"stencil-reverse", "::mlir::ModuleOp"> {
   let summary = "Makes a function compute its gradient too, in reverse mode";
   let description = [{

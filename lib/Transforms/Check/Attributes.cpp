@@ -97,6 +97,7 @@ LogicalResult checkAttributes(Operation *op) {
   SmallVector<Known> known = {
       {kMathAttr, Place::Function},
       {kSplitAttr, Place::Function, true},
+      {kHolesAttr, Place::Function, true},
       {kTuningAttr, Place::Function},
       {kDebugAttr, Place::Function},
       {kReverseAttr, Place::Function, true},

@@ -51,7 +51,7 @@ static LogicalResult checkLoop(scf::ForOp loop) {
 static std::optional<bool> isInferred(Operation *op) {
   if (isa<ZerosLikeOp, ClearOp>(op))
     return false;
-  if (isa<InspectOp, WarnIfOp>(op))
+  if (isa<InspectOp, WarnIfOp, HeldOp>(op))
     return true;
   if (isa<EndOp, SpanOp, DeltaOp, MeanOp>(op))
     return false;
@@ -107,7 +107,7 @@ static LogicalResult checkOperation(Operation *op, bool inferred) {
     return error() << "must first go through stencil-expand-solves";
   if (isa<EndOp, GivenOp, NumberOp, YieldOp>(op))
     return success();
-  if (isa<AccessOp, LookupOp, DeltaOp, MeanOp, IndexOp>(op))
+  if (isa<AccessOp, LookupOp, DeltaOp, MeanOp, IndexOp, HeldOp>(op))
     return inBody ? success()
                   : error() << "belongs in the body of an apply or a scan";
   if (!isControl(op) &&
@@ -153,6 +153,10 @@ LogicalResult checkLegality(func::FuncOp function) {
       debug && !isa<UnitAttr, BoolAttr>(debug))
     return error() << "needs true, false or nothing as its " << kDebugAttr
                    << ", not " << debug;
+  if (auto flag = function->getAttrOfType<IntegerAttr>(kHolesAttr);
+      flag && flag.getValue().isZero())
+    return error() << "cannot have " << flag << " as its " << kHolesAttr
+                   << "; leave it out";
   if (failed(checkTuning(function)) || failed(checkLocals(function)) ||
       failed(checkRequest(function)))
     return failure();

@@ -13,6 +13,11 @@ bool awaitsDistribution(func::FuncOp function) {
          !function->hasAttr(kDistributedAttr);
 }
 
+bool awaitsMasks(func::FuncOp function) {
+  auto stage = function->getAttrOfType<StringAttr>(kHolesAttr);
+  return hasHoles(function) && (!stage || stage != kMasked);
+}
+
 InFlightDiagnostic refuseOrder(func::FuncOp function, StringRef pass,
                                StringRef earlier) {
   return emitError(function.getLoc())

@@ -12,6 +12,11 @@ inline constexpr llvm::StringLiteral kDistributedAttr = "stencil.distributed";
 
 bool awaitsDistribution(mlir::func::FuncOp function);
 
+/// What `stencil-mask-holes` sets `stencil.holes` to.
+inline constexpr llvm::StringLiteral kMasked = "masked";
+
+bool awaitsMasks(mlir::func::FuncOp function);
+
 /// Reports that `function` needs the pass `earlier` before `pass`.
 mlir::InFlightDiagnostic refuseOrder(mlir::func::FuncOp function,
                                      llvm::StringRef pass,

@@ -21,6 +21,15 @@ Box hull(Box left, const Box &right) {
 void Cotangents::add(Ref ref, Term term) {
   if (!term || !active[ref.id])
     return;
+  // A sum skips the holes, so it comes before a shift can move terms into them.
+  AxisSet axes = program[ref].axes;
+  if ((ref.offset[0] || ref.offset[1]) && !hasBothSplitAxes(axes) &&
+      hasBothSplitAxes(axesOf(term.support)) && hasHoles(program.function)) {
+    Box across;
+    int lacking = axes[0] ? 1 : 0;
+    std::swap(across[lacking], term.support[lacking]);
+    term.value = sumOver(term.value, across);
+  }
   Offset back = {};
   for (int axis : kAxes) {
     if (int64_t offset = ref.offset[axis]) {

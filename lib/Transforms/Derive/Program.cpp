@@ -70,7 +70,13 @@ Ref Program::add(Node node) {
   if (node.kind == Node::Op && llvm::none_of(node.operands, [&](Ref ref) {
         return nodes[ref.id].carries;
       })) {
-    AxisSet seen;
+    AxisSet seen, axes;
+    for (Ref ref : node.operands)
+      axes |= nodes[ref.id].axes;
+    // A cotangent that is stored or summed is lost in a hole, so it must not be
+    // shifted into one.
+    if (hasBothSplitAxes(axes) && hasHoles(function))
+      seen.set(0).set(1);
     for (Ref &ref : node.operands) {
       for (int axis : kAxes) {
         if (!nodes[ref.id].axes[axis])

@@ -336,6 +336,10 @@ struct Reverse : halocline::impl::ReversePassBase<Reverse> {
         refuseOrder(function, getArgument(), "stencil-infer-domains");
         return signalPassFailure();
       }
+      if (awaitsMasks(function)) {
+        refuseOrder(function, getArgument(), "stencil-mask-holes");
+        return signalPassFailure();
+      }
       if (failed(checkLegality(function)) ||
           failed(reverse::reverseFunction(function)))
         return signalPassFailure();

@@ -35,7 +35,7 @@ struct Draft {
 
 struct Drafts {
   explicit Drafts(mlir::func::FuncOp function)
-      : function(function), integers(function) {}
+      : function(function), integers(function), graph(hasHoles(function)) {}
 
   /// A `stencil.buffer`, whose first dimension has `extent` points.
   mlir::Value addBuffer(mlir::Type element, llvm::ArrayRef<int> order,
@@ -53,6 +53,9 @@ struct Drafts {
   llvm::DenseMap<mlir::Operation *, Time> starts;
   /// The formulas that every user must read from one copy.
   llvm::DenseSet<NodeId> alwaysStored;
+  /// A formula that is always true. Each rank stores it over its share, so its
+  /// copy is false in the holes.
+  std::optional<NodeId> held;
   std::deque<Draft> tasks;
 };
 

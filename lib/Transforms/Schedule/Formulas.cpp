@@ -276,6 +276,19 @@ Ref Formulas::buildPosition(PositionOp position) {
   return first;
 }
 
+Ref Formulas::buildHeld(HeldOp held) {
+  Ref x = need(held.getX(), {}), y = need(held.getY(), {});
+  if (waiting)
+    return {};
+  Ref both =
+      apply<arith::OrIOp>(builder.getI64Type(), {index(0, {}), index(1, {})});
+  Ref always = compare(arith::CmpIPredicate::sge, both,
+                       constant(builder.getI64IntegerAttr(INT64_MIN)));
+  drafts.held = always.node;
+  drafts.alwaysStored.insert(always.node);
+  return graph.shift(always, {x.offset[0], y.offset[1]});
+}
+
 Ref Formulas::buildArithmetic(Operation *op, const Ends &fixed) {
   Node node(Node::Op, op->getResult(0).getType(), loc);
   for (Value operand : op->getOperands())
@@ -338,6 +351,8 @@ Ref Formulas::build(Value value, Ends fixed) {
     return buildPosition(position);
   if (auto lookup = dyn_cast<LookupOp>(op))
     return buildLookup(lookup, fixed);
+  if (auto held = dyn_cast<HeldOp>(op))
+    return buildHeld(held);
   if (auto scatter = dyn_cast<ScatterOp>(op))
     return buildScatter(scatter, fixed);
 

@@ -34,6 +34,7 @@ private:
   Ref buildPosition(PositionOp position);
   Ref buildLookup(LookupOp lookup, const Ends &fixed);
   Ref buildScatter(ScatterOp scatter, const Ends &fixed);
+  Ref buildHeld(HeldOp held);
   Ref buildArithmetic(mlir::Operation *op, const Ends &fixed);
 
   /// Reduces the axes of `operand` that have a range, in any order.

@@ -57,7 +57,11 @@ Ref Graph::add(Node node) {
   // Each axis is measured from the first operand that has it.
   Offset origin = {};
   if (node.isFormula()) {
-    AxisSet seen;
+    AxisSet seen, axes;
+    for (Ref ref : node.operands)
+      axes |= nodes[ref.node].axes;
+    if (hasHoles && hasBothSplitAxes(axes))
+      seen.set(0).set(1);
     for (Ref &ref : node.operands) {
       for (int axis : kAxes) {
         if (!nodes[ref.node].axes[axis])

@@ -86,6 +86,10 @@ struct Node {
 
 class Graph {
 public:
+  /// Scratch is 0 in a hole. So with `hasHoles`, a formula with x and y stays
+  /// at its own point along them, and only what is masked is read at an offset.
+  explicit Graph(bool hasHoles = false) : hasHoles(hasHoles) {}
+
   const Node &operator[](NodeId id) const { return nodes[id]; }
   const Node &operator[](Ref ref) const { return nodes[ref.node]; }
   NodeId size() const { return nodes.size(); }
@@ -99,6 +103,7 @@ public:
 private:
   void derive(Node &node) const;
 
+  bool hasHoles;
   std::deque<Node> nodes;
   llvm::StringMap<NodeId> known;
 };

@@ -158,6 +158,8 @@ static void eraseStores(Block &block) {
 static LogicalResult materialise(func::FuncOp function, bool fuse) {
   if (function->hasAttr(kReverseAttr))
     return refuseOrder(function, "stencil-materialise", "stencil-reverse");
+  if (awaitsMasks(function))
+    return refuseOrder(function, "stencil-materialise", "stencil-mask-holes");
   if (failed(checkLegality(function)))
     return failure();
   Drafts drafts(function);

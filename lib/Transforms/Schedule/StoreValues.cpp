@@ -306,7 +306,7 @@ size_t Storer::addTask(Draft::Kind kind, NodeId id, const Uses &users,
 void Storer::store(NodeId id, const Uses &users) {
   // The copy is shifted so that its users can read it at their own point.
   Offset anchor = commonOffset(users).value_or(Offset{});
-  if (sharedAxesOf(graph[id]).any())
+  if (sharedAxesOf(graph[id]).any() || id == drafts.held)
     anchor = {};
   size_t index = addTask(Draft::Write, id, users, anchor);
   Draft &task = tasks[index];
