@@ -33,6 +33,7 @@ static void addScheduler(OpPassManager &passes, bool fuse, bool debug) {
 void halocline::addScheduleStage(OpPassManager &passes,
                                  const Options &options) {
   passes.addPass(createSetTarget({options.target.name()}));
+  passes.addPass(createInlineCallsPass());
   passes.addPass(createAddDerivativesPass());
   passes.addPass(createForwardPass());
   passes.addPass(createExpandSolvesPass());
@@ -143,6 +144,7 @@ static void registerScheduler() {
       return refuse("the target must be cpu or gpu, not '" + name + "'");
     if (!name.empty())
       passes.addPass(createSetTarget({name == "gpu" ? "sm_90" : "cpu"}));
+    passes.addPass(createInlineCallsPass());
     passes.addPass(createAddDerivativesPass());
     passes.addPass(createForwardPass());
     passes.addPass(createExpandSolvesPass());

@@ -49,6 +49,7 @@ halocline_mlir_library(HaloclineTransforms
     Fills/OutlineFills.cpp
     GateKernels.cpp
     HoistUniforms.cpp
+    InlineCalls.cpp
     Schedule/AssignStorage.cpp
     Schedule/FormulaWriter.cpp
     Schedule/Formulas.cpp

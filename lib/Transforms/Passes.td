@@ -2,6 +2,20 @@
 
 include "mlir/Pass/PassBase.td"
 
+def InlineCallsPass : Pass<"stencil-inline-calls", "::mlir::ModuleOp"> {
+  let summary = "Replaces each `func.call` by the body of the function that it calls";
+  let description = [{
+    A call may stand among statements or inside a formula, and may pass numbers,
+    fields and values on the grid. The body takes its caller's `stencil.math`,
+    `stencil.split` and `stencil.debug`. A message about it names the line in the
+    body, and then that of each call.
+
+    A private function that is called, or that takes or gives a value on the
+    grid, is then removed. The others remain entries. The pass refuses
+    recursion, and a call of a derivative or of a function without a body.
+  }];
+}
+
 def AddDerivativesPass : Pass<"stencil-add-derivatives", "::mlir::ModuleOp"> {
   let summary = "Gives a function a companion that is its adjoint or its tangent";
   let description = [{
