@@ -3,6 +3,7 @@
 from ._advection import advective_flux, flux_divergence
 from ._bathymetry import bathymetry, close_lakes
 from ._blow_up import BlowUpError
+from ._boundaries import OpenBoundary
 from ._budgets import Budget
 from ._checkpoint import CheckpointError, Clock, load_checkpoint, save_checkpoint
 from ._closures import TKE, HorizontalMixing, Smagorinsky
@@ -32,6 +33,7 @@ from ._domain import Domain
 from ._dynamics import Advection, BottomDrag, Rotation, VerticalMixing
 from ._eddies import EddyMixing, EddyTensor, eddy_flux, eddy_tensor
 from ._fits import JackettMcDougallDensity, TEOS10Density, freezing_point
+from ._flather import Opening, flather
 from ._floor import PartialCells
 from ._forcing import (
     BulkWind,
@@ -77,6 +79,7 @@ from ._operators import (
 )
 from ._output import Output
 from ._parts import Part, Terms, in_top_cell, moved
+from ._radiation import internal_wave_speed, radiate, radiate_shear
 from ._regrid import regrid
 from ._run import run
 from ._seawater import (
@@ -90,6 +93,7 @@ from ._seawater import (
 )
 from ._sections import Section
 from ._series import Series
+from ._sides import OpenSides, sponge
 from ._stepping import adams_bashforth, cfl, runge_kutta
 from ._surfaces import (
     ConvergenceError,
@@ -97,6 +101,7 @@ from ._surfaces import (
     SplitExplicitSurface,
     implicit_rise,
 )
+from ._tides import Tide
 from ._tracers import Tracers
 from ._turbulence import advance_turbulence, turbulent_mixing, vertical_shear
 
@@ -125,6 +130,9 @@ __all__ = [
     "JackettMcDougallDensity",
     "LinearDensity",
     "Model",
+    "OpenBoundary",
+    "OpenSides",
+    "Opening",
     "Output",
     "Part",
     "PartialCells",
@@ -139,6 +147,7 @@ __all__ = [
     "TEOS10Density",
     "TKE",
     "Terms",
+    "Tide",
     "Tracers",
     "VerticalMixing",
     "Wind",
@@ -169,6 +178,7 @@ __all__ = [
     "eddy_tensor",
     "f_plane",
     "f_sphere",
+    "flather",
     "flux_divergence",
     "freezing_point",
     "gradient",
@@ -179,6 +189,7 @@ __all__ = [
     "implicit_rise",
     "in_top_cell",
     "integral",
+    "internal_wave_speed",
     "kinetic_energy",
     "laplacian",
     "load_checkpoint",
@@ -188,12 +199,15 @@ __all__ = [
     "overturning",
     "potential_temperature",
     "pressure_force",
+    "radiate",
+    "radiate_shear",
     "regrid",
     "restoring",
     "run",
     "runge_kutta",
     "save_checkpoint",
     "smagorinsky_viscosity",
+    "sponge",
     "strain",
     "stratification",
     "transport",

@@ -37,17 +37,21 @@ class Budget:
 
 
 def make_accounts(model: Model) -> dict[str, dict[str, hc.Field]]:
-    """For each quantity and cause, what a column has gained for each square metre."""
-    grid = model.domain.grid
+    """For each quantity and cause, what a column has gained for each square metre.
+
+    The model keeps those that it has. Only one that was ever open has "boundaries".
+    """
+    grid, kept = model.domain.grid, model.accounts or {}
     batch = {"passive": len(model.tracers)} if model.tracers else {}
     causes = dict.fromkeys(model.carried(), CAUSES) | {"volume": ("fresh_water",)}
-    return {
-        name: {
-            cause: grid.field(axes="xy", dtype="float64", batch=batch.get(name))
-            for cause in own
-        }
-        for name, own in causes.items()
-    }
+    accounts = {name: dict(kept.get(name, {})) for name in causes}
+    for name, own in causes.items():
+        for cause in own + ("boundaries",) * bool(model.boundaries):
+            if cause not in accounts[name]:
+                accounts[name][cause] = grid.field(
+                    axes="xy", dtype="float64", batch=batch.get(name)
+                )
+    return accounts
 
 
 @hc.stencil

@@ -25,10 +25,18 @@ if TYPE_CHECKING:
     from ._model import Model
 
 
+def _off_the_rim(part: Any, terms: Terms, coefficient: Value) -> Value:
+    """A biharmonic operator reaches past the rim, where it would find a wall."""
+    if terms.opening is None or not part.biharmonic:
+        return coefficient
+    return hc.where(terms.opening.near > 0, 0, coefficient)
+
+
 def _accelerate(
     part: Any, model: Model, terms: Terms, nu: Value, **options: Any
 ) -> None:
     options |= {"biharmonic": part.biharmonic, "no_slip": part.no_slip}
+    nu = _off_the_rim(part, terms, nu)
     du, dv = horizontal_friction(model.domain, model.u, model.v, nu, **options)
     terms.du += du
     terms.dv += dv
@@ -71,8 +79,9 @@ class HorizontalMixing(Part):
             _accelerate(self, model, terms, filled(self.viscosity), form=self.form)
 
         def fluxes(c: Value) -> tuple[Value, Value, None]:
+            kappa = _off_the_rim(self, terms, self.diffusivity)
             east, north = diffusive_flux(
-                model.domain, c, self.diffusivity, biharmonic=self.biharmonic
+                model.domain, c, kappa, biharmonic=self.biharmonic
             )
             return east, north, None
 

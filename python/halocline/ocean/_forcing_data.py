@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ._model import Model
 
 
-def _convert(model: Model, source: Any, at: str, units: str | None) -> Any:
+def convert(model: Model, source: Any, at: str, units: str | None) -> Any:
     domain = model.domain
     with together(comm_of_grid(domain.grid)):
         if source is None:
@@ -62,7 +62,7 @@ class Forcing(Part):
         changes = {}
         for name, (at, units) in members.items():
             with naming(self, name):
-                changes[name] = _convert(model, getattr(self, name), at, units)
+                changes[name] = convert(model, getattr(self, name), at, units)
         part: Any = self
         return dataclasses.replace(part, **changes)
 

@@ -16,6 +16,7 @@ from .._trace.preconditions import before_each_call
 from .._warn import warn
 from ._constants import GRAVITY
 from ._domain import Domain, Pair, Value, grid_of
+from ._flather import Opening
 from ._momentum import f_sphere
 from ._operators import column_sum, divergence, gradient
 from ._ranks import check_alike, comm_of_grid, from_each
@@ -71,6 +72,17 @@ def _too_few_substeps(
         f"at most {longest:.4g} s, and less where the surface is high; make it for the "
         "domain and the longest dt that it will take"
     )
+
+
+def _stored(opening: Opening, like: Pair) -> Opening:
+    """With its coefficients in fields, so that no substep works them out again."""
+
+    def keep(values: Pair) -> Pair:
+        x, y = map(hc.zeros_like, like)
+        x[...], y[...] = values
+        return x, y
+
+    return opening._replace(speed=keep(opening.speed), fixed=keep(opening.fixed))
 
 
 @dataclass(init=False, repr=False, eq=False)
@@ -165,6 +177,7 @@ class FreeSurface:
         dt: Value,
         *,
         fresh_water: Value = None,
+        opening: Opening | None = None,
     ) -> Pair:
         """Steps the fields `eta` and `velocity`, and fills their halos.
 
@@ -172,6 +185,7 @@ class FreeSurface:
         surface; the halo of `eta` must be filled. The result is the pair of transports
         h u and h v that moved the surface. Tracers that they advect are conserved,
         and stay uniform if they were. `fresh_water` enters at the surface, in m/s.
+        An `opening` from `flather` sets the transports through open faces.
 
         A `dt` that the substeps cannot take is refused. One that the stencil works out
         from fields is not known in time for that, and makes the results NaN.
@@ -193,21 +207,27 @@ class FreeSurface:
         slow, forcing = [], []
         for i, at in enumerate(faces):
             start = column_sum(domain, domain.mask(h[i] * velocity[i], at))
-            self._present[i][...] = start
+            self._present[i][...] = (
+                opening.transport("xy"[i], eta, start) if opening else start
+            )
             velocity[i][...] = domain.mask(predicted[i], at)
             slow.append(column_sum(domain, h[i] * velocity[i]))
             forcing.append((slow[i] - start) / dt)
 
         def sinking(transports: Pair) -> Value:
             outflow = divergence(surface, *transports)
-            return (
-                outflow if fresh_water is None else outflow - surface.mask(fresh_water)
-            )
+            if fresh_water is not None:
+                outflow = outflow - surface.mask(fresh_water)
+            return opening.inside(outflow) if opening else outflow
 
         weight = [gravity * each for each in depth]
+        opening = opening and _stored(opening, self._present)
         short = hc.where(unstable, math.nan, short)
-        self._substep(surface, eta, weight, forcing, sinking, short)
-        eta[...] -= dt * sinking(self._averaged)
+        self._substep(surface, eta, weight, forcing, sinking, short, opening)
+        if opening:
+            eta[...] += opening.rise(domain, eta, -dt * sinking(self._averaged))
+        else:
+            eta[...] -= dt * sinking(self._averaged)
         hc.fill_halo(eta)
 
         # The substeps replace the depth mean, and leave the shear as it was predicted.
@@ -234,6 +254,7 @@ class FreeSurface:
         forcing: list[Value],
         sinking: Callable[[Pair], Value],
         dt: Value,
+        opening: Opening | None,
     ) -> None:
         """Runs the forward-backward substeps, and forms their two averages."""
         eta: Value = self._eta
@@ -249,6 +270,9 @@ class FreeSurface:
                 self._averaged[i][...] += (
                     hc.take(self._transport_weights, z=m) * transport
                 )
-                transport[...] += dt * (forcing[i] - weight[i] * slope)
+                new = transport[...] + dt * (forcing[i] - weight[i] * slope)
+                transport[...] = (
+                    opening.transport("xy"[i], eta, new) if opening else new
+                )
                 self._filtered[i][...] += hc.take(self._state_weights, z=m) * transport
         hc.fill_halo(*self._filtered, *self._averaged)

@@ -13,6 +13,7 @@ from .._options import is_count
 from .._trace.graph import active
 from . import _step
 from ._blow_up import check_finite
+from ._boundaries import check_boundaries
 from ._budgets import Budget, budgets, make_accounts
 from ._checkpoint import Clock
 from ._constants import GRAVITY, HEAT_CAPACITY, REFERENCE_DENSITY
@@ -78,7 +79,7 @@ class Model:
         density: An equation of state, `density(T, S, pressure)`.
         rotation: A `Rotation`, or its `f`.
         advection: An `Advection`, or its scheme.
-        mixing, forcing: One part or several.
+        mixing, forcing, boundaries: One part or several.
         tracers: `Tracers`, or their names or count.
         freezing: The top cell's least T: a number, a function of S, or None.
         start: The date at time 0.
@@ -102,6 +103,7 @@ class Model:
     reference_density: float = REFERENCE_DENSITY
     heat_capacity: float = HEAT_CAPACITY
     start: Any = "2000-01-01 00:00:00"
+    boundaries: Any = ()
 
     u: Value = _made()
     v: Value = _made()
@@ -137,15 +139,19 @@ class Model:
         self.previous = {"u": self.domain.field("fcc"), "v": self.domain.field("cfc")}
         for name in (*SLOTS, *LISTS):
             setattr(self, name, bind(self, getattr(self, name)))
+        check_boundaries(self.boundaries, self.free_surface)
         self.accounts = make_accounts(self)
 
     def __setattr__(self, name: str, value: Any) -> None:
         """A finished model checks a new setting, and binds a new part."""
-        if self.accounts is not None and isinstance(self.T, hc.Field):
+        is_finished = self.accounts is not None and isinstance(self.T, hc.Field)
+        if is_finished:
             value = self._replacement(name, value)
             if name == "dt" and self.momentum_dt == self.dt:
                 super().__setattr__("momentum_dt", value)
         super().__setattr__(name, value)
+        if is_finished and name == "boundaries":
+            self.accounts = make_accounts(self)
 
     def _replacement(self, name: str, value: Any) -> Any:
         with together(comm := comm_of_grid(self.domain.grid)):
@@ -170,7 +176,9 @@ class Model:
         if name in ("dt", "momentum_dt"):
             check_alike(comm, **{name: value})
         if name in (*SLOTS, *LISTS):
-            return bind(self, value, kept=self.parts().values())
+            value = bind(self, value, kept=self.parts().values())
+            parts = vars(self) | {name: value}
+            check_boundaries(parts["boundaries"], parts["free_surface"])
         return value
 
     def __repr__(self) -> str:

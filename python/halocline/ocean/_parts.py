@@ -37,8 +37,8 @@ def check_tracer(tracers: Any, name: object) -> None:
 class Terms:
     """What the parts of a model add up in one step. Units are SI.
 
-    A part reads the first four members, and adds to the others with `+=`. Forcing
-    comes before mixing, so a closure sees the step's whole stress.
+    A part reads the first four members, and adds to the others with `+=`.
+    Boundaries and forcing come before mixing, so a closure sees the whole stress.
 
     Attributes:
         time: The middle of the step, in seconds and in float64.
@@ -52,6 +52,7 @@ class Terms:
             m^2/s. They are stepped implicitly.
         no_slip: Whether `viscosity` also holds the water at rest on the floor.
         fluxes: Functions that give the fluxes of any tracer, which are stepped forward.
+        opening: The `Opening` of all open sides, or None. Parts add to it with `|=`.
     """
 
     __module__ = "halocline.ocean"
@@ -71,6 +72,7 @@ class Terms:
     fluxes: list[Flux] = dataclasses.field(default_factory=list)
     gains: list[tuple[str, str, Value]] = dataclasses.field(default_factory=list)
     stores: list[tuple[Value, Value]] = dataclasses.field(default_factory=list)
+    opening: Any = None
 
     def gain(self, tracer: str, rate: Value, cause: str = "sources") -> None:
         """Adds to the content of each cell: `rate` is d(h c)/dt, with the thickness h.

@@ -38,6 +38,12 @@ class _Records(NamedTuple):
     data: Any = None
 
 
+def times_of(data: Source) -> Any:
+    """The coordinate of the data's records, if they have one."""
+    along = [c for c in data.array.coords.values() if c.dims == (data.records,)]
+    return min(along, key=lambda c: c.name != data.records, default=None)
+
+
 def _from_data(grid: hc.Grid, source: Any, variable: Any, at: str | None) -> _Records:
     data = Source(grid, source, variable, at)
     if data.records is None:
@@ -46,9 +52,7 @@ def _from_data(grid: hc.Grid, source: Any, variable: Any, at: str | None) -> _Re
             f"of records among {data.array.dims}"
         )
     data.warn_if_short()
-    along = [c for c in data.array.coords.values() if c.dims == (data.records,)]
-    times = min(along, key=lambda c: c.name != data.records, default=None)
-    return _Records(data.count, data.values, data.at, times, data.array)
+    return _Records(data.count, data.values, data.at, times_of(data), data.array)
 
 
 def _from_sequence(records: Any, variable: Any, at: str | None) -> _Records:

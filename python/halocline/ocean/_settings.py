@@ -27,7 +27,8 @@ SLOTS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "tracers": (Tracers, ("index",)),
 }
 # The members that hold several, in the order in which they add their terms.
-LISTS = ("forcing", "mixing")
+LISTS = ("boundaries", "forcing", "mixing")
+_OF_A_BOUNDARY = ("set_faces", "set_rim")
 
 
 def _check_part(name: str, part: Any, methods: Sequence[str] = ()) -> None:
@@ -46,8 +47,14 @@ def _check_part(name: str, part: Any, methods: Sequence[str] = ()) -> None:
 
 def _check_listed(name: str, part: Any) -> None:
     """Refuses a part that a list would leave without effect."""
+    if name == "boundaries":
+        return _check_part(name, part, _OF_A_BOUNDARY)
     _check_part(name, part)
     kind = type(part)
+    if all(hasattr(part, method) for method in _OF_A_BOUNDARY):
+        raise hc.ArgumentError(
+            f"in {name}, {kind.__name__} would open nothing; give it as boundaries="
+        )
     is_idle = kind.add is Part.add and kind.ready is Part.ready
     if not is_idle and not isinstance(part, Tracers):
         return

@@ -18,13 +18,20 @@ def step(model: ocean.Model) -> None:
     hc.fill_halo(model.u, model.v, model.w, eta, *model.carried().values())
     terms = gather(model)
     eta_before, h_before = eta[...], domain.thickness("cc", eta)
+    before = {name: x[...] for name, x in model.fields.items() if model.boundaries}
 
-    hu, hv = model.free_surface.advance(model, predict(model, terms), terms.fresh_water)
+    hu, hv = move_surface(model, terms)
     for field, value in terms.stores:
         field[...] = value
     # Fresh water lifts every level, and so passes down through them.
     below = 1 - domain.level("ccf") / domain.depth()
     w = ocean.vertical_velocity(domain, hu, hv) - below * terms.fresh_water
+    if terms.opening:
+        w = terms.opening.inside(w)
+        # What the rim has gained, and has not got from the other cells or from above.
+        outflow = hc.sum(ocean.divergence(domain, hu, hv), "z") - terms.fresh_water
+        entered = terms.opening.inside(0, eta - eta_before + dt * outflow)
+        model.count("volume", "boundaries", entered)
     model.w[...] = domain.mask(w, "ccf")
     hc.fill_halo(model.w)
     if given(terms.fresh_water):
@@ -45,6 +52,8 @@ def step(model: ocean.Model) -> None:
     }
     for name, c in tracers.items():
         c[...] = domain.mask(c + (thinning * c + dt * rates[name]) / h)
+    for part in model.boundaries:
+        part.set_rim(model, terms, before)
     for c in tracers.values():
         if given(terms.diffusivity):
             c[...] = ocean.diffuse_vertically(domain, c, terms.diffusivity, dt, eta)
@@ -96,6 +105,18 @@ def predict(model: ocean.Model, terms: ocean.Terms) -> tuple[Any, Any]:
             )
         predicted.append(new)
     return predicted[0], predicted[1]
+
+
+def move_surface(model: ocean.Model, terms: ocean.Terms) -> Any:
+    """Steps eta, u and v, and gives the transports that moved the surface."""
+    predicted, advance = predict(model, terms), model.free_surface.advance
+    if not model.boundaries:
+        return advance(model, predicted, terms.fresh_water)
+    u, v = hc.zeros_like(model.u), hc.zeros_like(model.v)
+    u[...], v[...] = predicted
+    for part in model.boundaries:
+        part.set_faces(model, terms, (u, v))
+    return advance(model, (u, v), terms.fresh_water, opening=terms.opening)
 
 
 def mix_and_force(model: ocean.Model, terms: ocean.Terms, name: str) -> Any:

@@ -14,6 +14,7 @@ from ._blow_up import check_finite
 from ._checkpoint import Clock
 from ._constants import GRAVITY
 from ._domain import Domain, Pair, Value
+from ._flather import Opening
 from ._free_surface import FreeSurface
 from ._members import is_quantity
 from ._operators import column_sum, divergence, gradient
@@ -42,12 +43,16 @@ def implicit_rise(
     fresh_water: Value = 0,
     tolerance: Value = 1e-6,
     limit: Value = 1000,
+    opening: Opening | None = None,
 ) -> tuple[Value, Value]:
     """Solves for the rise of the surface in a backward Euler step, in metres.
 
     `flow` is the depth integral of the velocity that the step would give if the surface
     kept its slope. `dt * gravity * gradient(rise)` is then to be taken from that
     velocity. The field `rise` holds a first guess. The result is that of `hc.solve`.
+
+    With an `opening`, `flow` has its `transport` under `eta` on the open faces, which
+    are then to get that under `eta + rise`. The rim does not rise.
     """
     surface = domain.surface
     area = surface.area()
@@ -59,6 +64,21 @@ def implicit_rise(
         for at, across, along in (("fc", "x", "y"), ("cf", "y", "x"))
     )
     on_x, on_y = surface.mask(on_x, "fc"), surface.mask(on_y, "cf")
+    if opening:
+        # An open face drains the cell inside it, and ties it to no other.
+        gain, drains = opening.inside(gain), []
+        for axis, along, at, speed in zip(
+            "xy", "yx", _FACES, opening.speed, strict=True
+        ):
+            drain = hc.where(
+                opening.is_open(axis), speed * surface.spacing(along, at), 0
+            )
+            drains.append(hc.mean(drain, axis))
+        area = area + opening.inside(2 * dt * sum(drains))
+        on_x, on_y = (
+            hc.where(hc.mean(opening.rim, axis) > 0, 0, each)
+            for axis, each in zip("xy", (on_x, on_y), strict=True)
+        )
     diagonal = area + 2 * (hc.mean(on_x, "x") + hc.mean(on_y, "y"))
 
     def operator(x: Value) -> Value:
@@ -112,7 +132,13 @@ class ImplicitSurface(Part):
     def state(self) -> dict[str, hc.Field]:
         return {"rise": self._rise}
 
-    def advance(self, model: Model, predicted: Pair, fresh_water: Value) -> Pair:
+    def advance(
+        self,
+        model: Model,
+        predicted: Pair,
+        fresh_water: Value,
+        opening: Opening | None = None,
+    ) -> Pair:
         """As `FreeSurface.advance`. If the solve fails, it leaves the loop instead."""
         domain, surface, eta = model.domain, model.domain.surface, model.eta
         push = model.momentum_dt * model.gravity
@@ -122,8 +148,12 @@ class ImplicitSurface(Part):
                 predicted, gradient(surface, eta), _FACES, strict=True
             )
         ]
-        for total, at, each in zip(self._flow, _FACES, velocity, strict=True):
-            total[...] = column_sum(domain, domain.thickness(at, eta) * each)
+        flows = []
+        for total, axis, at, each in zip(
+            self._flow, "xy", _FACES, velocity, strict=True
+        ):
+            flows.append(flow := column_sum(domain, domain.thickness(at, eta) * each))
+            total[...] = opening.transport(axis, eta, flow) if opening else flow
         hc.fill_halo(*self._flow)
         rise = hc.zeros_like(self._rise)
         rise[...] = self._rise
@@ -137,20 +167,25 @@ class ImplicitSurface(Part):
             fresh_water=fresh_water,
             tolerance=self.tolerance,
             limit=self.limit,
+            opening=opening,
         )
         hc.break_if(~(self.residual <= self.tolerance))
         self._rise[...] = rise
         hc.fill_halo(rise)
-        for field, at, each, slope in zip(
-            (model.u, model.v), _FACES, velocity, gradient(surface, rise), strict=True
-        ):
-            field[...] = domain.mask(each - push * slope, at)
+        for i, slope in enumerate(gradient(surface, rise)):
+            axis, at, slowing = "xy"[i], _FACES[i], push * slope
+            if opening:
+                excess = flows[i] - opening.transport(axis, eta + rise, 0)
+                excess = excess / surface.thickness(at, eta)
+                slowing = hc.where(opening.is_open(axis), excess, slowing)
+            (model.u, model.v)[i][...] = domain.mask(velocity[i] - slowing, at)
         hc.fill_halo(model.u, model.v)
         hu = domain.thickness("fc", eta) * model.u
         hv = domain.thickness("cf", eta) * model.v
         # The transports themselves move the surface, so the solver's error loses none.
         outflow = column_sum(domain, divergence(domain, hu, hv))
-        eta[...] += surface.mask(model.dt * (fresh_water - outflow))
+        change = surface.mask(model.dt * (fresh_water - outflow))
+        eta[...] += opening.rise(domain, eta, change) if opening else change
         hc.fill_halo(eta)
         return hu, hv
 
@@ -196,7 +231,13 @@ class SplitExplicitSurface(Part):
         )
         return bound
 
-    def advance(self, model: Model, predicted: Pair, fresh_water: Value) -> Pair:
+    def advance(
+        self,
+        model: Model,
+        predicted: Pair,
+        fresh_water: Value,
+        opening: Opening | None = None,
+    ) -> Pair:
         """As `FreeSurface.advance`."""
         substeps = copy.copy(self._substeps)
         substeps._gravity = model.momentum_dt / model.dt * model.gravity
@@ -207,5 +248,6 @@ class SplitExplicitSurface(Part):
             predicted,
             model.dt,
             fresh_water=fresh_water,
+            opening=opening,
         )
         return hu, hv

@@ -1,0 +1,247 @@
+"""`OpenBoundary`: the part that joins some sides of a model to the sea beyond."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import inspect
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import halocline as hc
+
+from .._mpi import together
+from ._domain import Pair, Value
+from ._flather import flather
+from ._forcing import restoring
+from ._forcing_data import Forcing
+from ._members import as_field, filled, naming, positive, switches
+from ._outer_sea import Need, outer_value
+from ._parts import Part, Terms, moved, series_in
+from ._radiation import (
+    INFLOW,
+    OUTFLOW,
+    internal_wave_speed,
+    radiate,
+    radiate_shear,
+    shear,
+)
+from ._ranks import comm_of_grid
+from ._sides import OpenSides, sponge
+from ._tides import bound_tide
+from ._times import DAY, duration
+
+if TYPE_CHECKING:
+    from ._model import Model
+
+# The quantities of the outer sea that are named as a model's fields are.
+_FLOW, _WATER = ("eta", "u", "v"), ("T", "S")
+# Flather's condition reads the cell inside the rim, and radiation the face beyond it.
+_CELLS_READ = 3
+
+
+@dataclasses.dataclass(kw_only=True)
+class OpenBoundary(Part):
+    """Opens sides of a model with `flather`, `radiate_shear` and `radiate`.
+
+    The outer sea's values take all that a member of a `Forcing` does.
+
+    Attributes:
+        sides: "west", "east", "south" or "north", or a list of them.
+        parent: A larger model's output, as a file's name or a Dataset. It gives those
+            of `eta`, `u`, `v`, `T` and `S` that are not given here.
+        eta, u, v: In m and m/s. By default the outer sea is at rest.
+        T, S, passive: By default, water that enters is like that on the rim. `passive`
+            is one value for all such tracers, or a dict by their names or indices.
+        tides: One `Tide` or several, which are added to `eta`, `u` and `v`.
+        ramp: The seconds over which the tides grow from nothing.
+        inflow, outflow: The times of nudging, in seconds. `math.inf` turns one off.
+        speed: Of internal waves, in m/s. By default it is `internal_wave_speed`.
+        sponge: In so many cells from the sides, the shear and the tracers that have
+            values are restored to them, at the side itself in `sponge_time` seconds.
+        fill: Whether the sides may have water where a data set has land.
+    """
+
+    __module__ = "halocline.ocean"
+
+    sides: Any = dataclasses.field(kw_only=False)
+    parent: Any = dataclasses.field(default=None, kw_only=False)
+    eta: Any = None
+    u: Any = None
+    v: Any = None
+    T: Any = None
+    S: Any = None
+    passive: Any = None
+    tides: Any = ()
+    ramp: Any = None
+    inflow: Any = INFLOW
+    outflow: Any = OUTFLOW
+    speed: Any = None
+    sponge: int = 0
+    sponge_time: Any = DAY
+    fill: Any = False
+    _open: Any = dataclasses.field(default=None, init=False, repr=False)
+    # The `ocean.sponge`, as a field.
+    _profile: Any = dataclasses.field(default=None, init=False, repr=False)
+
+    def bind(self, model: Model) -> OpenBoundary:
+        bound = copy.copy(self)
+        bound._open = OpenSides(model.domain, self.sides)
+        bound.sides, bound.parent = bound._open.names, None
+        with together(comm_of_grid(model.domain.grid)):
+            bound._check_settings()
+            profile = (
+                sponge(model.domain, self.sides, self.sponge) if self.sponge else None
+            )
+        bound._profile = as_field(model, profile, "cc")
+        need = Need(bound.sides, max(self.sponge or 0, _CELLS_READ), bool(self.fill))
+        for name in (*_FLOW, *_WATER):
+            with naming(self, name):
+                setattr(bound, name, self._convert(model, name, need))
+        with naming(self, "passive"):
+            bound.passive = self._convert_passive(model, need)
+        tides = self.tides if isinstance(self.tides, list | tuple) else [self.tides]
+        bound.tides = tuple(bound_tide(model, tide, need) for tide in tides)
+        return bound
+
+    def _check_settings(self) -> None:
+        for name in ("inflow", "outflow", "sponge_time", "ramp"):
+            value = getattr(self, name)
+            is_off = value is None if name == "ramp" else value == math.inf
+            if not is_off:
+                setattr(self, name, duration(value, f"{name} of OpenBoundary"))
+        if self.speed is not None:
+            self.speed = positive("speed of OpenBoundary", self.speed)
+        self.fill = switches(self, "fill")["fill"]
+
+    def _convert(self, model: Model, name: str, need: Need) -> Any:
+        field, source = model.fields[name], getattr(self, name)
+        form = field.at, field.attrs["units"], need
+        if source is not None:
+            return outer_value(model, source, *form)
+        if self.parent is not None:
+            return outer_value(model, self.parent, *form, variable=name)
+        return 0.0 if name in _FLOW else None
+
+    def _convert_passive(self, model: Model, need: Need) -> Any:
+        if self.passive is None:
+            return None
+        if model.tracers is None:
+            raise hc.ArgumentError("this model has no passive tracers")
+        if not isinstance(self.passive, Mapping) or hasattr(self.passive, "data_vars"):
+            return outer_value(model, self.passive, "ccc", None, need)
+        return {
+            model.tracers.index(name): outer_value(model, source, "ccc", None, need)
+            for name, source in self.passive.items()
+        }
+
+    def ready(self, time: float) -> float:
+        until = math.inf
+        for name in (*_FLOW, *_WATER, "passive"):
+            with naming(self, name):
+                for series in series_in(getattr(self, name)):
+                    until = min(until, series.prepare(time))
+        return until
+
+    def _outside(
+        self, model: Model, terms: Terms, name: str, own: Value = None
+    ) -> Value:
+        """The outer sea's value now. A passive tracer that has none gets its `own`."""
+        member = getattr(self, name)
+        if not isinstance(member, dict):
+            return Forcing.value(member, terms)
+        for index, each in member.items():
+            own = hc.where(hc.index("n") == index, Forcing.value(each, terms), own)
+        return own
+
+    def _flow(self, model: Model, terms: Terms) -> Sequence[Value]:
+        """The outer sea's eta, u and v, with the tides."""
+        flow = [self._outside(model, terms, name) for name in _FLOW]
+        share = 1
+        if self.ramp is not None:
+            share = hc.sin(math.pi / 2 * hc.minimum(terms.time / self.ramp, 1)) ** 2
+            share = share.astype(model.eta.dtype)
+        for tide in self.tides:
+            waves = tide(terms.time, model.eta.dtype)
+            flow = [x + share * wave for x, wave in zip(flow, waves, strict=True)]
+        return flow
+
+    def add(self, model: Model, terms: Terms) -> None:
+        for name in _FLOW:
+            filled(getattr(self, name))
+        eta, u, v = self._flow(model, terms)
+        # A shorter step for momentum is a long one under weaker forces.
+        gravity = model.momentum_dt / model.dt * model.gravity
+        terms.opening |= flather(
+            model.domain, self._open, model.eta, eta, (u, v), gravity=gravity
+        )
+        if self._profile is not None:
+            self._absorb(model, terms)
+
+    def _absorb(self, model: Model, terms: Terms) -> None:
+        domain, dt = model.domain, model.dt
+        rate = hc.minimum(self._profile / self.sponge_time, 1 / dt)
+        for name, c in model.carried().items():
+            if (target := self._outside(model, terms, name, c)) is not None:
+                gain = restoring(domain, c, target, rate, dt, model.eta)
+                terms.gain(name, gain, "restoring")
+        # The same share of each difference goes in a step, so waves find no edge.
+        rate = rate * (dt / model.momentum_dt)
+        u, v = (self._outside(model, terms, name) for name in "uv")
+        terms.du += moved(rate, "x") * shear(domain, u - model.u, "fc")
+        terms.dv += moved(rate, "y") * shear(domain, v - model.v, "cf")
+
+    def set_faces(self, model: Model, terms: Terms, predicted: Pair) -> None:
+        """Stores the open faces of the `predicted` fields, before the surface moves."""
+        u, v = (self._outside(model, terms, name) for name in "uv")
+        if (speed := self.speed) is None:
+            speed = internal_wave_speed(model.domain, terms.stratification)
+        speed = speed * (model.momentum_dt / model.dt) ** 0.5
+        radiate_shear(
+            model.domain,
+            self._open,
+            predicted,
+            (model.u, model.v),
+            speed,
+            model.dt,
+            (u, v),
+            inflow=self.inflow,
+            outflow=self.outflow,
+        )
+
+    def set_rim(self, model: Model, terms: Terms, before: Mapping[str, Value]) -> None:
+        """Stores the rim, once the tracers are advected. It counts what they gain."""
+        _, u, v = self._flow(model, terms)
+        outside = {"u": u, "v": v}
+        for name in model.carried():
+            outside[name] = self._outside(model, terms, name, before[name])
+        for name, value in outside.items():
+            radiate(
+                model.domain,
+                self._open,
+                model.fields[name],
+                before[name],
+                (before["u"], before["v"]),
+                model.dt,
+                value,
+                inflow=self.inflow,
+                outflow=self.outflow,
+                eta=model.eta,
+                gained=model.accounts.get(name, {}).get("boundaries"),
+            )
+
+
+def check_boundaries(boundaries: Sequence[Part], free_surface: Any) -> None:
+    """Refuses bound parts that cannot serve one model together."""
+    sides = [s for x in boundaries if isinstance(x, OpenBoundary) for s in x.sides]
+    if twice := [side for side in sides if sides.count(side) > 1]:
+        raise hc.ArgumentError(f"two of the boundaries open the {twice[0]} side")
+    if (
+        boundaries
+        and "opening" not in inspect.signature(free_surface.advance).parameters
+    ):
+        raise hc.ArgumentError(
+            f"{type(free_surface).__name__} cannot serve open boundaries, since its "
+            "method advance lacks the argument opening"
+        )
