@@ -19,7 +19,7 @@ from ._sides import OpenSides, each_side
 from ._times import DAY
 
 # The default times of nudging, in seconds.
-INFLOW, OUTFLOW = DAY, 360 * DAY
+INFLOW, OUTFLOW = 3 * DAY, 360 * DAY
 # Below this N^2, in 1/s^2, N fades linearly, so that its derivative stays finite.
 _MIXED = 1e-10
 
