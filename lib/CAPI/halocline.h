@@ -203,6 +203,12 @@ HC_API hc_status hc_decomposition_create(int64_t communicator,
                                          const int64_t low[2],
                                          const int64_t high[2],
                                          hc_decomposition **decomposition);
+/* The same in a grid of `size` cells, where some shares may have no rank. Every
+ * row and every column of shares must keep one. Only an entry with
+ * stencil.holes runs on a decomposition that has such holes. */
+HC_API hc_status hc_decomposition_create_with_holes(
+    int64_t communicator, const int64_t low[2], const int64_t high[2],
+    const int64_t size[2], hc_decomposition **decomposition);
 HC_API void hc_decomposition_release(hc_decomposition *decomposition);
 /* Takes the place of hc_call_run on a rank that cannot make the call, so that
  * the run fails with this status and message on the others. It always fails. */

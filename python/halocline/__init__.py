@@ -42,6 +42,7 @@ from ._math import (
     where,
 )
 from ._rules import Fold, Gradient, Periodic, Value
+from ._split import Split
 from ._stencil import Lowered, Stencil, fill_halo, stencil
 from ._trace.columns import delta, index, max, mean, min, scan, sum, take
 from ._trace.derivatives import stop_gradient
@@ -65,6 +66,7 @@ __all__ = [
     "NotFiniteError",
     "Periodic",
     "Stencil",
+    "Split",
     "Value",
     "abs",
     "arccos",

@@ -196,7 +196,8 @@ class Field(values.Value):
         }
         names = [(_rules.dialect_name(a), _rules.dialect_name(b)) for a, b in sides]
         split = self._partition.split if self._partition else ""
-        form = Form(self._axes, self._at, self._halo, tuple(names), split)
+        has_holes = bool(self._partition and self._partition.holes)
+        form = Form(self._axes, self._at, self._halo, tuple(names), split, has_holes)
         self._boundary, self._form, self._rule_data = rules, form, data
         self._describe()
 
@@ -306,7 +307,10 @@ class Field(values.Value):
         return np.arange(size) + (0.5 if at == "c" else 0.0)
 
     def numpy(self) -> NDArray[Any]:
-        """A copy of the interior, on the host. On many ranks, all get all of it."""
+        """A copy of the interior, on the host. On many ranks, all get all of it.
+
+        It is 0 in the holes of the grid's split.
+        """
         own = to_host(self.interior)
         if self._partition is None:
             return own

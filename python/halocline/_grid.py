@@ -26,6 +26,7 @@ from ._options import (
 )
 from ._placeholders import refuse_placeholder
 from ._rules import Fold, Gradient, Periodic, Rule, Value, is_number
+from ._split import Split
 from ._types import DType
 
 # Every row's first interior point starts a cache line.
@@ -106,7 +107,7 @@ class Grid:
             "degrees_north".
         comm: An mpi4py communicator whose ranks share the grid.
         split: For x and y, a number of ranks or a list of each rank's cells. By
-            default, what sends the least halo traffic.
+            default, what sends the least halo traffic. A `Split` can leave shares out.
     """
 
     __module__ = "halocline"
@@ -228,12 +229,12 @@ class Grid:
         return _display.grid_html(self)
 
     @property
-    def split(self) -> tuple[tuple[int, ...], ...] | None:
+    def split(self) -> Split | None:
         """For x and y, the cells of each rank's share; None on one rank."""
         if self._partition is None:
             return None
-        cuts = self._partition.cuts.values()
-        return tuple(tuple(np.diff(edges).tolist()) for edges in cuts)
+        x, y = (np.diff(edges).tolist() for edges in self._partition.cuts.values())
+        return Split(x, y, self._partition.holes)
 
     @property
     def comm(self) -> Any:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from . import _native, _trees
 from ._errors import ArgumentError, CompileError, Error
 from ._options import entries, is_count
+from ._split import Holes, Split
 
 # The edges of the shares along x and along y, from 0 to the number of cells.
 Cuts = tuple[tuple[int, ...], ...]
@@ -79,11 +80,14 @@ def messages(block: NDArray[Any]) -> Iterator[NDArray[Any]]:
 
 
 class Partition:
-    """One way of cutting a grid. Ranks count along x first."""
+    """One way of cutting a grid. Ranks count along x first, and skip the holes."""
 
-    def __init__(self, comm: Any, cuts: Cuts) -> None:
-        self.cuts = dict(zip("xy", cuts, strict=True))
+    def __init__(self, comm: Any, cuts: Cuts, holes: Holes = ()) -> None:
+        self.cuts, self.holes = dict(zip("xy", cuts, strict=True)), holes
         self.split = "".join(a for a, edges in self.cuts.items() if len(edges) > 2)
+        columns, rows = (range(len(edges) - 1) for edges in cuts)
+        skipped = set(holes)
+        self._places = [(i, j) for j in rows for i in columns if (i, j) not in skipped]
         self.place = self.place_of(comm.rank)
         with together(comm):
             _try_plugin()
@@ -92,26 +96,39 @@ class Partition:
             [self.cuts[axis][self.place[axis] + side] for axis in "xy"]
             for side in (0, 1)
         )
-        self.native = _native.Decomposition(comm.py2f(), low, high)
+        size = [edges[-1] for edges in cuts] if holes else None
+        self.native = _native.Decomposition(comm.py2f(), low, high, size)
 
     def place_of(self, rank: int) -> dict[str, int]:
-        row, column = divmod(rank, len(self.cuts["x"]) - 1)
-        return {"x": column, "y": row}
+        return dict(zip("xy", self._places[rank], strict=True))
+
+    def _part(self, axis: str, points: int, place: Mapping[str, int]) -> slice:
+        if axis not in self.split:
+            return slice(0, points)
+        edges = (*self.cuts[axis][:-1], points)
+        return slice(edges[place[axis]], edges[place[axis] + 1])
 
     def share(self, axis: str, points: int, rank: int | None = None) -> slice:
         """A rank's part of `points`. The last rank has the final face, if any."""
-        if axis not in self.split:
-            return slice(0, points)
-        part = (self.place if rank is None else self.place_of(rank))[axis]
-        edges = (*self.cuts[axis][:-1], points)
-        return slice(edges[part], edges[part + 1])
+        place = self.place if rank is None else self.place_of(rank)
+        return self._part(axis, points, place)
 
     def holders(self, axes: str) -> list[int]:
         """One rank for each share of a field; the others hold repeats."""
+        firsts: dict[tuple[int, ...], int] = {}
+        for rank, (i, j) in enumerate(self._places):
+            firsts.setdefault((i * ("x" in axes), j * ("y" in axes)), rank)
+        return list(firsts.values())
+
+    def gaps(self, axes: str, shape: Sequence[int]) -> list[tuple[slice, ...]]:
+        """The parts of a field that no rank holds."""
         return [
-            rank
-            for rank in range(self.comm.size)
-            if not any(n for axis, n in self.place_of(rank).items() if axis not in axes)
+            tuple(
+                self._part(axis, points, {"x": i, "y": j})
+                for axis, points in zip(axes, shape, strict=True)
+            )
+            for i, j in self.holes
+            if "x" in axes and "y" in axes
         ]
 
     def where(self, rank: int, axes: str, shape: Sequence[int]) -> tuple[slice, ...]:
@@ -122,7 +139,7 @@ class Partition:
     ) -> NDArray[Any]:
         """The whole array, on every rank."""
         with together(self.comm):
-            whole = np.empty(shape, own.dtype)
+            whole = np.zeros(shape, own.dtype)
         for rank in self.holders(axes):
             target = whole[self.where(rank, axes, shape)]
             block = np.array(own if rank == self.comm.rank else target, order="C")
@@ -271,18 +288,21 @@ def partition_grid(
             for axis, given in zip("xy", [*parts, 1], strict=False)
         )
         along_x, along_y = (len(edges) - 1 for edges in cuts)
-        if along_x * along_y != comm.size:
+        holes = split.holes if isinstance(split, Split) else ()
+        if along_x * along_y - len(holes) != comm.size:
+            less = f", of which {len(holes)} are left out" if holes else ""
             raise ArgumentError(
-                f"split makes {along_x} x {along_y} shares, but comm has {comm.size} "
-                "ranks"
+                f"split makes {along_x} x {along_y} shares{less}, but comm has "
+                f"{comm.size} ranks"
             )
-    if len(set(comm.allgather((*size.values(), *halo.values(), cuts)))) > 1:
+    key = cuts, holes
+    if len(set(comm.allgather((*size.values(), *halo.values(), key)))) > 1:
         raise ArgumentError("all ranks must give a grid the same size, halo and split")
     if comm.size == 1:
         return None
-    known: dict[Cuts, Partition] | None = comm.Get_attr(_cache_key())
+    known: dict[tuple[Cuts, Holes], Partition] | None = comm.Get_attr(_cache_key())
     if known is None:
         comm.Set_attr(_cache_key(), known := {})
-    if cuts not in known:
-        known[cuts] = Partition(comm, cuts)
-    return known[cuts]
+    if key not in known:
+        known[key] = Partition(comm, cuts, holes)
+    return known[key]

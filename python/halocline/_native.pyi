@@ -30,7 +30,11 @@ class View:
 
 class Decomposition:
     def __init__(
-        self, communicator: int, low: Sequence[int], high: Sequence[int], /
+        self,
+        communicator: int,
+        low: Sequence[int],
+        high: Sequence[int],
+        holes_in: Sequence[int] | None = None,
     ) -> None: ...
     def refuse(self, is_compile_error: bool, message: bytes, /) -> None: ...
 

@@ -40,11 +40,14 @@ class Form:
     rules: tuple[tuple[str, str], ...]
     # If ranks share the field: the axes along which they share its grid.
     split: str = ""
+    # Whether some shares of that grid have no rank.
+    has_holes: bool = False
 
     def with_batch(self) -> "Form":
         """The same with a batch as its first dimension."""
         halo, rules = ((0, 0), *self.halo), (("none", "none"), *self.rules)
-        return Form("n" + self.axes, "-" + self.at, halo, rules, self.split)
+        axes, at = "n" + self.axes, "-" + self.at
+        return Form(axes, at, halo, rules, self.split, self.has_holes)
 
     def covers(self, other: "Form") -> bool:
         """Whether `other` is this form, perhaps without its rules or location too."""

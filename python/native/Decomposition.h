@@ -7,6 +7,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -15,9 +16,13 @@ namespace halocline::python {
 class Decomposition {
 public:
   Decomposition(int64_t communicator, const std::array<int64_t, 2> &low,
-                const std::array<int64_t, 2> &high) {
+                const std::array<int64_t, 2> &high,
+                const std::optional<std::array<int64_t, 2>> &holesIn) {
     hc_decomposition *made = nullptr;
     check(withoutGil([&] {
+      if (holesIn)
+        return hc_decomposition_create_with_holes(
+            communicator, low.data(), high.data(), holesIn->data(), &made);
       return hc_decomposition_create(communicator, low.data(), high.data(),
                                      &made);
     }));

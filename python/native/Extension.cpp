@@ -222,7 +222,10 @@ PYBIND11_MODULE(_native, module) {
   py::class_<View>(module, "View").def(py::init(&deviceView));
   py::class_<Decomposition, std::shared_ptr<Decomposition>>(module,
                                                             "Decomposition")
-      .def(py::init<int64_t, std::array<int64_t, 2>, std::array<int64_t, 2>>())
+      .def(py::init<int64_t, std::array<int64_t, 2>, std::array<int64_t, 2>,
+                    std::optional<std::array<int64_t, 2>>>(),
+           py::arg("communicator"), py::arg("low"), py::arg("high"),
+           py::arg("holes_in") = py::none())
       .def("refuse", &Decomposition::refuse);
   py::class_<Operand>(module, "Operand")
       .def(py::init<int64_t, int32_t, py::object, py::tuple,

@@ -19,6 +19,7 @@ RUNTIME_SYMBOLS = """
     hc_call_set_threads hc_call_settle hc_cuda_device_count hc_cuda_pointer_device
     hc_cuda_stream_is_capturing hc_cuda_stream_wait hc_cuda_synchronize hc_cuda_target
     hc_decomposition_create hc_decomposition_refuse hc_decomposition_release
+    hc_decomposition_create_with_holes
     hc_embedded_call hc_entry_counts hc_entry_parameter hc_last_error hc_memory_create
     hc_memory_data hc_memory_release hc_module_device hc_module_entry_count
     hc_module_entry_name hc_module_load hc_module_load_bytes hc_module_release
@@ -43,7 +44,7 @@ PASSES_AND_PIPELINES = """
     stencil-hoist-uniforms stencil-host-fills stencil-infer-domains stencil-materialise
     stencil-outline-fills stencil-outline-kernels stencil-place-stages stencil-schedule
     stencil-set-target stencil-to-cpu stencil-to-nvvm stencil-unroll-halos
-    stencil-to-spirv
+    stencil-to-spirv stencil-mask-holes
 """
 
 # The layers whose headers each folder can include, besides its own.

@@ -6,17 +6,26 @@
 #include "Runtime/Frame.h"
 #include "Runtime/Mpi/Communicator.h"
 
+#include <optional>
+
 namespace halocline::mpi {
 
 /// A rank's place along each axis, counted from 0.
 using Place = std::array<int32_t, kNumAxes>;
 
-/// Straight cuts across x and y divide the grid into one share for each rank.
+/// Straight cuts across x and y divide the grid into shares. Each rank holds
+/// one, and a share that none holds is a hole. Every row and column of shares
+/// has a rank, so a field that lacks x or y has no holes.
 class Decomposition {
 public:
+  /// The cells of a whole grid along x and y.
+  using Size = std::array<int64_t, 2>;
+
   /// Collective. `cells` is this rank's share, with z = [0, 1). All ranks throw
-  /// unless the shares tile a grid from index 0.
-  Decomposition(int64_t communicator, const Box &cells);
+  /// unless the shares tile a grid from index 0, or else lie in the grid that
+  /// `holesIn` gives.
+  Decomposition(int64_t communicator, const Box &cells,
+                std::optional<Size> holesIn = {});
 
   int32_t parts(int axis) const {
     return static_cast<int32_t>(cuts[axis].size()) - 1;
@@ -31,12 +40,20 @@ public:
     return part + 1 == parts(axis) ? kBeyondAll : cut(axis, part + 1);
   }
   int32_t ownerOf(int axis, int64_t index) const;
+  /// kNone at a hole.
   int32_t rankAt(const Place &place) const { return ranks[slotOf(place)]; }
+  bool hasHoles() const {
+    return static_cast<int64_t>(ranks.size()) > communicator.size();
+  }
+  /// The first rank that shares the parts of `place` along the `kept` axes.
+  int32_t firstWith(const Place &place,
+                    const std::array<bool, kNumAxes> &kept) const;
 
   const Communicator communicator;
   Place here = {};
 
 private:
+  void checkParts(const std::vector<Box> &shares) const;
   size_t slotOf(const Place &place) const {
     return place[0] + static_cast<size_t>(parts(0)) * place[1];
   }

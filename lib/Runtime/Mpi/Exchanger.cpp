@@ -50,7 +50,14 @@ int64_t Exchanger::plan() {
       most / kWordBytes > INT32_MAX)
     refuseCall(frame.plan.entry, {"an exchange moves ", most,
                                   " bytes, past the limit of 16 GiB a rank"});
-  int64_t used = messageBytes;
+  zeroBytes = 0;
+  for (auto &[exchange, planned] : exchanges) {
+    zeroBytes = std::max(zeroBytes, planned.route.zeroBytes);
+    for (MessagePiece &piece : planned.route.unpacked)
+      if (piece.messageOffset == kNone)
+        piece.messageOffset = messageBytes;
+  }
+  int64_t used = messageBytes + zeroBytes;
   auto addTable = [&](const std::vector<MessagePiece> &pieces) {
     Table table{used, {{}, {0, static_cast<int64_t>(pieces.size()), 1}}};
     for (const MessagePiece &piece : pieces)
@@ -71,6 +78,8 @@ void Exchanger::place(uintptr_t address) {
   frame.exchangeMemory[ExchangeStart::kMessages] = base = address;
   host = static_cast<char *>(
       executor.reserveOnHost(accumulatorBytes + (isStaged ? messageBytes : 0)));
+  if (zeroBytes)
+    executor.clear(base + messageBytes, zeroBytes);
   char *messages =
       isStaged ? host + accumulatorBytes : reinterpret_cast<char *>(base);
   for (auto &[exchange, planned] : exchanges) {
@@ -136,9 +145,9 @@ void Exchanger::combine(const Combine &combine) {
   auto *words = reinterpret_cast<uint64_t *>(host);
   executor.read(words, accumulator, count * kWordBytes);
   executor.wait();
-  for (int axis = 0; axis < kNumAxes; ++axis)
-    if (!combine.over[axis] && decomposition->here[axis] > 0)
-      std::fill_n(words, count, 0);
+  if (decomposition->firstWith(decomposition->here, combine.over) !=
+      communicator.rank())
+    std::fill_n(words, count, 0);
   communicator.combine(words, count, combine.isSum);
   executor.write(accumulator, words, count * kWordBytes);
 }

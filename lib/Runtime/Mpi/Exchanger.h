@@ -54,6 +54,8 @@ private:
   std::map<const ExchangeStart *, Planned> exchanges;
   Planned *underWay = nullptr;
   int64_t messageBytes = 0;
+  /// The zeros after the messages, which stand for the cells of holes.
+  int64_t zeroBytes = 0;
   /// The buffers that are combined, and the size of the largest.
   std::vector<BufferId> accumulators;
   int64_t accumulatorBytes = 0;

@@ -2,6 +2,8 @@
 // and a periodic or folded halo is a copy too: so each takes its value from the
 // owner of its source, however many ranks away that is.
 //
+// A cell is 0 if it belongs to a hole, or if its source does.
+//
 // A transposed exchange takes the same way back, for one pass of a fill.
 
 #include "Runtime/Mpi/Route.h"
@@ -27,6 +29,8 @@ struct Strip {
   /// Of the source: 1 or -1.
   int64_t step = 1;
   int32_t owner = 0;
+  /// The owner of the first target, and of them all if there are holes.
+  int32_t home = 0;
   /// Along y: the halo of a fold, and its pivot row.
   bool isFolded = false;
   bool isPivot = false;
@@ -70,6 +74,15 @@ public:
 
   /// The parts along `axis` that may take cells from this rank.
   std::vector<int32_t> findTakers(int axis) const;
+
+  /// The rank that holds the field's cells at `place`, or kNone. If the field
+  /// lacks x or y, a rank in line with a hole stands in for it.
+  int32_t holderOf(const Place &place) const;
+  /// The rank that gives a box its values, or kNone if they are 0.
+  int32_t giverOf(const Strips &strips) const;
+  /// The ranks at the source of a box whose own taker is a hole, for which this
+  /// rank stands in.
+  std::vector<int32_t> findOrphans(const Strips &strips) const;
 
   /// Calls `visit(strips, isNegated)` for each box that `place` takes of each
   /// member, in an order that every rank agrees on.
@@ -211,6 +224,9 @@ Strip FieldRouter::findStrip(int axis, int64_t index, int64_t end,
     strip.step = -1;
   }
 
+  strip.home = decomposition.ownerOf(axis, index);
+  if (decomposition.hasHoles())
+    limit(decomposition.ownedHigh(axis, strip.home) - index);
   strip.owner = decomposition.ownerOf(axis, strip.source);
   limit(strip.step > 0
             ? decomposition.ownedHigh(axis, strip.owner) - strip.source
@@ -225,7 +241,7 @@ std::vector<Strip> FieldRouter::findStrips(int axis, int32_t part,
   if (reversed && !lines[kY].folds())
     return {};
   if (!line.exists)
-    return {{0, 0, 1, 1, part}};
+    return {{0, 0, 1, 1, part, part}};
   int64_t index =
       std::max(line.low, decomposition.ownedLow(axis, part) - line.marginLow);
   int64_t end = std::min(line.high,
@@ -249,9 +265,40 @@ std::vector<int32_t> FieldRouter::findTakers(int axis) const {
   };
   std::vector<int32_t> takers;
   for (int32_t part = 0; part < decomposition.parts(axis); ++part)
-    if (takes(part, false) || (axis == kX && takes(part, true)))
+    if (takes(part, false) || (axis == kX && takes(part, true)) ||
+        (!lines[axis].exists && decomposition.hasHoles()))
       takers.push_back(part);
   return takers;
+}
+
+int32_t FieldRouter::holderOf(const Place &place) const {
+  int32_t rank = decomposition.rankAt(place);
+  return rank != kNone ? rank
+                       : decomposition.firstWith(
+                             place, {lines[kX].exists, lines[kY].exists});
+}
+
+int32_t FieldRouter::giverOf(const Strips &strips) const {
+  if (holderOf({strips[kX].home, strips[kY].home, 0}) == kNone)
+    return kNone;
+  return holderOf({strips[kX].owner, strips[kY].owner, 0});
+}
+
+std::vector<int32_t> FieldRouter::findOrphans(const Strips &strips) const {
+  std::vector<int32_t> orphans;
+  int lacking = lines[kX].exists ? kY : kX;
+  if (lines[lacking].exists || !decomposition.hasHoles())
+    return orphans;
+  Place taker = decomposition.here;
+  Place source = {strips[kX].owner, strips[kY].owner, 0};
+  for (int32_t part = 0; part < decomposition.parts(lacking); ++part) {
+    taker[lacking] = source[lacking] = part;
+    if (decomposition.rankAt(taker) == kNone &&
+        decomposition.rankAt(source) != kNone &&
+        holderOf(taker) == decomposition.communicator.rank())
+      orphans.push_back(decomposition.rankAt(source));
+  }
+  return orphans;
 }
 
 namespace {
@@ -283,67 +330,142 @@ struct Parcel {
       rounds[round].emplace_back(piece).messageOffset += offset;
   }
 };
-} // namespace
 
-Route mpi::findRoute(const ExchangeStart &exchange, const Frame &frame,
-                     const Decomposition &decomposition) {
-  int32_t self = decomposition.communicator.rank();
-  auto ownerOf = [&](const Strips &strips) {
-    return decomposition.rankAt({strips[kX].owner, strips[kY].owner, 0});
-  };
-  std::map<int32_t, Parcel> sent, received;
-  Transposed pass = exchange.transposed;
-  bool isTransposed = pass != Transposed::None;
-  auto &targets = isTransposed ? sent : received;
-  auto &sources = isTransposed ? received : sent;
-  for (int32_t field = 0; field < exchange.filled + exchange.copied; ++field) {
-    int32_t operand = ExchangeStart::kFirstField + field;
-    BufferId id = exchange.pack.operands[operand].index;
-    const Buffer &buffer = frame.buffers[id];
-    FieldRouter router(id, field < exchange.filled, frame, decomposition);
-    if (isTransposed)
-      router.keepOnly(pass);
-    router.forEachBox(decomposition.here, [&](auto strips, bool isFolded) {
-      targets[ownerOf(strips)].add(operand, buffer, strips, false, isFolded,
-                                   {});
-    });
+/// Gathers the pieces of all the fields of an exchange, and lays them out.
+class Planner {
+public:
+  explicit Planner(const Decomposition &decomposition)
+      : decomposition(decomposition), self(decomposition.communicator.rank()) {}
+
+  void add(const FieldRouter &router, int64_t operand, const Buffer &buffer);
+  void addTransposed(const FieldRouter &router, int64_t operand,
+                     const Buffer &buffer, Transposed pass);
+  Route finish();
+
+private:
+  template <typename Visit>
+  static void forEachTaker(const FieldRouter &router, Visit visit) {
     std::vector<int32_t> columns = router.findTakers(kX);
-    for (int32_t row : router.findTakers(kY)) {
-      for (int32_t column : columns) {
-        Place taker = {column, row, 0};
-        router.forEachBox(taker, [&](auto strips, bool isFolded) {
-          if (ownerOf(strips) == self)
-            sources[decomposition.rankAt(taker)].add(
-                operand, buffer, strips, true, isFolded,
-                isTransposed ? router.roundOf(strips, pass) : Round());
-        });
-      }
-    }
+    for (int32_t row : router.findTakers(kY))
+      for (int32_t column : columns)
+        visit(Place{column, row, 0});
   }
 
+  const Decomposition &decomposition;
+  const int32_t self;
+  /// By rank. What is sent to kNone is packed and dropped.
+  std::map<int32_t, Parcel> sent, received;
+  /// The boxes that come from holes.
+  std::vector<Parcel> zeros;
+  /// Transposed packing empties its cells, so what a stand-in owes to further
+  /// ranks is packed once and sent again, a piece at a time. Each of `repeats`
+  /// lies in the parcel of the rank beside it.
+  std::vector<std::pair<int32_t, Message>> repeats;
+  std::vector<std::pair<int32_t, Parcel>> repeated;
+};
+} // namespace
+
+void Planner::add(const FieldRouter &router, int64_t operand,
+                  const Buffer &buffer) {
+  router.forEachBox(decomposition.here, [&](auto strips, bool isFolded) {
+    int32_t giver = router.giverOf(strips);
+    (giver == kNone ? zeros.emplace_back() : received[giver])
+        .add(operand, buffer, strips, false, isFolded, {});
+  });
+  forEachTaker(router, [&](const Place &taker) {
+    int32_t rank = decomposition.rankAt(taker);
+    if (rank == kNone)
+      return;
+    router.forEachBox(taker, [&](auto strips, bool isFolded) {
+      if (router.giverOf(strips) == self)
+        sent[rank].add(operand, buffer, strips, true, isFolded, {});
+    });
+  });
+}
+
+void Planner::addTransposed(const FieldRouter &router, int64_t operand,
+                            const Buffer &buffer, Transposed pass) {
+  auto rankAtSource = [&](const Strips &strips) {
+    return decomposition.rankAt({strips[kX].owner, strips[kY].owner, 0});
+  };
+  router.forEachBox(decomposition.here, [&](auto strips, bool isFolded) {
+    int32_t rank = rankAtSource(strips);
+    Parcel &parcel = sent[rank];
+    int64_t start = parcel.bytes;
+    parcel.add(operand, buffer, strips, false, isFolded, {});
+    for (int32_t orphan : router.findOrphans(strips))
+      repeats.push_back({rank, {orphan, start, parcel.bytes - start}});
+  });
+  forEachTaker(router, [&](const Place &taker) {
+    int32_t rank = router.holderOf(taker);
+    if (rank == kNone)
+      return;
+    bool isStandIn = rank != decomposition.rankAt(taker);
+    router.forEachBox(taker, [&](auto strips, bool isFolded) {
+      if (rankAtSource(strips) == self)
+        (isStandIn ? repeated.emplace_back(rank, Parcel()).second
+                   : received[rank])
+            .add(operand, buffer, strips, true, isFolded,
+                 router.roundOf(strips, pass));
+    });
+  });
+}
+
+Route Planner::finish() {
   Route route;
   Rounds packed, unpacked;
   // What stays on this rank comes first, so that both tables place it at 0.
   sent[self].placeAt(0, packed);
   received[self].placeAt(0, unpacked);
   route.bytes = sent[self].bytes;
-  auto append = [&](const std::map<int32_t, Parcel> &parcels, Rounds &table,
-                    std::vector<Message> &messages) {
-    for (const auto &[rank, parcel] : parcels) {
-      if (rank == self)
-        continue;
-      parcel.placeAt(route.bytes, table);
-      messages.push_back({rank, route.bytes, parcel.bytes});
-      route.bytes += parcel.bytes;
-    }
+  auto place = [&](int32_t rank, const Parcel &parcel, Rounds &table) {
+    parcel.placeAt(route.bytes, table);
+    route.bytes += parcel.bytes;
+    return Message{rank, route.bytes - parcel.bytes, parcel.bytes};
   };
-  append(sent, packed, route.outgoing);
+
+  std::map<int32_t, int64_t> starts;
+  for (const auto &[rank, parcel] : sent)
+    if (rank != self && rank != kNone)
+      starts[rank] =
+          route.outgoing.emplace_back(place(rank, parcel, packed)).offset;
+  starts[kNone] = place(kNone, sent[kNone], packed).offset;
+  for (const auto &[rank, message] : repeats)
+    route.outgoing.emplace_back(message).offset += starts[rank];
   route.packedBytes = route.bytes;
-  append(received, unpacked, route.incoming);
+
+  for (const auto &[rank, parcel] : received)
+    if (rank != self)
+      route.incoming.push_back(place(rank, parcel, unpacked));
+  for (const auto &[rank, parcel] : repeated)
+    route.incoming.push_back(place(rank, parcel, unpacked));
+  for (const Parcel &parcel : zeros) {
+    parcel.placeAt(kNone, unpacked);
+    route.zeroBytes = std::max(route.zeroBytes, parcel.bytes);
+  }
+
   route.packed = std::move(packed[Round()]);
   for (const auto &[round, pieces] : unpacked) {
     route.unpacked.insert(route.unpacked.end(), pieces.begin(), pieces.end());
     route.roundEnds.push_back(static_cast<int64_t>(route.unpacked.size()));
   }
   return route;
+}
+
+Route mpi::findRoute(const ExchangeStart &exchange, const Frame &frame,
+                     const Decomposition &decomposition) {
+  Planner planner(decomposition);
+  for (int32_t field = 0; field < exchange.filled + exchange.copied; ++field) {
+    int32_t operand = ExchangeStart::kFirstField + field;
+    BufferId id = exchange.pack.operands[operand].index;
+    FieldRouter router(id, field < exchange.filled, frame, decomposition);
+    if (exchange.transposed == Transposed::None) {
+      planner.add(router, operand, frame.buffers[id]);
+    } else {
+      router.keepOnly(exchange.transposed);
+      planner.addTransposed(router, operand, frame.buffers[id],
+                            exchange.transposed);
+    }
+  }
+  return planner.finish();
 }

@@ -27,6 +27,9 @@ struct Route {
   std::vector<Message> incoming;
   int64_t packedBytes = 0;
   int64_t bytes = 0;
+  /// The pieces of `unpacked` whose `messageOffset` is kNone come from a hole.
+  /// They are to read zeros, of which the largest needs this many bytes.
+  int64_t zeroBytes = 0;
 };
 
 /// `frame` has the global extents, and describes this rank's buffers.

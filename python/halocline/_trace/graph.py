@@ -121,6 +121,10 @@ class Trace:
         self._serial = 0
         self._epoch = 0
 
+    @property
+    def has_holes(self) -> bool:
+        return any(p.form.has_holes for p in self.parameters if p.form)
+
     def error(self, message: str) -> CompileError:
         return CompileError(f"{self.locator.here()}: {message}")
 

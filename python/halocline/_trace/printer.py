@@ -106,6 +106,8 @@ class _Printer:
             header += f" -> ({types})"
         options = {"math": "" if math == "strict" else math, "split": self._split}
         listed = [f'stencil.{k} = "{v}"' for k, v in options.items() if v]
+        if self._trace.has_holes:
+            listed.append("stencil.holes")
         if (debug := self._trace.debug) is not None:
             listed.append("stencil.debug" if debug else "stencil.debug = false")
         if listed := listed + self._trace.attributes:

@@ -98,7 +98,8 @@ class Value:
         if node.kind is Kind.NUMBER:
             return value
         check_pointwise(node, "shifted")
-        if node.op == "shift":
+        # A value is 0 in a hole, so there two shifts are not one.
+        if node.op == "shift" and not current().has_holes:
             offsets = tuple(map(operator.add, offsets, node.detail))
             node = node.operands[0]
         shifted = current().add(Kind.POINT, "shift", (node,), node.dtype, offsets)

@@ -19,6 +19,7 @@ from support.ranks import (
     assert_shares,
     compile_once,
     once,
+    partition_of,
     uneven_partition,
 )
 
@@ -29,7 +30,10 @@ NAMED_LIMITS = "split between ranks|interior points on one rank"
 def share_out(case, run, parts):
     """The partition, the shares by name, and the arguments."""
     rng = np.random.default_rng(run.seed)
-    partition = uneven_partition(WORLD, parts, run.sizes[:2], rng)
+    if run.holes:
+        partition = partition_of(WORLD, hc.Split(*run.holes), run.sizes[:2])
+    else:
+        partition = uneven_partition(WORLD, parts, run.sizes[:2], rng)
     storages, shares, fields = case.storages(run), {}, {}
     for spec in case.fields:
         name = spec.same_as or spec.name

@@ -102,6 +102,7 @@ class Run:
     count: int
     seed: int
     values: str = "any"
+    holes: tuple | None = None  # a property.holes.Holes
 
 
 @dataclass(frozen=True)

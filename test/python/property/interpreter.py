@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from property import solver
+from property import holes, solver
 from property.values import (
     AXES,
     BATCH,
@@ -114,12 +114,18 @@ class Field(Operand):
             size = self.ends[axis], at == "f", wall
             self.extents[axis] = Extent(at, frozenset([size]))
 
+    def clear_holes(self):
+        if self.array is not None and (missing := self.interpreter.run.holes):
+            spec = self.spec
+            self.array[missing.cells(self.array.shape, spec.halo, spec.axes)] = 0
+
     def _check_range(self, axis, low, high):
         below, above = self.halo[axis]
         if low < -below or high > self.ends[axis] + above:
             raise Invalid(f"{self.spec.name} ends before this access does")
 
     def now(self):
+        self.clear_holes()
         stale = self.stale
         array = None if self.array is None else self.array.copy()
 
@@ -183,6 +189,7 @@ class Field(Operand):
                 )
             else:
                 self.array[...] = numbers.flat[0]
+            self.clear_holes()
 
 
 class Interpreter:
@@ -206,6 +213,7 @@ class Interpreter:
     def execute(self):
         """Runs the program, and gives the number that it returns, or None."""
         numbers = self.run.s, self.run.m, self.run.count
+        holes.present.set(self.run.holes)
         with np.errstate(all="ignore"):
             result = self.case.function(self)(*self.fields.values(), *numbers)
             if result is None:
@@ -282,8 +290,9 @@ class Interpreter:
                     for axis, pair in spec.rules.items()
                 }
                 array = field.array.copy() if self.has_left() else field.array
+                fill = (self.run.holes or halo_reference).fill
                 try:
-                    halo_reference.fill(array, spec.halo, spec.axes, spec.at, rules)
+                    fill(array, spec.halo, spec.axes, spec.at, rules)
                 except halo_reference.TooFewPoints as error:
                     raise Invalid(f"too few points along {error}") from None
 
@@ -431,10 +440,15 @@ class Interpreter:
         def compute(axis, outer):
             points = points_of(box)
             numbers = value.compute(points, value.ends(outer))
-            flat = np.broadcast_to(numbers, shape_of(points)).ravel("F")
+            held = holes.outside_holes(True, value.extents, points)
+            flat, held = (
+                np.broadcast_to(each, shape_of(points)).ravel("F")
+                for each in (numbers, held)
+            )
             if not flat.size:
                 return np.int64(0)
-            return np.unravel_index(find(flat), shape_of(points), "F")[axis]
+            first = np.flatnonzero(held)[find(flat[held])]
+            return np.unravel_index(first, shape_of(points), "F")[axis]
 
         return Indices(
             Value(np.int64, {}, lambda _, ends, a=axis: compute(a, ends), check)
@@ -465,6 +479,8 @@ class Interpreter:
             for axis, span in spans.items():
                 points = replaced(points, axis, indices(axis, 0, span))
             numbers = cast(value.compute(points, value.ends(outer)), dtype)
+            neutral = identity(combine, dtype)
+            numbers = holes.outside_holes(numbers, value.extents, points, neutral)
             numbers = np.broadcast_to(numbers, shape_of(points))
             if adds and not name:
                 return exact_sum(numbers)

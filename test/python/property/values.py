@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from property.holes import outside_holes
+
 AXES = "xyzn"
 BATCH = AXES.index("n")
 FAR = 1 << 40
@@ -238,12 +240,14 @@ class Operand:
             moved = {axis for axis, offset in enumerate(offsets) if offset}
             return Demand(box, demand.ends, demand.moved | moved)
 
+        def compute(points, ends):
+            points = tuple(map(operator.add, points, offsets))
+            return outside_holes(value.compute(points, ends), value.extents, points)
+
         result = Value(
             value.dtype,
             {axis: Extent("-", each.sizes) for axis, each in value.extents.items()},
-            lambda points, ends: value.compute(
-                tuple(map(operator.add, points, offsets)), ends
-            ),
+            compute,
             lambda demand: value.check(move(demand)),
             value.weak,
         )
