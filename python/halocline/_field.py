@@ -102,6 +102,8 @@ class Field(values.Value):
         self._attrs: dict[str, Any] = {}
         # The depth of each column, if the field belongs to an ocean.Domain.
         self._floor: NDArray[np.float64] | None = None
+        # Where its points lie, if that domain is curvilinear.
+        self._mesh: Any = None
         self.boundary = boundary
 
     @property
@@ -137,7 +139,7 @@ class Field(values.Value):
         """A view of one member of a batch that comes last, with the same rules."""
         axes, at, halo = self._axes[:-1], self._at[:-1], self._halo[:-1]
         field = Field(self._memory[..., index], halo, axes=axes, at=at)
-        field._grid, field._floor = self._grid, self._floor
+        field._grid, field._floor, field._mesh = self._grid, self._floor, self._mesh
         field._partition, field._global_shape = self._partition, self._global_shape[:-1]
         field.boundary = self._boundary
         return field
@@ -363,7 +365,7 @@ class Field(values.Value):
         return (
             _restore,
             (self._grid, to_host(self._memory), self._halo, options),
-            {"_attrs": self._attrs, "_floor": self._floor},
+            {"_attrs": self._attrs, "_floor": self._floor, "_mesh": self._mesh},
         )
 
     def _read(self) -> NoReturn:

@@ -266,7 +266,8 @@ def _is_numbering(coordinate: Any) -> bool:
     """Whether it counts points from 0 or 1, as model output numbers its levels."""
     values = np.sort(coordinate.values, axis=None)
     return bool(
-        not {"units", "positive"} & set(coordinate.attrs)
+        "positive" not in coordinate.attrs
+        and coordinate.attrs.get("units", "1") == "1"
         and not (_is_depth(coordinate) or _is_geographic(coordinate))
         and (coordinate.dtype.kind in "iu" or "lev" in str(coordinate.name).lower())
         and values.size

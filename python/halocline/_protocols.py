@@ -28,8 +28,14 @@ class GridLike(Protocol):
     def coordinates(self, axis: str, at: str = ...) -> NDArray[np.float64]: ...
 
 
+class MeshLike(Protocol):
+    def positions(self, at: str) -> tuple[NDArray[np.float64], ...]: ...
+    def widths(self, at: str) -> NDArray[np.float64]: ...
+
+
 class FieldLike(Protocol):
     _partition: Any
+    _mesh: Any
 
     @property
     def axes(self) -> str: ...

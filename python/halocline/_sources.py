@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _classic, _missing, _units, _xarray
+from . import _classic, _curved, _missing, _units, _xarray
 from ._errors import ArgumentError
 from ._interop import as_array
 from ._memory import Array, DeviceArray, to_host
@@ -31,6 +31,8 @@ def _needs(function: Any, count: int) -> bool:
 def _evaluate(field: FieldLike, function: Any) -> Any:
     points = (field._coordinates(i)[part] for i, part in enumerate(field.share))
     arrays = list(np.meshgrid(*points, indexing="ij", sparse=True))
+    for axis, positions in _curved.own_positions(field).items():
+        arrays[field.axes.index(axis)] = positions
     if BATCH in field.axes and not _needs(
         function.pyfunc if isinstance(function, np.vectorize) else function, len(arrays)
     ):

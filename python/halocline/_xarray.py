@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _classic, _missing, _placing, _units
+from . import _classic, _curved, _missing, _placing, _units
 from ._errors import ArgumentError
 from ._optional import require
 from ._options import BATCH
@@ -29,6 +29,10 @@ def coordinates(
             attrs = {"long_name": "member of the batch"}
             result[axis] = field._coordinates(dimension), attrs
             continue
+        name = _curved.dimension(axis, at)
+        if field._mesh is not None and axis != "z":
+            result[name] = _curved.numbering(axis, at, field.shape[dimension])
+            continue
         attrs = {"axis": axis.upper()}
         attrs["long_name"] = f"{axis} of the cell {'faces' if at == 'f' else 'centres'}"
         if field.grid is not None:
@@ -37,7 +41,6 @@ def coordinates(
             attrs["positive"] = "up"
         if attrs.get("units") in ("degrees_east", "degrees_north"):
             attrs["standard_name"] = "longitude" if axis == "x" else "latitude"
-        name = f"{axis}_face" if at == "f" else axis
         result[name] = field._coordinates(dimension), attrs
     return result
 
@@ -62,7 +65,7 @@ def to_data_array(field: FieldLike, name: str | None) -> Any:
         name=name,
         attrs=attributes(field),
     )
-    return array.transpose(*in_file_order(points))
+    return array.transpose(*in_file_order(points)).assign_coords(_curved.labels(field))
 
 
 def aligned(field: FieldLike, array: Any) -> NDArray[Any]:
@@ -73,7 +76,13 @@ def aligned(field: FieldLike, array: Any) -> NDArray[Any]:
             f"a field is set from one variable of a Dataset: {list(array.data_vars)}"
         )
     check_units(array, field.attrs.get("units"))
-    return decoded(array, lambda array: _placing.placed(field, array))
+
+    def placed(array: Any) -> NDArray[Any]:
+        if field._mesh is not None:
+            array = _curved.by_index(field._mesh, _curved.place_of(field), array)
+        return _placing.placed(field, array)
+
+    return decoded(array, placed)
 
 
 def _sources(array: Any) -> set[str]:
@@ -118,10 +127,12 @@ def describe_gaps(field: FieldLike, missing: NDArray[np.bool]) -> str:
     first = np.array(np.unravel_index(missing.argmax(), missing.shape), int)
     if missing.shape != field.shape:
         first += [part.start for part in field.share]
-    place = ", ".join(
-        f"{axis} = {field._coordinates(dimension)[index]:g}"
-        for dimension, (axis, index) in enumerate(zip(field.axes, first, strict=True))
-    )
+    indices = dict(zip(field.axes, first, strict=True))
+    places = {
+        axis: f"{axis} = {field._coordinates(dimension)[index]:g}"
+        for dimension, (axis, index) in enumerate(indices.items())
+    }
+    place = ", ".join((places | _curved.describe_point(field, indices)).values())
     return f"{missing.sum()} values are missing, the first at {place or 'the point'}"
 
 

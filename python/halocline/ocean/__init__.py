@@ -48,6 +48,7 @@ from ._forcing import (
 )
 from ._forcing_data import Forcing
 from ._free_surface import FreeSurface
+from ._grid_files import read_mom6, read_nemo
 from ._lateral import (
     diffusive_flux,
     horizontal_diffusion,
@@ -95,6 +96,7 @@ from ._sections import Section
 from ._series import Series
 from ._sides import OpenSides, sponge
 from ._stepping import adams_bashforth, cfl, runge_kutta
+from ._supergrid import GridFile
 from ._surfaces import (
     ConvergenceError,
     ImplicitSurface,
@@ -103,7 +105,9 @@ from ._surfaces import (
 )
 from ._tides import Tide
 from ._tracers import Tracers
+from ._tripolar import tripolar
 from ._turbulence import advance_turbulence, turbulent_mixing, vertical_shear
+from ._vectors import along_grid, east_and_north
 
 __all__ = [
     "Advection",
@@ -123,6 +127,7 @@ __all__ = [
     "FreeSurface",
     "FreshWater",
     "GRAVITY",
+    "GridFile",
     "HEAT_CAPACITY",
     "Heat",
     "HorizontalMixing",
@@ -156,6 +161,7 @@ __all__ = [
     "adams_bashforth",
     "advance_turbulence",
     "advective_flux",
+    "along_grid",
     "as_field",
     "barotropic_streamfunction",
     "bathymetry",
@@ -174,6 +180,7 @@ __all__ = [
     "diffuse_vertically",
     "diffusive_flux",
     "divergence",
+    "east_and_north",
     "eddy_flux",
     "eddy_tensor",
     "f_plane",
@@ -201,6 +208,8 @@ __all__ = [
     "pressure_force",
     "radiate",
     "radiate_shear",
+    "read_mom6",
+    "read_nemo",
     "regrid",
     "restoring",
     "run",
@@ -211,6 +220,7 @@ __all__ = [
     "strain",
     "stratification",
     "transport",
+    "tripolar",
     "turbulent_mixing",
     "vector_biharmonic",
     "vector_laplacian",

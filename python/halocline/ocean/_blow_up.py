@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 import halocline as hc
 
+from .. import _curved
 from ._checkpoint import Clock
 from ._progress import duration
 from ._ranks import comm_of
@@ -38,12 +39,13 @@ def _place(fault: Fault, field: hc.Field) -> str:
     if field.grid is None:
         return text
     units = dict(zip(field.grid.axes, field.grid.units, strict=True))
-    places = [
-        f"{axis} = {field._coordinates(field.axes.index(axis))[index]:g} {units[axis]}"
-        for axis, index in fault.indices.items()
-        if axis in units
-    ]
-    return text + f", where {', '.join(places)}" * bool(places)
+    places = {
+        a: f"{a} = {field._coordinates(field.axes.index(a))[index]:g} {units[a]}"
+        for a, index in fault.indices.items()
+        if a in units
+    }
+    places |= _curved.describe_point(field, fault.indices)
+    return text + f", where {', '.join(places.values())}" * bool(places)
 
 
 def _causes(faults: list[Fault]) -> str:

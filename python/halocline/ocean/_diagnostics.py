@@ -10,26 +10,25 @@ import numpy as np
 
 import halocline as hc
 
+from .. import _curved
 from .._rules import is_number
 from ._columns import face_above
 from ._constants import HEAT_CAPACITY, REFERENCE_DENSITY
-from ._domain import Domain, Value, on_faces
+from ._domain import Domain, Value, is_outside, on_faces
 from ._inspection import is_field
 from ._operators import column_sum
 from ._seawater import EquationOfState
 from ._sections import Section
+from ._walls import check_fold
 
 _MOST_ROWS = 2**31
 
 
 def _is_outside(domain: Domain, user: str, needs_z: bool = False) -> bool:
-    if not isinstance(domain, Domain):
-        raise hc.ArgumentError(
-            f"{user} takes an ocean.Domain first, not a {type(domain).__name__}"
-        )
+    outside = is_outside(domain, user)
     if needs_z and "z" not in domain.axes:
         raise hc.ArgumentError(f"{user} needs a domain with a z axis")
-    return isinstance(domain._grid, hc.Grid)
+    return outside
 
 
 def _fill(*values: Value) -> None:
@@ -44,6 +43,18 @@ def _store(out: Value, function: Callable[..., Value], *arguments: Any) -> None:
 def _labelled(out: hc.Field, name: str, units: str) -> Any:
     out.attrs.update(long_name=name.replace("_", " "), units=units)
     return out.to_xarray(name)
+
+
+def _by_rows(domain: Domain, array: Any) -> Any:
+    """On a curvilinear domain, numbers the rows and gives each its mean latitude."""
+    if domain._mesh is None:
+        return array
+    rows = domain._mesh.positions("cf")[1].mean(axis=0)
+    attrs = {"long_name": "mean latitude of the row", "units": "degrees_north"}
+    return array.assign_coords(
+        y_face=("y_face", *_curved.numbering("y", "f", len(rows))),
+        latitude=("y_face", rows, attrs),
+    )
 
 
 def _flow(domain: Domain, velocity: Value, axis: str, eta: Value) -> Value:
@@ -138,6 +149,7 @@ def _northward(domain: Domain, v: Value, eta: Value, basin: Value) -> Value:
     flow = _flow(domain, v, "y", eta)
     if basin is None:
         return flow
+    check_fold(domain, basin)
     return hc.where((basin[0, 0] != 0) | (basin[0, -1] != 0), flow, 0)
 
 
@@ -161,7 +173,7 @@ def overturning(
         return _overturning(domain, v, eta, basin)
     out = domain.grid.field("ff", "yz")
     _store(out, _overturning, domain, v, eta, _basin_field(domain, basin))
-    return _labelled(out, "overturning_streamfunction", "m3 s-1")
+    return _by_rows(domain, _labelled(out, "overturning_streamfunction", "m3 s-1"))
 
 
 def _heat_transport(
@@ -194,7 +206,7 @@ def heat_transport(
         return _heat_transport(domain, v, T, eta, basin, factor)
     out, basin = domain.grid.field("f", "y"), _basin_field(domain, basin)
     _store(out, _heat_transport, domain, v, T, eta, basin, factor)
-    return _labelled(out, "northward_heat_transport", "W")
+    return _by_rows(domain, _labelled(out, "northward_heat_transport", "W"))
 
 
 def _mixed_layer_depth(
@@ -246,7 +258,7 @@ def mixed_layer_depth(
             "temperature", for a change either way, which needs no `density` or `S`.
         threshold: By default, 0.03 kg/m^3 or 0.2 degrees.
     """
-    is_outside = _is_outside(domain, "mixed_layer_depth", needs_z=True)
+    outside = _is_outside(domain, "mixed_layer_depth", needs_z=True)
     thresholds = {"density": 0.03, "temperature": 0.2}
     if criterion not in thresholds:
         raise hc.ArgumentError(
@@ -263,7 +275,7 @@ def mixed_layer_depth(
     if is_number(reference) and not reference >= 0:
         raise hc.ArgumentError(f"reference is a depth from 0 down, not {reference!r}")
     arguments = domain, density, T, S, criterion, threshold, reference
-    if not is_outside:
+    if not outside:
         return _mixed_layer_depth(*arguments)
     _store(out := domain.field("cc"), _mixed_layer_depth, *arguments)
     result = _labelled(out, "mixed_layer_depth", "m")

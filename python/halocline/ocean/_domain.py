@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import copy
-import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,38 +15,36 @@ import halocline as hc
 
 from .. import _xarray
 from .._mpi import together
-from .._options import BATCH, in_space
 from .._trace.graph import current
 from .._warn import warn
-from . import _stretching
-from ._constants import EARTH_RADIUS, GRAVITY
-from ._floor import (
-    PartialCells,
-    depth_of_faces,
-    fit_to_levels,
-    read_partial_cells,
-    thinnest_cells,
-)
-from ._geometry import summarise_floor
+from . import _land, _lengths, _stretching
+from ._constants import EARTH_RADIUS
+from ._floor import PartialCells, depth_of_faces, fit_to_levels, read_partial_cells
+from ._geometry import summarise_floor, summarise_mesh
+from ._land import is_periodic
+from ._lengths import constant_field
+from ._mesh import Mesh
+from ._mesh_checks import check_mesh
 from ._ranks import check_alike, comm_of_grid
-from ._walls import check_transports
+from ._walls import check_fold, check_transports
 
 # A field, a traced expression or a number.
 Value: TypeAlias = Any
 # The x and y components of a vector, on x faces and y faces.
 Pair: TypeAlias = tuple[Value, Value]
 
-_DEGREES = ("degrees_east", "degrees_north")
 
-
-def constant_field(
-    grid: hc.Grid, values: Any, axes: str, at: str, wall: hc.Gradient | None
-) -> hc.Field:
-    """A field with its halos filled; beyond a wall they hold 0 if `wall` is None."""
-    walls = {axis: wall for axis in axes if not _is_periodic(grid, axis)}
-    field = grid.field(at, axes, boundary=walls)
-    field.set(values)
-    hc.fill_halo(field)
+def _adopt(domain: Domain, field: hc.Field, vector: bool | None) -> hc.Field:
+    """Gives a new field the domain's positions, and its fold in place of a wall."""
+    if not {"x", "y"} <= set(field.axes):
+        return field
+    field._mesh = domain._mesh
+    low, high = field.boundary["y"]
+    if domain._north == "fold" and isinstance(high, hc.Value | hc.Gradient):
+        if vector is None:
+            vector = [field.at[field.axes.index(a)] for a in "xy"].count("f") == 1
+        fold = hc.Fold("F", -1 if vector else 1)
+        field.boundary = {**field.boundary, "y": (low, fold)}
     return field
 
 
@@ -57,129 +54,8 @@ def with_wall_values(
     """A new field whose fill leaves the faces on walls, floor and surface alone."""
     axes = axes or domain.axes[: len(at)]
     rules = {axis: hc.Gradient(0) for axis in axes if axis in domain._bounded}
-    return domain.grid.field(at, axes, boundary=rules, batch=batch)
-
-
-def _is_periodic(grid: hc.Grid, axis: str) -> bool:
-    return grid.topology[grid.axes.index(axis)] == "periodic"
-
-
-def _on_faces(
-    grid: hc.Grid, cells: NDArray[Any], axis: str, dimension: int, combine: np.ufunc
-) -> Any:
-    """Combines the two cells beside each face. A cell beyond a wall holds 0."""
-    if _is_periodic(grid, axis):
-        return combine(cells, np.roll(cells, 1, dimension))
-    edge = np.zeros_like(cells.take([0], dimension))
-    return combine(
-        np.concatenate([cells, edge], dimension),
-        np.concatenate([edge, cells], dimension),
-    )
-
-
-def _spacings(grid: hc.Grid, axis: str, metres: float) -> dict[str, Value]:
-    """Cell widths ("c"), and distances between centres ("f"): numbers if even."""
-    widths = metres * np.diff(grid.coordinates(axis, "f"))
-    if np.allclose(widths, widths[0], rtol=1e-11, atol=0):
-        return dict.fromkeys("cf", float(widths.mean()))
-    between = _on_faces(grid, widths, axis, 0, np.add) / 2
-    if not _is_periodic(grid, axis):
-        between[[0, -1]] = widths[[0, -1]]
-    return {
-        at: constant_field(grid, values, axis, at, hc.Gradient(0))
-        for at, values in (("c", widths), ("f", between))
-    }
-
-
-def _check_grid(grid: hc.Grid) -> None:
-    if not isinstance(grid, hc.Grid):
-        raise hc.ArgumentError(f"a domain needs an hc.Grid, not {type(grid).__name__}")
-    if len(grid.axes) < 2 or 0 in grid.size or grid.dtype.kind != "f":
-        raise hc.ArgumentError(
-            "a domain needs a grid of floats with cells along x, y and any z, but "
-            f"this one has the size {grid.size} and holds {grid.dtype}"
-        )
-    if min(map(min, grid.halo)) < 1:
-        raise hc.ArgumentError(
-            "a domain needs a halo of at least 1, and of 3 for WENO5, but the grid's "
-            f"is {grid.halo}"
-        )
-    for axis, size, halo in zip(grid.axes, grid.size, grid.halo, strict=True):
-        if size < max(halo) and not _is_periodic(grid, axis):
-            raise hc.ArgumentError(
-                f"a halo of {max(halo)} mirrors as many cells at a wall, but the grid "
-                f"has {size} along {axis}"
-            )
-    if "z" in grid.axes and _is_periodic(grid, "z"):
-        raise hc.ArgumentError(
-            "an ocean has a surface and a floor, so the topology of z must be 'bounded'"
-        )
-    if grid.units[:2] not in (("m", "m"), _DEGREES) or set(grid.units[2:]) - {"m"}:
-        raise hc.ArgumentError(
-            f"a domain's grid is in 'm', or in {_DEGREES} along x and y, but its "
-            f"units are {grid.units}"
-        )
-    if grid.units[:2] == _DEGREES:
-        south, north = grid.coordinates("y", "f")[[0, -1]]
-        if _is_periodic(grid, "y") or south < -90 or north > 90:
-            raise hc.ArgumentError(
-                "latitude must be bounded and within -90 to 90, but it is "
-                f"{grid.topology[1]} from {south:g} to {north:g}"
-            )
-
-
-def _host_copy(grid: hc.Grid, **sharing: Any) -> hc.Grid:
-    """The same points, in float64 and on the host; whole without `sharing`."""
-    faces = {axis: grid.coordinates(axis, "f") for axis in grid.axes}
-    return hc.Grid(
-        grid.size, topology=grid.topology, faces=faces, units=grid.units, **sharing
-    )
-
-
-def _read_depth(grid: hc.Grid, depth: Any) -> NDArray[np.float64]:
-    """The depth of every column, with 0 on land."""
-    if isinstance(depth, str | os.PathLike):
-        raise hc.ArgumentError("to read a depth from a file, use ocean.bathymetry")
-    field = _host_copy(grid).field(axes="xy")
-    field.attrs["units"] = "m"
-    field._set(depth, allow_gaps=True)
-    values = np.where(np.isnan(field.interior), 0.0, field.interior)
-    if values.min() < 0 or values.max() == np.inf:
-        raise hc.ArgumentError(
-            f"depth is finite and positive down, but it runs from {values.min():g} to "
-            f"{values.max():g}; for an elevation, pass (-elevation).clip(min=0)"
-        )
-    return values
-
-
-def _losses(
-    grid: hc.Grid, depth: Any, columns: Any, partial: PartialCells | None
-) -> Iterator[str]:
-    """Describes the water that the levels cannot hold."""
-    faces = depth_of_faces(grid)
-    # Depths often come in float32.
-    if deep := np.count_nonzero(depth > faces[0] * (1 + 1e-6)):
-        yield (
-            f"the depth reaches {depth.max():g} m, but the grid only {faces[0]:g} m, "
-            f"so {deep} columns are cut short; deepen the grid, or clip the depth"
-        )
-    # Every sloping coast loses a fringe, as any floor moves to the nearest face.
-    wet, kept = np.count_nonzero(depth), np.count_nonzero(columns)
-    if wet - kept > kept:
-        least = thinnest_cells(grid, partial)[-1]
-        yield (
-            f"{wet - kept} of {wet} columns are shallower than half of the top cell, "
-            f"{least / 2:g} m, and become land; use thinner levels"
-        )
-
-
-def _fastest_wave(grid: hc.Grid, columns: Any, metres: float) -> float:
-    """A bound on the frequency of gravity waves, halved."""
-    dx, dy = (metres * np.diff(grid.coordinates(axis, "f")) for axis in "xy")
-    dx = dx[:, None]
-    if grid.units[:2] == _DEGREES:
-        dx = dx * np.cos(np.radians(grid.coordinates("y")))
-    return float(np.sqrt((GRAVITY * columns * (dx**-2 + dy**-2)).max()))
+    field = domain.grid.field(at, axes, boundary=rules, batch=batch)
+    return _adopt(domain, field, None)
 
 
 def location(at: str) -> str:
@@ -212,8 +88,32 @@ def grid_of(domain: Domain, user: str) -> hc.Grid:
     return domain._grid
 
 
+def is_outside(domain: Domain, user: str) -> bool:
+    """For a function that works both inside a stencil and outside one."""
+    if not isinstance(domain, Domain):
+        raise hc.ArgumentError(
+            f"{user} takes an ocean.Domain first, not a {type(domain).__name__}"
+        )
+    return isinstance(domain._grid, hc.Grid)
+
+
+def is_curvilinear(domain: Domain) -> bool:
+    return domain._areas is not None
+
+
+def is_spherical(domain: Domain) -> bool:
+    return domain._cosine is not None or is_curvilinear(domain)
+
+
+def is_stretched(domain: Domain) -> bool:
+    """Whether neighbours along x or y may differ in their width along that axis."""
+    return is_curvilinear(domain) or bool(set("xy") & set(domain._tables))
+
+
 def on_faces(domain: Domain, value: Value, axis: str) -> Value:
     """A value at centres, interpolated to the faces across `axis`."""
+    if axis == "y":
+        check_fold(domain, value)
     return _stretching.interpolate(domain._tables.get(axis), value, axis)
 
 
@@ -250,6 +150,10 @@ class Domain:
         depth: Of the water at rest, in metres: anything that `Field.set` takes. 0 or
             a missing value is land. With a z axis, each column keeps the whole cells
             whose centres are above its floor.
+        corners: The longitudes and the latitudes of the cells' corners, as two arrays
+            of Nx + 1 by Ny + 1 degrees; or a `GridFile`. They must make an orthogonal
+            grid, and replace the positions and units of x and y in `grid`. If their
+            last row is its own reverse, as on a tripolar grid, the water crosses it.
         radius: Of the sphere.
         partial_cells: True, or a `PartialCells` with settings, to let the lowest cell
             of a column end at the floor. Its point stays at the centre of its level.
@@ -257,6 +161,7 @@ class Domain:
 
     __module__ = "halocline.ocean"
 
+    # By the axis's own letter of a location; with corners, by those of x and y.
     _spacing: dict[str, dict[str, Value]]
     _cosine: dict[str, hc.Field] | None
     # Both are 0 outside the grid, so that `0 < level < depth` is the land mask, and
@@ -271,55 +176,65 @@ class Domain:
     _relief: Literal["flat", "uneven"]
     _layers: Literal["one", "many"]
     _fastest_wave: float
+    # With corners: the areas at centres and at corners, and the cosine and the sine
+    # of the angle from the east to x, at centres.
+    _areas: dict[str, hc.Field] | None = None
+    _turn: Pair | None = None
+    _north: Literal["plain", "fold"] = "plain"
+    # Like the grid, it stays outside stencils, and so is no member.
+    _mesh = cast("Mesh | None", None)
 
     def __init__(
         self,
         grid: hc.Grid,
         depth: Any = None,
         *,
+        corners: Any = None,
         radius: float = EARTH_RADIUS,
         partial_cells: PartialCells | bool = False,
     ) -> None:
         with together(comm := comm_of_grid(grid)):
-            self._measure(grid, depth, radius, partial_cells)
+            self._measure(grid, depth, corners, radius, partial_cells)
         if comm is not None:
             check_alike(
                 comm,
                 depth=summarise_floor(self._columns),
+                corners=summarise_mesh(self._mesh),
                 radius=radius,
                 partial_cells=has_partial_cells(self),
             )
 
-    def _measure(self, grid: hc.Grid, depth: Any, radius: float, cells: Any) -> None:
-        _check_grid(grid)
+    def _measure(
+        self, grid: hc.Grid, depth: Any, corners: Any, radius: float, cells: Any
+    ) -> None:
+        _lengths.check_grid(grid, corners is not None)
         partial = read_partial_cells(cells, grid)
         if not 0 < radius < np.inf:
             raise hc.ArgumentError(f"radius is a positive length, not {radius!r}")
         self._grid = grid
-        spherical = grid.units[:2] == _DEGREES
-        metres = np.radians(radius) if spherical else 1.0
-        self._spacing = {
-            axis: _spacings(grid, axis, 1.0 if axis == "z" else metres)
-            for axis in grid.axes
+        self._mesh = mesh = None if corners is None else Mesh(grid, corners, radius)
+        self._bounded = "".join(a for a in grid.axes if not is_periodic(grid, a))
+        self._north = "fold" if mesh is not None and mesh.is_folded else "plain"
+        columns = self._fit_floor(depth, partial)
+        if mesh is not None:
+            check_mesh(mesh, columns > 0)
+        self._measure_cells(columns, radius)
+        if is_spherical(self) and (text := _land.water_at_poles(grid, mesh, columns)):
+            warn(text)
+        self._relief = "uneven" if np.ptp(columns[columns > 0]) else "flat"
+        self._layers = "many" if self._level and grid.size[2] > 1 else "one"
+        self._columns = grid._floor = columns
+        self._depth = {
+            at: constant_field(grid, values, "xy", at, None, self._north == "fold")
+            for at, values in _land.depths(grid, mesh, columns).items()
         }
-        self._tables = {
-            axis: _stretching.make_table(grid, axis)
-            for axis, lengths in self._spacing.items()
-            if not isinstance(lengths["c"], float)
-        }
-        self._bounded = "".join(a for a in grid.axes if not _is_periodic(grid, a))
-        self._cosine = self._level = self._top = None
-        if spherical:
-            self._cosine = {
-                at: constant_field(
-                    grid, lambda y: np.cos(np.radians(y)), "y", at, hc.Gradient(0)
-                )
-                for at in "cf"
-            }
 
+    def _fit_floor(self, depth: Any, partial: PartialCells | None) -> Any:
+        """Lays out the levels, and gives the depth of each column on them."""
+        grid, self._level, self._top = self._grid, None, None
         if depth is None:
             depth = grid.extent[2] if "z" in grid.axes else 1.0
-        columns = depth = _read_depth(grid, depth)
+        columns = depth = _land.read_depth(grid, self._mesh, depth)
         if "z" in grid.axes:
             faces = depth_of_faces(grid)
             centres = (faces[:-1] + faces[1:]) / 2
@@ -332,20 +247,37 @@ class Domain:
                 self._top = constant_field(grid, faces[1:], "z", "c", None)
         if not columns.any():
             raise hc.ArgumentError("the domain has no water: depth leaves no wet cell")
-        for loss in _losses(grid, depth, columns, partial) if self._level else ():
+        for loss in _land.losses(grid, depth, columns, partial) if self._level else ():
             warn(loss)
-        self._relief = "uneven" if np.ptp(columns[columns > 0]) else "flat"
-        self._layers = "many" if self._level and grid.size[2] > 1 else "one"
-        self._fastest_wave = _fastest_wave(grid, columns, metres)
-        depths = {"cc": columns}
-        depths["fc"] = _on_faces(grid, columns, "x", 0, np.minimum)
-        depths["cf"] = _on_faces(grid, columns, "y", 1, np.minimum)
-        depths["ff"] = _on_faces(grid, depths["fc"], "y", 1, np.minimum)
-        self._columns = grid._floor = columns
-        self._depth = {
-            at: constant_field(grid, values, "xy", at, None)
-            for at, values in depths.items()
-        }
+        return columns
+
+    def _measure_cells(self, columns: Any, radius: float) -> None:
+        grid, mesh = self._grid, self._mesh
+        in_degrees = mesh is None and grid.units[:2] == _lengths.DEGREES
+        metres = np.radians(radius) if in_degrees else 1.0
+        self._spacing, self._tables, self._cosine = {}, {}, None
+        for axis in grid.axes:
+            if mesh is not None and axis != "z":
+                self._spacing[axis] = _lengths.curved_spacings(grid, mesh, axis)
+                continue
+            lengths = _lengths.spacings(grid, axis, 1.0 if axis == "z" else metres)
+            self._spacing[axis] = lengths
+            if not isinstance(lengths["c"], float):
+                self._tables[axis] = _stretching.make_table(grid, axis)
+        if in_degrees:
+            self._cosine = {
+                at: constant_field(
+                    grid, lambda y: np.cos(np.radians(y)), "y", at, hc.Gradient(0)
+                )
+                for at in "cf"
+            }
+        if mesh is not None:
+            self._areas, angle = _lengths.curved_areas(grid, mesh), mesh.angle("cc")
+            self._turn = (
+                _lengths.map_field(grid, mesh, np.cos(angle), "cc", -1),
+                _lengths.map_field(grid, mesh, np.sin(angle), "cc", -1),
+            )
+        self._fastest_wave = _lengths.fastest_wave(grid, mesh, columns, metres)
 
     def __repr__(self) -> str:
         if self._grid is None:
@@ -353,9 +285,12 @@ class Domain:
         if not isinstance(self._grid, hc.Grid):
             return "<traced domain>"
         size = " x ".join(map(str, self._grid.size[: len(self.axes)]))
+        kind = "latitude-longitude" if self._cosine else "Cartesian"
+        if is_curvilinear(self):
+            kind = "tripolar" if self._north == "fold" else "curvilinear"
         return (
-            f"<{'latitude-longitude' if self._cosine else 'Cartesian'} domain of "
-            f"{size} cells, {np.mean(self._columns == 0):.0%} land, down to "
+            f"<{kind} domain of {size} cells, "
+            f"{np.mean(self._columns == 0):.0%} land, down to "
             f"{self._columns.max():g} m, on {self._grid.device}>"
         )
 
@@ -379,11 +314,15 @@ class Domain:
         """The length along `axis` of the cell around `at`, in metres, at rest."""
         check_axis(self, axis)
         at = location(at)
+        if is_curvilinear(self) and axis != "z":
+            return self._spacing[axis][at[:2]]
         length = self._spacing[axis][at["xyz".index(axis)]]
         return length * self._cosine[at[1]] if axis == "x" and self._cosine else length
 
     def area(self, at: str = "cc") -> Value:
         """The horizontal area of the cell around `at`."""
+        if self._areas is not None and location(at)[:2] in self._areas:
+            return self._areas[location(at)[:2]]
         return self.spacing("x", at) * self.spacing("y", at)
 
     def depth(self, at: str = "cc") -> Value:
@@ -429,18 +368,21 @@ class Domain:
         *,
         boundary: Mapping[str, Any] | None = None,
         batch: int | None = None,
+        vector: bool | None = None,
         **attrs: Any,
     ) -> hc.Field:
         """A field of zeros with an axis for each letter of `at`, and CF attributes.
 
         With `batch`, it has that many members along the further axis "n".
+        `vector` says whether it is a component along x or y, whose sign changes across
+        a fold. By default, a field at the points of u or v is one.
         """
         axes = self.axes[: len(at or "xyz")]
         grid = grid_of(self, "domain.field")
         field = grid.field(at, axes, boundary=boundary, batch=batch)
         field.attrs.update(attrs)
         field._floor = self._columns
-        return field
+        return _adopt(self, field, vector)
 
     def land(self, field: hc.Field) -> NDArray[np.bool]:
         """Which points of `field` touch no water, as an array like its `interior`."""
@@ -463,16 +405,17 @@ class Domain:
                     f"domain.set takes a field of floats, not {field.dtype}; use "
                     "field.set"
                 )
-        host = _host_copy(self._grid, comm=self._grid.comm, split=self._grid.split)
+        host = _land.host_copy(self._grid, comm=self._grid.comm, split=self._grid.split)
         staged = host.field(field.at, field.axes, batch=field._batch)
         staged.attrs.update(field.attrs)
+        staged._mesh = self._mesh if {"x", "y"} <= set(field.axes) else None
         with together(comm):
             staged._set(source, allow_gaps=True)
             gaps = np.isnan(staged.interior)
             # Files leave out the faces along a coast too.
             if (missing := gaps & self._water(field, np.minimum)).any():
                 raise hc.ArgumentError(
-                    f"{_xarray.describe_gaps(field, missing)}, where the domain has "
+                    f"{_xarray.describe_gaps(staged, missing)}, where the domain has "
                     "water; fill them, or make the domain's depth agree with the "
                     "data's coast"
                 )
@@ -485,29 +428,7 @@ class Domain:
     def _share(
         self, field: hc.Field, sides: np.ufunc, measure: bool = True
     ) -> NDArray[Any]:
-        """The wet shares, or truth values; `sides` combines the cells beside a face."""
         grid = self.grid
         if not isinstance(field, hc.Field) or field.grid is not grid:
             raise hc.ArgumentError(f"{field!r} is not a field of this domain's grid")
-        depth = self._columns.max(
-            tuple(i for i, axis in enumerate("xy") if axis not in field.axes)
-        )
-        at = dict(zip(field.axes, field.at, strict=True))
-        share = dict(zip(field.axes, field.share, strict=True))
-        axes = sorted(in_space(field.axes))
-        # z comes last, so that no rank builds more of three axes than its share.
-        for dimension, axis in enumerate(axes):
-            if axis == "z":
-                faces, floor = depth_of_faces(grid), depth[..., None]
-                depth = faces[1:] < floor
-                if measure:
-                    depth = ((floor - faces[1:]) / -np.diff(faces)).clip(0, 1)
-            if at[axis] == "f":
-                depth = _on_faces(grid, depth, axis, dimension, sides)
-            depth = depth[(slice(None),) * dimension + (share[axis],)]
-        if "z" not in axes:
-            depth = (depth > 0).astype(float)
-        if field._batch is not None:
-            depth = np.broadcast_to(depth[..., None], (*depth.shape, field._batch))
-            axes.append(BATCH)
-        return np.asarray(depth).transpose([axes.index(axis) for axis in field.axes])
+        return _land.wet_shares(field, self._mesh, self._columns, sides, measure)

@@ -13,7 +13,7 @@ import halocline as hc
 from .._warn import warn
 from ._advection import check_scheme, flux_divergence
 from ._constants import EARTH_ROTATION
-from ._domain import Pair, Value, with_wall_values
+from ._domain import Pair, Value, is_spherical, with_wall_values
 from ._members import (
     as_field,
     coefficient,
@@ -61,7 +61,7 @@ class Rotation(Part):
         if not is_quantity(self.rate):
             raise hc.ArgumentError(f"rate is a number, in 1/s, not {self.rate!r}")
         bound, f = copy.copy(self), self.f
-        if f is None and model.domain.grid.units[1] != "m":
+        if f is None and is_spherical(model.domain):
             f = f_sphere(model.domain, self.rate)
         with naming(self, "f"):
             f = as_field(model, f, "ff")

@@ -14,6 +14,7 @@ from ._domain import Domain, Value
 from ._members import coefficient, filled, positive, warn_if_unstable
 from ._operators import FACES, derivative, gradient
 from ._parts import Part, Terms, moved
+from ._walls import check_fold
 
 if TYPE_CHECKING:
     from ._model import Model
@@ -98,6 +99,8 @@ def eddy_tensor(
         least: The diffusivity along the levels that remains under any taper.
     """
     _check_taper(taper)
+    for value in stratification, gm, redi:
+        check_fold(domain, value)
     b_x, b_y = gradient(domain, b)
     b_z = domain.mask(stratification, "ccf")
     isoneutral, sides = gm if redi is None else redi, []
@@ -163,7 +166,9 @@ class EddyMixing(Part):
         bound.tensor = EddyTensor._make(
             None
             if name in cancelled
-            else model.domain.field(FACES[name[0]], boundary={"z": None})
+            else model.domain.field(
+                FACES[name[0]], boundary={"z": None}, vector=name[0] != name[1]
+            )
             for name in EddyTensor._fields
         )
         return bound

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 import halocline as hc
 
 from .._rules import is_number
-from ._domain import Domain, Pair, Value, on_faces
+from ._domain import Domain, Pair, Value, is_curvilinear, on_faces
 from ._forcing_data import Forcing, check_downward, check_sign
 from ._members import filled
 from ._parts import TRACERS, Terms, check_tracer, in_top_cell
 from ._series import Series
 from ._times import duration, is_duration
+from ._vectors import along_grid, turned
 
 if TYPE_CHECKING:
     from ._model import Model
@@ -93,7 +94,10 @@ def _place(member: Any, axis: str) -> str:
 
 @dataclass
 class Wind(Forcing):
-    """A stress on the surface towards the east and the north, in N/m^2."""
+    """A stress on the surface towards the east and the north, in N/m^2.
+
+    On a curvilinear domain, both components lie at centres, where they are turned.
+    """
 
     __module__ = "halocline.ocean"
 
@@ -101,7 +105,8 @@ class Wind(Forcing):
     tau_y: Any = 0.0
 
     def bind(self, model: Model) -> Any:
-        return self.converted(model, tau_x=("fc", "N m-2"), tau_y=("cf", "N m-2"))
+        east, north = ("cc", "cc") if is_curvilinear(model.domain) else ("fc", "cf")
+        return self.converted(model, tau_x=(east, "N m-2"), tau_y=(north, "N m-2"))
 
     def _on_faces(self, domain: Domain, tau: Any, terms: Terms, axis: str) -> Value:
         stress = self.value(filled(tau), terms)
@@ -109,15 +114,22 @@ class Wind(Forcing):
 
     def add(self, model: Model, terms: Terms) -> None:
         domain = model.domain.surface
-        east = self._on_faces(domain, self.tau_x, terms, "x")
-        north = self._on_faces(domain, self.tau_y, terms, "y")
-        terms.stress_x = terms.stress_x + domain.mask(east, "fc")
-        terms.stress_y = terms.stress_y + domain.mask(north, "cf")
+        if is_curvilinear(domain):
+            stress = (self.value(filled(x), terms) for x in (self.tau_x, self.tau_y))
+            on_x, on_y = along_grid(domain, *stress)
+        else:
+            on_x = self._on_faces(domain, self.tau_x, terms, "x")
+            on_y = self._on_faces(domain, self.tau_y, terms, "y")
+        terms.stress_x = terms.stress_x + domain.mask(on_x, "fc")
+        terms.stress_y = terms.stress_y + domain.mask(on_y, "cf")
 
 
 @dataclass
 class BulkWind(Forcing):
-    """The `bulk_stress` of a wind at centres, in m/s at a height of 10 m."""
+    """The `bulk_stress` of a wind at centres, in m/s at a height of 10 m.
+
+    `u` is towards the east and `v` towards the north, on a curvilinear domain too.
+    """
 
     __module__ = "halocline.ocean"
 
@@ -141,6 +153,7 @@ class BulkWind(Forcing):
         u, v, speed, drag, density = (self.value(filled(x), terms) for x in members)
         domain = model.domain.surface
         stress = bulk_stress(u, v, speed, drag=drag, air_density=density)
+        stress = turned(domain, *stress)
         east, north = (domain.mask(part).astype(model.T.dtype) for part in stress)
         terms.stress_x = terms.stress_x + domain.mask(on_faces(domain, east, "x"), "fc")
         terms.stress_y = terms.stress_y + domain.mask(

@@ -28,7 +28,7 @@ def convert(model: Model, source: Any, at: str, units: str | None) -> Any:
     with together(comm_of_grid(domain.grid)):
         if source is None:
             raise hc.ArgumentError("it needs a value, not None")
-        data = Source(domain.grid, source, None, at) if is_data(source) else None
+        data = Source(domain, source, None, at) if is_data(source) else None
     if data is not None:
         _xarray.check_units(data.array, units)
         if data.records is None:

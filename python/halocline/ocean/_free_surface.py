@@ -15,7 +15,7 @@ from .._options import check_seconds
 from .._trace.preconditions import before_each_call
 from .._warn import warn
 from ._constants import GRAVITY
-from ._domain import Domain, Pair, Value, grid_of
+from ._domain import Domain, Pair, Value, grid_of, is_spherical
 from ._flather import Opening
 from ._momentum import f_sphere
 from ._operators import column_sum, divergence, gradient
@@ -138,7 +138,7 @@ class FreeSurface:
                 )
         check_alike(comm, dt=dt)
         if f is None:
-            f = 0 if grid.units[1] == "m" else f_sphere(domain)
+            f = f_sphere(domain) if is_spherical(domain) else 0
         self._planned_dt = float(dt)
         self._gravity = gravity and float(gravity)
         with together(comm):

@@ -9,6 +9,8 @@ import halocline as hc
 
 from .. import _units
 from .._options import in_space
+from . import _sphere
+from ._mesh import Mesh
 
 # Two machines may round the same formula differently, in a few last bits.
 _ROUNDING = 1e-12
@@ -26,9 +28,28 @@ def _describe_axis(grid: hc.Grid, axis: str) -> dict[str, Any]:
     }
 
 
+def _weights(count: int) -> NDArray[np.float64]:
+    """Uneven ones, which tell an array from its mirrored and shifted copies."""
+    return 1 + (np.arange(count) % _PRIME + 1) ** 3 % _PRIME / _PRIME
+
+
+def _describe_mesh(mesh: Mesh) -> dict[str, Any]:
+    points = _sphere.vectors(*mesh.positions("ff")).reshape(-1, 3)
+    # Each component is kept above 0, so that its sum has a relative rounding.
+    sums = ((2 + points) * _weights(len(points))[:, None]).T.copy().sum(axis=1)
+    return {"weighted": sums.tolist()}
+
+
+def summarise_mesh(mesh: Mesh | None) -> str | None:
+    """A text that tells corners apart, but not by their last bits."""
+    if mesh is None:
+        return None
+    sums = ", ".join(f"{each:.9g}" for each in _describe_mesh(mesh)["weighted"])
+    return f"corners of the weighted sums {sums}"
+
+
 def _describe_floor(depth: NDArray[np.float64]) -> dict[str, Any]:
-    # Uneven weights tell a floor from its mirrored and shifted copies.
-    weights = 1 + (np.arange(depth.size) % _PRIME + 1) ** 3 % _PRIME / _PRIME
+    weights = _weights(depth.size)
     return {
         "wet": int(np.count_nonzero(depth)),
         "deepest": float(depth.max()),
@@ -49,11 +70,13 @@ def describe(fields: dict[str, hc.Field]) -> tuple[list[Any], dict[str, int]]:
     for name, field in fields.items():
         if (grid := field.grid) is None:
             continue
-        key = id(grid), id(field._floor)
+        key = id(grid), id(field._floor), id(field._mesh)
         if key not in known:
             geometry = {axis: _describe_axis(grid, axis) for axis in grid.axes}
             if field._floor is not None:
                 geometry["floor"] = _describe_floor(field._floor)
+            if field._mesh is not None:
+                geometry["corners"] = _describe_mesh(field._mesh)
             if geometry not in geometries:
                 geometries.append(geometry)
             known[key] = geometries.index(geometry)
@@ -61,10 +84,14 @@ def describe(fields: dict[str, hc.Field]) -> tuple[list[Any], dict[str, int]]:
     return geometries, numbers
 
 
-def _axis_difference(saved: Any, grid: hc.Grid, axis: str) -> str | None:
+def _axis_difference(
+    saved: Any, grid: hc.Grid, axis: str, is_curved: bool
+) -> str | None:
     own, faces = _describe_axis(grid, axis), grid.coordinates(axis, "f")
     if saved["topology"] != own["topology"]:
         return f"{axis} was {saved['topology']}, and is {own['topology']}"
+    if is_curved and axis != "z":
+        return None
     if _units.scale(saved["units"], own["units"]) != 1:
         return f"{axis} was in {saved['units']}, and is in {own['units']}"
     before = np.array(saved["faces"])
@@ -93,11 +120,22 @@ def _floor_difference(saved: Any, own: Any) -> str | None:
     return f"the depth of the sea floor differs: it had {before}, and has {now}"
 
 
+def _mesh_difference(saved: Any, own: Any) -> str | None:
+    if saved is None or own is None:
+        kinds = ["regular" if each is None else "curvilinear" for each in (saved, own)]
+        return None if saved is own else f"the grid was {kinds[0]}, and is {kinds[1]}"
+    if np.allclose(saved["weighted"], own["weighted"], rtol=_ROUNDING, atol=0):
+        return None
+    return "the corners of the cells lay elsewhere on the sphere"
+
+
 def difference(saved: Any, own: Any, field: hc.Field) -> str | None:
     """How the `saved` geometry differs from the field's `own`, if it does."""
     assert field.grid is not None
+    if found := _mesh_difference(saved.get("corners"), own.get("corners")):
+        return found
     for axis in in_space(field.axes):
-        if found := _axis_difference(saved[axis], field.grid, axis):
+        if found := _axis_difference(saved[axis], field.grid, axis, "corners" in own):
             return found
     if "floor" in saved and "floor" in own:
         return _floor_difference(saved["floor"], own["floor"])

@@ -74,11 +74,25 @@ def fields_in(value: object, *, anywhere: bool = False) -> list[Parameter]:
     return [x.detail for x in _formula(read(value).node, anywhere) if x.op == "load"]
 
 
+def new_fields_in(value: object, seen: set[Node]) -> list[Parameter]:
+    """As `fields_in` with `anywhere`, but it passes over and adds to `seen` nodes."""
+    waiting, found = [read(value).node], []
+    while waiting:
+        if (node := waiting.pop()) not in seen:
+            seen.add(node)
+            waiting += node.operands if node.kind is not Kind.NUMBER else ()
+            found += [node.detail] * (node.op == "load")
+    return found
+
+
 def _closed(node: Node, axis: str, inputs: list[Closed]) -> Closed:
     if node.op == "load":
         form = node.detail.form
         along = zip(form.axes, form.at, form.rules, strict=True)
-        ruled = (axis, "f", ("value", "value")) in along
+        ruled = any(
+            (own, at, low) == (axis, "f", "value") and high in ("value", "fold_f")
+            for own, at, (low, high) in along
+        )
         return Closed.BY_RULE if ruled else Closed.NO
     if node.op == "delta" and node.detail == axis:
         return Closed.YES

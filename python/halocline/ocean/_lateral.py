@@ -5,7 +5,7 @@ The forms are those of Griffies and Hallberg (2000).
 
 import halocline as hc
 
-from ._domain import Domain, Pair, Value, has_partial_cells
+from ._domain import Domain, Pair, Value, has_partial_cells, is_stretched
 from ._inspection import varies
 from ._operators import (
     divergence,
@@ -15,7 +15,7 @@ from ._operators import (
     thinnest,
 )
 from ._parts import moved
-from ._walls import check_flow
+from ._walls import check_flow, check_fold
 
 
 def diffusive_flux(
@@ -31,6 +31,7 @@ def diffusive_flux(
     `kappa` is in m^2/s. If `biharmonic`, it is in m^4/s, and the flux is
     h grad(kappa lap(c)).
     """
+    check_fold(domain, kappa)
     if biharmonic:
         c, kappa = -kappa * horizontal_diffusion(domain, c, 1, eta), 1
     east, north = (
@@ -70,7 +71,7 @@ def strain(domain: Domain, u: Value, v: Value, *, no_slip: bool = False) -> Pair
     tension = part(u, "fc", "x", "cc") - part(v, "cf", "y", "cc")
     shear = part(u, "fc", "y", "ff") + part(v, "cf", "x", "ff")
     on_coast = 2 * shear if no_slip else 0
-    if no_slip and set("xy") & set(domain._tables):
+    if no_slip and is_stretched(domain):
         # The velocity falls to 0 over half a cell: the wet one, and not the land's.
         wet = over_mean_at_corners(domain, domain.area("fc"), domain.area("cf"))
         on_coast = on_coast * (domain.area("ff") * wet)
@@ -165,6 +166,7 @@ def horizontal_friction(
     default. That takes energy too, but slows a solid rotation of the sphere.
     """
     check_form(form)
+    check_fold(domain, nu)
     friction = _FORMS[form]
     if not biharmonic:
         return friction(domain, u, v, nu, eta, no_slip)

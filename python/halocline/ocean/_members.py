@@ -75,6 +75,8 @@ def check_place(
         found.pop("n", None)
     if grid not in (model.domain.grid, None):
         raise hc.ArgumentError("it lies on another grid than the model's")
+    if isinstance(source, Series) and source._domain._mesh is not model.domain._mesh:
+        raise hc.ArgumentError("it lies on other corners than the model's domain")
     wanted, others = dict(zip("xyz", at, strict=False)), "-" + "c" * or_centres
     if any(a not in wanted or found[a] not in wanted[a] + others for a in found):
         raise hc.ArgumentError(

@@ -17,7 +17,7 @@ from ._boundaries import check_boundaries
 from ._budgets import Budget, budgets, make_accounts
 from ._checkpoint import Clock
 from ._constants import GRAVITY, HEAT_CAPACITY, REFERENCE_DENSITY
-from ._domain import Domain, Value, grid_of
+from ._domain import Domain, Value, grid_of, is_curvilinear
 from ._dynamics import VerticalMixing
 from ._fits import TEOS10Density
 from ._output import Output
@@ -128,6 +128,9 @@ class Model:
         check_alike(comm, dt=self.dt, momentum_dt=self.momentum_dt)
         for name, (at, attrs) in _FIELDS.items():
             setattr(self, name, self.domain.field(at, **attrs))
+        if is_curvilinear(self.domain):
+            self.u.attrs["long_name"] = "velocity along the grid's x"
+            self.v.attrs["long_name"] = "velocity along the grid's y"
         if self.tracers is not None:
             self.passive = self.domain.field(
                 "ccc", batch=len(self.tracers), long_name="passive tracers"

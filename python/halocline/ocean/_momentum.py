@@ -12,13 +12,14 @@ from ._domain import (
     Domain,
     Pair,
     Value,
-    constant_field,
     grid_of,
     has_partial_cells,
+    is_spherical,
     on_faces,
     thickness_varies,
 )
 from ._inspection import degree, maps_in
+from ._lengths import constant_field, map_field
 from ._operators import curl, gradient, over_mean_at_corners
 from ._walls import check_flow
 
@@ -33,7 +34,7 @@ def f_plane(latitude: float) -> float:
 def beta_plane(domain: Domain, f0: float, beta: float) -> hc.Field:
     """The Coriolis parameter f0 + beta (y - y0), with y0 in the domain's middle."""
     grid = grid_of(domain, "beta_plane")
-    if grid.units[1] != "m":
+    if is_spherical(domain):
         raise hc.ArgumentError("a beta plane needs a grid in metres; use f_sphere")
     middle = grid.coordinates("y", "f")[[0, -1]].mean()
     return constant_field(
@@ -42,10 +43,13 @@ def beta_plane(domain: Domain, f0: float, beta: float) -> hc.Field:
 
 
 def f_sphere(domain: Domain, rotation: float = EARTH_ROTATION) -> hc.Field:
-    """The Coriolis parameter at each latitude of a latitude-longitude domain."""
+    """The Coriolis parameter at the corners of a domain on the sphere."""
     grid = grid_of(domain, "f_sphere")
-    if grid.units[1] == "m":
+    if not is_spherical(domain):
         raise hc.ArgumentError("f_sphere needs a grid in degrees; use beta_plane")
+    if (mesh := domain._mesh) is not None:
+        f = 2 * rotation * np.sin(np.radians(mesh.positions("ff")[1]))
+        return map_field(grid, mesh, f, "ff")
     f = 2 * rotation * np.sin(np.radians(grid.coordinates("y", "f")))
     return constant_field(grid, f, "y", "f", hc.Gradient(0))
 

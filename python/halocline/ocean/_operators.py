@@ -4,13 +4,19 @@ import math
 
 import halocline as hc
 
-from ._domain import Domain, Pair, Value, has_partial_cells, thickness_varies
+from ._domain import (
+    Domain,
+    Pair,
+    Value,
+    has_partial_cells,
+    is_stretched,
+    thickness_varies,
+)
+from ._mesh import POLE
 from ._walls import ANY, check_flow, check_walls
 
 # Where each component of a velocity or a flux lives.
 FACES = {"x": "fcc", "y": "cfc", "z": "ccf"}
-# A row of faces is a pole if it is shorter than this share of the row beside it.
-_POLE = 1e-3
 
 
 def derivative(domain: Domain, value: Value, axis: str, at: str) -> Value:
@@ -57,12 +63,12 @@ def curl(domain: Domain, u: Value, v: Value, no_slip: bool = False) -> Value:
         return domain.mask(zeta, "ff")
     # The velocity falls to 0 over half a cell: the wet one, and not the land's.
     on_coast = zeta
-    if domain._cosine or set("xy") & set(domain._tables):
+    if domain._cosine or is_stretched(domain):
         areas = domain.area("fc"), domain.area("cf")
         on_coast = circulation * over_mean_at_corners(domain, *areas)
     if domain._cosine:
         # A pole is a point in open water, which nothing sticks to.
-        wall = domain._cosine["f"] > _POLE * hc.mean(domain._cosine["c"], "y")
+        wall = domain._cosine["f"] > POLE * hc.mean(domain._cosine["c"], "y")
         on_coast = hc.where(wall, on_coast, 0)
     return hc.where(domain.wet("ff"), zeta, 2 * on_coast)
 

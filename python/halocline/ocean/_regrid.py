@@ -8,13 +8,18 @@ from numpy.typing import NDArray
 
 import halocline as hc
 
-from .. import _missing, _placing, _xarray
+from .. import _curved, _missing, _placing, _xarray
 from .._mpi import together
 from .._optional import require
 from .._warn import warn
+from . import _sphere
 from ._domain import Domain, grid_of, location
+from ._lengths import DEGREES
+from ._mesh import Mesh
 from ._ranks import comm_of_grid
-from ._weights import Floats, Line
+from ._scatter import Scatter, globe
+from ._sphere import Floats
+from ._weights import Line
 
 
 def is_data(source: object) -> bool:
@@ -28,6 +33,20 @@ def grid_or_domain(target: hc.Grid | Domain, user: str) -> hc.Grid:
             f"{user} takes an hc.Grid or an ocean.Domain, not a {type(target).__name__}"
         )
     return target if isinstance(target, hc.Grid) else grid_of(target, user)
+
+
+def open_dataset(path: str | os.PathLike[str]) -> Any:
+    if not os.path.exists(path):
+        raise FileNotFoundError(f"the file {os.fspath(path)!r} does not exist")
+    try:
+        # xarray cannot decode every file's times, and would keep all that it read.
+        options = {"decode_times": False, "decode_timedelta": False, "cache": False}
+        return require("xarray").open_dataset(path, **options)
+    except (OSError, ValueError) as error:
+        raise hc.ArgumentError(
+            f"{os.fspath(path)!r} cannot be read as a data set: "
+            + str(error).splitlines()[0]
+        ) from None
 
 
 def _open(source: Any, variable: str | None) -> tuple[Any, Any]:
@@ -45,17 +64,7 @@ def _open(source: Any, variable: str | None) -> tuple[Any, Any]:
             )
         return source, None
     if not isinstance(source, xarray.Dataset):
-        if not os.path.exists(source):
-            raise FileNotFoundError(f"the file {os.fspath(source)!r} does not exist")
-        try:
-            # xarray cannot decode every file's times, and would keep all that it read.
-            options = {"decode_times": False, "decode_timedelta": False, "cache": False}
-            source = xarray.open_dataset(source, **options)
-        except (OSError, ValueError) as error:
-            raise hc.ArgumentError(
-                f"{os.fspath(source)!r} cannot be read as a data set: "
-                + str(error).splitlines()[0]
-            ) from None
+        source = open_dataset(source)
     sides = {
         c.attrs.get(k) for c in source.coords.values() for k in ("bounds", "edges")
     }
@@ -91,6 +100,15 @@ def _coordinate(array: Any, dimension: Any) -> tuple[str | None, Any]:
     return _placing._axis_of(array[dimension]), None
 
 
+def _has_lines(array: Any) -> bool:
+    """Whether a dimension of the data has positions along x or y of its own."""
+    found = (_coordinate(array, dimension) for dimension in array.dims)
+    return any(
+        axis in ("x", "y") and not (line is None or _placing._is_numbering(line))
+        for axis, line in found
+    )
+
+
 class Source:
     """A variable of a data set, whose records are read and regridded one at a time.
 
@@ -99,11 +117,22 @@ class Source:
         at: The location, with a letter for each axis that a field of it has.
         lines: By axis, for those that the variable has.
         records: Its dimension that is not one of space, or None.
+        scatter: The weights that replace those of the lines x and y, on a curvilinear
+            grid; None if the data lie on its points already.
     """
 
     def __init__(
-        self, grid: hc.Grid, source: Any, variable: str | None, at: str | None
+        self,
+        target: hc.Grid | Domain,
+        source: Any,
+        variable: str | None,
+        at: str | None,
+        *,
+        means_on: Mesh | None = None,
     ) -> None:
+        """`means_on` is the mesh of a bare grid, whose cells all take their means."""
+        grid = grid_or_domain(target, "regrid")
+        self._mesh = mesh = target._mesh if isinstance(target, Domain) else means_on
         array, dataset = _open(source, variable)
         self.subject = "the data" if array.name is None else repr(array.name)
         if array.dtype.kind not in "biuf" or not array.size:
@@ -111,7 +140,11 @@ class Source:
                 f"there are no numbers in {self.subject}, of type {array.dtype} and "
                 f"shape {array.shape}"
             )
-        self.array = array = array.squeeze()
+        array = array.squeeze()
+        scatters = mesh is not None and _has_lines(array)
+        if mesh is not None and not scatters:
+            array = _curved.by_index(mesh, location(at or "cc"), array)
+        self.array = array
         self._grid = grid
         self._dimensions: dict[str, Any] = {}
         self.records: Any = None
@@ -126,11 +159,18 @@ class Source:
         self.at = at
         self.lines: dict[str, Line] = {}
         for axis, coordinate in coordinates.items():
-            where = letters[axis]
+            onto, where = (
+                (globe(), "c") if scatters and axis != "z" else (grid, letters[axis])
+            )
             if coordinate is None:
-                coordinate = self._by_index(axis, where)
+                coordinate = self._by_index(onto, axis, where)
             bounds = _bounds(coordinate, dataset)
-            self.lines[axis] = Line(grid, axis, where, coordinate, bounds)
+            self.lines[axis] = Line(onto, axis, where, coordinate, bounds)
+        self.scatter = None
+        if mesh is not None and scatters:
+            self.scatter = Scatter(
+                mesh, at, self.lines, self.subject, means_on is not None
+            )
         # For each level, the last pattern of gaps and the points that fill them.
         self._donors: dict[int, tuple[bytes, Any]] = {}
 
@@ -165,9 +205,9 @@ class Source:
                 self._dimensions[axis], coordinates[axis] = dimension, coordinate
         return coordinates
 
-    def _by_index(self, axis: str, at: str) -> Any:
+    def _by_index(self, grid: hc.Grid, axis: str, at: str) -> Any:
         """The grid's own points, for a dimension that has as many and no positions."""
-        ((name, line),) = _xarray.coordinates(self._grid.field(at, axis)).items()
+        ((name, line),) = _xarray.coordinates(grid.field(at, axis)).items()
         dimension = self._dimensions[axis]
         if self.array.sizes[dimension] != len(line[0]) or axis == "z" != dimension[0]:
             raise hc.ArgumentError(
@@ -181,6 +221,11 @@ class Source:
         return 1 if self.records is None else int(self.array.sizes[self.records])
 
     def warn_if_short(self) -> None:
+        if self.scatter is not None and (beyond := self.scatter.is_beyond).any():
+            warn(
+                f"{beyond.sum()} of the grid's {beyond.size} columns lie beyond the "
+                f"end of {self.subject}, and take the nearest values"
+            )
         for axis, line in self.lines.items():
             beyond = line.is_beyond[-1:] if axis not in self.axes else line.is_beyond
             if beyond.any():
@@ -193,7 +238,8 @@ class Source:
     @property
     def axes(self) -> str:
         """Those that the result has. Two letters in `at` take the top level."""
-        return "".join(a for a in "xyz"[: len(self.at)] if a in self.lines)
+        own = {*self.lines, *("" if self.scatter is None else "xy")}
+        return "".join(axis for axis in "xyz"[: len(self.at)] if axis in own)
 
     def _matrix(self, axis: str) -> Any:
         matrix = self.lines[axis].matrix
@@ -206,7 +252,7 @@ class Source:
             weighed = np.unique(self._matrix(axis).indices)
             is_most = 2 * len(weighed) > len(line.order)
             places[axis] = np.arange(len(line.order)) if is_most else weighed
-        return places
+        return places if self.scatter is None else places | self.scatter.places
 
     def read(self, record: int, places: dict[str, NDArray[np.intp]]) -> NDArray[Any]:
         """Values by z, y and x, at `places` or all along each line; NaN if missing."""
@@ -236,6 +282,8 @@ class Source:
     ) -> Floats:
         """The weighted sums of values by y and x, at the grid's points."""
         level = level.astype(np.float64)
+        if self.scatter is not None:
+            return self.scatter.spread(level)
         if "y" in self.lines:
             level = self.lines["y"].matrix[:, places["y"]] @ level
         if "x" in self.lines:
@@ -244,15 +292,17 @@ class Source:
 
     def _in_space(self, which: str, rows: Any, columns: Any) -> Floats:
         """Cartesian coordinates, in which the nearest point is nearest on a sphere."""
+        is_mapped = self.scatter is None or which == "points"
+        if self._mesh is not None and is_mapped:
+            return _sphere.vectors(
+                *(each[columns, rows] for each in self._mesh.positions(self.at))
+            )
         x, y = (
             getattr(self.lines[axis], which)[i] if axis in self.lines else 0.0 * i
             for axis, i in (("x", columns), ("y", rows))
         )
-        if self._grid.units[:2] == ("degrees_east", "degrees_north"):
-            x, y = np.radians(x), np.radians(y)
-            return np.stack(
-                [np.cos(y) * np.cos(x), np.cos(y) * np.sin(x), np.sin(y)], 1
-            )
+        if self._mesh is not None or self._grid.units[:2] == DEGREES:
+            return _sphere.vectors(x, y)
         parts = []
         for axis, position in (("x", x), ("y", y)):
             if axis in self.lines and (period := self.lines[axis].period):
@@ -320,12 +370,23 @@ class Source:
             stack = columns.reshape(-1, *stack.shape[1:])
         return stack.T[(slice(None),) * len(self.at) + (0,) * (3 - len(self.at))]
 
+    def _labels(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The result's dimensions, and its coordinates that vary along x and y."""
+        lines, maps = {}, {}
+        if self._mesh is not None and self.axes[:2] == "xy":
+            maps = _curved.labels_at(self._mesh, self.at)
+            shape = self._mesh.positions(self.at)[0].shape
+            for axis, at, count in zip("xy", self.at, shape, strict=False):
+                lines[_curved.dimension(axis, at)] = _curved.numbering(axis, at, count)
+        for line in (self.lines[axis] for axis in self.axes[len(lines) :]):
+            lines[line.name] = line.points, line.attrs
+        return lines, maps
+
     def labelled(self, values: Floats) -> Any:
         """A DataArray of records that are stacked in front of what `values` gives."""
-        lines = [self.lines[axis] for axis in self.axes]
-        dims = [line.name for line in lines]
-        coords = {line.name: (line.name, line.points, line.attrs) for line in lines}
-        shape = [len(line.points) for line in lines]
+        lines, maps = self._labels()
+        dims, shape = list(lines), [len(points) for points, _ in lines.values()]
+        coords = {name: (name, *line) for name, line in lines.items()}
         if self.records is not None:
             dims, shape = [self.records, *dims], [self.count, *shape]
             for name, coordinate in self.array.coords.items():
@@ -339,7 +400,7 @@ class Source:
             self.array.name,
             {k: v for k, v in self.array.attrs.items() if k not in dropped},
         )
-        return array.transpose(..., *[line.name for line in reversed(lines)])
+        return array.transpose(..., *reversed(lines)).assign_coords(maps)
 
 
 def regrid(
@@ -353,7 +414,8 @@ def regrid(
     """A data set's values at the points of a grid or a domain, as a DataArray.
 
     They are averaged where the data are finer than the grid, and interpolated linearly
-    elsewhere. A dimension of records, such as time, is kept.
+    elsewhere. A dimension of records, such as time, is kept. The components of a
+    vector are not turned; `along_grid` does that.
 
     Args:
         source: A file's name or a Dataset, with the name of a `variable`; or a
@@ -365,7 +427,7 @@ def regrid(
     """
     grid = grid_or_domain(target, "regrid")
     with together(comm_of_grid(grid)):
-        data = Source(grid, source, variable, at)
+        data = Source(target, source, variable, at)
         if fill:
             data.warn_if_short()
         records = [data.values(record, fill) for record in range(data.count)]

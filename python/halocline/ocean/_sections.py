@@ -10,6 +10,7 @@ import numpy as np
 import halocline as hc
 
 from .._rules import is_number
+from ._crossings import crossed_faces
 from ._domain import Domain, grid_of
 
 _Corner = tuple[int, int]
@@ -63,29 +64,56 @@ class _Faces:
         return numbers
 
 
-def _corners(grid: hc.Grid, x: Any, y: Any, path: Any) -> list[_Corner]:
-    """The corners that the section passes, with the positive side on its right."""
-    along_x, along_y = _Faces(grid, "x"), _Faces(grid, "y")
+def _check_line(x: Any, y: Any, path: Any) -> None:
     if path is not None and x is None and y is None:
         if np.ndim(path) != 2 or np.shape(path)[1] != 2 or len(path) < 2:
             raise hc.ArgumentError(f"path is two points (x, y) or more, not {path!r}")
+    elif path is not None or is_number(x) == is_number(y):
+        raise hc.ArgumentError(
+            "a section is given as x=position with y=(south, north), as y=position "
+            "with x=(west, east), or as path=[(x, y), ...]"
+        )
+
+
+def _corners(grid: hc.Grid, x: Any, y: Any, path: Any) -> list[_Corner]:
+    """The corners that the section passes, with the positive side on its right."""
+    along_x, along_y = _Faces(grid, "x"), _Faces(grid, "y")
+    if path is not None:
         xs, ys = zip(*path, strict=True)
         return list(zip(along_x.path(xs), along_y.path(ys), strict=True))
-    if path is None and is_number(x) and not is_number(y):
+    if is_number(x):
         return [(along_x.nearest(x), j) for j in along_y.span(y)]
-    if path is None and is_number(y) and not is_number(x):
-        return [(i, along_y.nearest(y)) for i in reversed(along_x.span(x))]
-    raise hc.ArgumentError(
-        "a section is given as x=position with y=(south, north), as y=position with "
-        "x=(west, east), or as path=[(x, y), ...]"
-    )
+    return [(i, along_y.nearest(y)) for i in reversed(along_x.span(x))]
+
+
+def _mark_staircase(on_x: Any, on_y: Any, corners: list[_Corner]) -> None:
+    """Adds the sign of a flow through each face between the corners."""
+    if len(set(corners)) < 2:
+        raise hc.ArgumentError(
+            "the section has no length: its ends are at one corner of the grid"
+        )
+    for (i, j), end in itertools.pairwise(corners):
+        east, north = end[0] - i, end[1] - j
+        # A staircase: each step is taken when the straight line is halfway there.
+        steps = [((n + 0.5) / abs(east), "x") for n in range(abs(east))]
+        steps += [((n + 0.5) / abs(north), "y") for n in range(abs(north))]
+        # The way back takes the same faces.
+        steps.sort(key=lambda step: (step[0], (step[1] == "x") == (east > 0)))
+        for _, axis in steps:
+            if axis == "x":
+                cell, i = i - (east < 0), i + np.sign(east)
+                on_y[cell % len(on_y), j % on_y.shape[1]] -= np.sign(east)
+            else:
+                cell, j = j - (north < 0), j + np.sign(north)
+                on_x[i % len(on_x), cell % on_x.shape[1]] += np.sign(north)
 
 
 @dataclass(init=False, repr=False, eq=False)
 class Section:
     """A line along the nearest faces of the cells, for `transport`.
 
-    Make it outside a stencil, and pass it as an argument.
+    Make it outside a stencil, and pass it as an argument. On a curvilinear domain, x
+    and y are a longitude and a latitude, and a path's legs are arcs of great circles.
 
     Args:
         x, y: A position along one, and along the other a pair of ends or None for the
@@ -122,25 +150,11 @@ class Section:
                 )
             self._depths = float(depths[0]), float(depths[1])
         self._across_x, self._across_y = domain.field("fc"), domain.field("cf")
-        on_x, on_y = np.zeros(self._across_x.shape), np.zeros(self._across_y.shape)
-        corners = _corners(grid, x, y, path)
-        if len(set(corners)) < 2:
-            raise hc.ArgumentError(
-                "the section has no length: its ends are at one corner of the grid"
-            )
-        for (i, j), end in itertools.pairwise(corners):
-            east, north = end[0] - i, end[1] - j
-            # A staircase: each step is taken when the straight line is halfway there.
-            steps = [((n + 0.5) / abs(east), "x") for n in range(abs(east))]
-            steps += [((n + 0.5) / abs(north), "y") for n in range(abs(north))]
-            # The way back takes the same faces.
-            steps.sort(key=lambda step: (step[0], (step[1] == "x") == (east > 0)))
-            for _, axis in steps:
-                if axis == "x":
-                    cell, i = i - (east < 0), i + np.sign(east)
-                    on_y[cell % len(on_y), j % on_y.shape[1]] -= np.sign(east)
-                else:
-                    cell, j = j - (north < 0), j + np.sign(north)
-                    on_x[i % len(on_x), cell % on_x.shape[1]] += np.sign(north)
+        _check_line(x, y, path)
+        if domain._mesh is None:
+            on_x, on_y = np.zeros(self._across_x.shape), np.zeros(self._across_y.shape)
+            _mark_staircase(on_x, on_y, _corners(grid, x, y, path))
+        else:
+            on_x, on_y = crossed_faces(domain._mesh, x, y, path)
         self._across_x.set(on_x)
         self._across_y.set(on_y)

@@ -44,8 +44,8 @@ def times_of(data: Source) -> Any:
     return min(along, key=lambda c: c.name != data.records, default=None)
 
 
-def _from_data(grid: hc.Grid, source: Any, variable: Any, at: str | None) -> _Records:
-    data = Source(grid, source, variable, at)
+def _from_data(domain: Domain, source: Any, variable: Any, at: str | None) -> _Records:
+    data = Source(domain, source, variable, at)
     if data.records is None:
         raise hc.ArgumentError(
             f"a series needs two records or more, but {data.subject} has no dimension "
@@ -150,7 +150,7 @@ class Series:
             if window is not None and not (is_count(window) and window >= 2):
                 raise hc.ArgumentError(f"window is two records or more, not {window!r}")
             if is_data(records):
-                source = _from_data(grid, records, variable, at)
+                source = _from_data(domain, records, variable, at)
             else:
                 source = _from_sequence(records, variable, at)
             self._domain, self._source, self._at = domain, source, source.at

@@ -19,6 +19,8 @@ from ._inspection import (
     differenced_in,
     fields_in,
     fields_in_flux,
+    is_field,
+    new_fields_in,
     open_fields,
     open_sources,
     stored_multiples,
@@ -50,11 +52,13 @@ class _Wall:
     always: tuple[type[Rule], ...]
     at_zero: tuple[type[Rule], ...]
     instead: str
+    # Whether the high side is the domain's fold, and so no wall.
+    is_folded: bool
 
     def __call__(self, boundary: Mapping[str, Sides] | None) -> Warning | None:
         # A bare array may stand for a field that another argument describes.
         rules = (boundary or {}).get(self.axis, (None, None))
-        for side, rule in zip(_SIDES, rules, strict=True):
+        for side, rule in zip(_SIDES, rules[: 2 - self.is_folded], strict=False):
             if rule is None or isinstance(rule, self.always):
                 continue
             if is_zero(rule, *self.at_zero):
@@ -64,6 +68,52 @@ class _Wall:
                 f"of {self.name!r} is ignored here: {self.instead}"
             )
         return None
+
+
+def _is_folded(domain: Domain, axis: str) -> bool:
+    return axis == "y" and domain._north == "fold"
+
+
+@dataclass(frozen=True)
+class _Component:
+    """The test that a field changes its sign across the fold."""
+
+    name: str
+
+    def __call__(self, boundary: Mapping[str, Sides] | None) -> Exception | None:
+        fold = (boundary or {}).get("y", (None, None))[1]
+        if not isinstance(fold, hc.Fold) or fold.sign == -1:
+            return None
+        return hc.ArgumentError(
+            f"{self.name!r} is a component of a vector here, so it must change its "
+            "sign across the fold; make it with domain.field, and not with vector=False"
+        )
+
+
+def check_fold(domain: Domain, value: Value, at: str = "cc") -> None:
+    """Refuses a `value` whose fields would see a wall where the domain has its fold.
+
+    At "fc" and "cf", `value` is a component of a vector.
+    """
+    if domain._north != "fold" or value is None:
+        return
+    trace = current()
+    if is_field(value) and "x" in value.axes and "y" not in value.axes:
+        raise trace.error(
+            f"{value._storage().name!r} varies along x alone, so it has no one value "
+            "on the fold, where x meets its own reverse; give it the axis y too"
+        )
+    for field in new_fields_in(value, trace.answers.setdefault(check_fold, set())):
+        assert field.form
+        rules = dict(zip(field.form.axes, field.form.rules, strict=True))
+        if "x" in rules and rules.get("y", ("none",))[-1] not in ("fold_f", "none"):
+            raise trace.error(
+                f"the domain has a fold on the high side of y, but {field.name!r} has "
+                "another rule there; make it with domain.field, and keep its rules "
+                "along y when you assign its boundary"
+            )
+    if is_field(value) and at[0] != at[1]:
+        before_each_call(_Component(value._storage().name), value._storage())
 
 
 def _rules(field: Parameter, at: str, axis: str) -> set[str]:
@@ -80,7 +130,9 @@ def _rules(field: Parameter, at: str, axis: str) -> set[str]:
     return set(form.rules[form.axes.index(axis)]) - {"none"}
 
 
-def _check_inflows(flux: Node, at: str, axis: str, where: Location) -> None:
+def _check_inflows(
+    flux: Node, at: str, axis: str, folds: bool, where: Location
+) -> None:
     """Tests the fields in `flux`, and in whatever the stencil stores in those."""
     waiting, seen = [open_fields(flux, axis)], set()
     while waiting:
@@ -90,20 +142,24 @@ def _check_inflows(flux: Node, at: str, axis: str, where: Location) -> None:
             seen.add(field)
             waiting.append(open_sources(field, axis))
             if _rules(field, at, axis) - {"gradient"}:
-                test = _Wall(field.name, axis, (hc.Gradient,), (hc.Value,), _CLOSED)
+                test = _Wall(
+                    field.name, axis, (hc.Gradient,), (hc.Value,), _CLOSED, folds
+                )
                 before_each_call(test, field, where=where)
 
 
-def _check_flux(flux: Node, at: str, axis: str) -> None:
+def _check_flux(flux: Node, at: str, axis: str, folds: bool) -> None:
     trace = current()
     where = trace.locator.here()
     # A store after this point may feed the next pass of a loop, or the next call.
     trace.afterwards.setdefault(
-        (_check_inflows, flux, at, axis), lambda: _check_inflows(flux, at, axis, where)
+        (_check_inflows, flux, at, axis),
+        lambda: _check_inflows(flux, at, axis, folds, where),
     )
     for field, multiplier in fields_in_flux(flux, axis).items():
         if multiplier is Closed.NO and "gradient" in _rules(field, at, axis):
-            before_each_call(_Wall(field.name, axis, (hc.Value,), (), _CLOSED), field)
+            test = _Wall(field.name, axis, (hc.Value,), (), _CLOSED, folds)
+            before_each_call(test, field)
 
 
 def check_transports(domain: Domain, thickness: Value, at: str) -> None:
@@ -117,7 +173,7 @@ def check_transports(domain: Domain, thickness: Value, at: str) -> None:
     def check() -> None:
         for value in stored_multiples(node):
             for axis in axes:
-                _check_inflows(value, at, axis, where)
+                _check_inflows(value, at, axis, _is_folded(domain, axis), where)
 
     places = zip("xy", at, strict=False)
     if axes := [a for a, place in places if place == "f" and a in domain._bounded]:
@@ -143,14 +199,16 @@ def check_walls(
     for axis, place in zip("xyz", at.ljust(3, "c"), strict=True):
         if axis not in axes or axis not in domain._bounded:
             continue
+        if folds := _is_folded(domain, axis):
+            check_fold(domain, value, at)
         if place == "f":
-            _check_flux(read(value).node, at, axis)
+            _check_flux(read(value).node, at, axis, folds)
             for centred in differenced_in(value, axis) if axis != "z" else ():
                 check_walls(domain, centred, "cc", axis)
             continue
         for field in fields_in(value):
             if _rules(field, at, axis) - set(always):
-                test = _Wall(field.name, axis, types[0], types[1], instead)
+                test = _Wall(field.name, axis, types[0], types[1], instead, folds)
                 before_each_call(test, field)
 
 

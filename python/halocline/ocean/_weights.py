@@ -10,8 +10,7 @@ import halocline as hc
 
 from .. import _placing, _units, _xarray
 from .._optional import require
-
-Floats = NDArray[np.float64]
+from ._sphere import Floats
 
 # Positions closer than this share of a cell are one point, rounded differently.
 _SAME = 2e-3
