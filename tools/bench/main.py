@@ -32,6 +32,7 @@ PARTS = (
     "costs",
     "counts",
     "ranks",
+    "turns",
 )
 TYPES = ("float64", "float32")
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
@@ -140,7 +141,9 @@ def obstacle(part, options):
         return "has none of these workloads at these sizes"
     elif part == "gradients" and options.target:
         return "does not take --target"
-    elif part in ("growth", "gradients"):
+    elif part == "turns" and (options.target or options.threads != 2):
+        return "takes neither --target nor other than two --threads"
+    elif part in ("growth", "gradients", "turns"):
         if options.device != "cpu":
             return "is measured on the CPU only"
         if not options.rounds:
@@ -303,7 +306,11 @@ def main():
         if "ranks" in options.parts:
             import ranks
 
-            show(ranks.measure(1 if options.short else 3))
+            show(ranks.measure())
+        if "turns" in options.parts:
+            import turns
+
+            show(turns.measure(workloads(options), options.sizes, options.rounds))
     print(f"Saved in {options.output}", file=sys.stderr)
     return not passed
 
