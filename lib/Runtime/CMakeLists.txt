@@ -45,8 +45,10 @@ halocline_library(HaloclineRuntime
     Mpi/Communicator.cpp
     Mpi/Decomposition.cpp
     Mpi/Exchanger.cpp
+    Mpi/Minutes.cpp
     Mpi/Route.cpp
     Mpi/Shares.cpp
+    Mpi/TiledLoops.cpp
     OpenCl/Devices.cpp
     OpenCl/Loader.cpp
     OpenCl/Memory.cpp

@@ -31,50 +31,88 @@ Call::Call(std::shared_ptr<const Program> shared, std::string_view entry,
 void Call::decompose(std::shared_ptr<const mpi::Decomposition> decomposition) {
   if (exchanger && exchanger->decomposition == decomposition)
     return;
-  exchanger = std::make_unique<mpi::Exchanger>(frame, *executor,
+  auto made = std::make_unique<mpi::Exchanger>(frame, *executor,
                                                std::move(decomposition));
+  tiledLoops = std::make_unique<mpi::TiledLoops>(frame, *executor, *made);
+  exchanger = std::move(made);
+  minutes.clear();
   arguments.arraysChanged = arguments.sizesChanged = interrupt.isMuted = true;
 }
 
-void Call::checkArguments() {
-  if (model)
-    return;
-  if (exchanger)
-    return exchanger->shares.settle(arguments, std::exchange(keptFailure, {}));
-  if (frame.plan.entry.isSplit())
-    refuseCall(frame.plan.entry, {"a function with stencil.split needs "
-                                  "hc_call_set_decomposition"});
-  arguments.check();
+void Call::startRun() {
+  isRunning = true;
+  hasResults = false;
+  interrupt.startCall();
+  inspector.startRun();
+}
+
+void Call::endRun(bool isComplete) noexcept {
+  if (tuned && tuned->isRunning)
+    tuned->endRun(isComplete);
+  executor->leave();
+  isRunning = false;
+  hasResults = isComplete;
+  // A failure may leave buffers swapped or without storage.
+  arguments.arraysChanged = arguments.sizesChanged = !isComplete;
 }
 
 void Call::run() {
   if (isRunning)
     refuseCall(frame.plan.entry, {"the call is running already"});
-  hasResults = false;
-  interrupt.startCall();
-  inspector.startRun();
-  checkArguments();
-  if (tuner)
-    return runTuned();
-
   struct Visit {
     Call &call;
     bool isComplete = false;
-    ~Visit() {
-      call.executor->leave();
-      call.isRunning = false;
-      // A failure may leave buffers swapped or without storage.
-      call.arguments.arraysChanged = call.arguments.sizesChanged = !isComplete;
-    }
+    ~Visit() { call.endRun(isComplete); }
   } visit{*this};
-  isRunning = true;
-  getReady();
+  startRun();
   if (exchanger)
-    runStepsTogether();
+    getReadyTogether();
   else
-    runSteps();
-  inspector.throwAnyFault();
-  hasResults = visit.isComplete = true;
+    getReadyAlone();
+  Call &chosen = tuned ? *tuned : *this;
+  if (exchanger)
+    chosen.runStepsTogether();
+  else
+    chosen.runSteps();
+  chosen.inspector.throwAnyFault();
+  visit.isComplete = true;
+}
+
+void Call::getReadyAlone() {
+  if (!model) {
+    if (frame.plan.entry.isSplit())
+      refuseCall(frame.plan.entry, {"a function with stencil.split needs "
+                                    "hc_call_set_decomposition"});
+    arguments.check();
+  }
+  getReady();
+}
+
+/// Each rank first gets ready by itself, as if the others said what they said
+/// at their last meeting. One agreement then tells whether they all could.
+void Call::getReadyTogether() {
+  const mpi::Communicator &ranks = exchanger->decomposition->communicator;
+  mpi::Shares &shares = exchanger->shares;
+  auto work = [&] {
+    shares.findExtents(arguments);
+    getReady();
+  };
+  std::exception_ptr refusal = std::exchange(keptFailure, {});
+  if (!refusal)
+    refusal = mpi::attempt([&] { shares.check(arguments); });
+  uint64_t meeting = refusal ? 0 : ranks.recall(minutes, work);
+  auto alike = ranks.agree(refusal, shares.fingerprint(), meeting);
+  if (!alike.fingerprint)
+    refuseCall(frame.plan.entry,
+               {"the ranks disagree: all must call the same stencil, on fields "
+                "of the same types, halos and rules, with the same loop counts "
+                "and bounds"});
+  if (meeting != 0 && alike.meeting)
+    return;
+  // Nothing that rests on the old answers may stay.
+  endRun(/*isComplete=*/false);
+  startRun();
+  ranks.meet(minutes, work);
 }
 
 void Call::settle() {
@@ -145,6 +183,8 @@ void Call::runSteps() {
 }
 
 void Call::getReady() {
+  if (tuner)
+    return getTunedReady();
   auto together = [&](auto work) {
     if (exchanger)
       exchanger->decomposition->communicator.agree(mpi::attempt(work));
@@ -168,10 +208,12 @@ void Call::getReady() {
     if (!mustAgree)
       reserve(bytes);
   });
-  if (!mustAgree)
-    return;
-  tapes.agree(exchanger->decomposition->communicator);
-  together([&] { reserve(bytes); });
+  if (mustAgree) {
+    tapes.agree(exchanger->decomposition->communicator);
+    together([&] { reserve(bytes); });
+  }
+  if (exchanger)
+    tiledLoops->agree();
 }
 
 int64_t Call::measure() {
@@ -194,8 +236,10 @@ void Call::reserve(int64_t bytes) {
     layOutScratch(frame, arguments, scratch);
   if (!tapes.isEmpty())
     tapes.place(scratch + tapeOffset);
-  if (exchanger)
+  if (exchanger) {
     exchanger->place(scratch + exchangeOffset);
+    tiledLoops->survey();
+  }
 }
 
 bool Call::runBlock(const Block &block) {
@@ -290,7 +334,10 @@ bool Call::runLoop(const Block &body, int64_t count) {
   int64_t start = steps;
   int64_t batches = 0;
   int64_t length = body.hasBreak ? kStepsPerFirstBatch : kStepsPerBatch;
+  int64_t together = exchanger ? tiledLoops->passesTogether(body, count) : 0;
   for (int64_t pass = 0; pass < passes.count && !breaks.leaving; ++pass) {
+    if (together && pass % together == 0)
+      executor->holdSends(true);
     // Only this loop's own steps count, so that a short loop is never cut, and
     // every pass of an outer loop cuts a long one at the same places.
     if (steps - std::max(start, submittedSteps) >= length &&
@@ -320,6 +367,8 @@ bool Call::runLoop(const Block &body, int64_t count) {
       return false;
     }
   }
+  if (together)
+    executor->holdSends(false);
   if (body.hasBreak)
     breaks.resolve();
   if (breaks.leaving == body.depth)

@@ -6,7 +6,7 @@
 #include "Runtime/Breaks.h"
 #include "Runtime/Inspector.h"
 #include "Runtime/Interrupt.h"
-#include "Runtime/Mpi/Exchanger.h"
+#include "Runtime/Mpi/TiledLoops.h"
 #include "Runtime/Tapes.h"
 #include "Runtime/Tuner.h"
 
@@ -55,12 +55,17 @@ public:
   }
 
 private:
-  void checkArguments();
+  void startRun();
+  void endRun(bool isComplete) noexcept;
+  /// These check the arguments, and then get ready.
+  void getReadyAlone();
+  void getReadyTogether();
+  /// Does all that may refuse a call whose arguments fit one another.
   void getReady();
+  void getTunedReady();
   /// Shapes the scratch and measures the tapes. Returns the former's bytes.
   int64_t measure();
   void reserve(int64_t bytes);
-  void runTuned();
   void runSteps();
   void launchKernel(const Launch &launch, const Box &box);
   void runStepsTogether();
@@ -85,6 +90,8 @@ public:
 private:
   std::unique_ptr<Executor> executor;
   std::unique_ptr<mpi::Exchanger> exchanger;
+  std::unique_ptr<mpi::TiledLoops> tiledLoops;
+  mpi::Minutes minutes;
   Breaks breaks;
   Tapes tapes;
   Inspector inspector;

@@ -6,6 +6,8 @@
 #include "Runtime/Arguments.h"
 #include "Runtime/Gate.h"
 
+#include <functional>
+
 namespace halocline {
 
 /// Saved states take this part of a device's memory, unless the caller says.
@@ -17,6 +19,17 @@ struct CallOptions {
   int ordinal = kNone;
   void *stream = nullptr;
 };
+
+/// The half of an exchange that packs and sends, or that receives and unpacks.
+struct Transfer {
+  const Launch &launch;
+  /// Along each axis, indices at which no cell is packed or unpacked.
+  const Box &untouched;
+  bool isSending;
+};
+
+/// A call of MPI, which touches the message buffer alone.
+using Errand = std::function<void()>;
 
 /// An executor serves one call, and owns its scratch memory. Work may be done
 /// later than it is asked for, but it takes effect in that order.
@@ -49,6 +62,30 @@ public:
   /// Copies between two buffers that are alike, but for the cells in `hole`,
   /// which is empty or lies within them. No gate stops it.
   virtual void copy(const Buffer &to, const Buffer &from, const Box &hole) = 0;
+
+  /// Launches the kernel of a transfer on these rows of its table.
+  virtual void launchTransfer(const Transfer &transfer, const Box &table) {
+    launch(transfer.launch, table);
+  }
+  /// Runs `errand` on the calling thread, after the transfers before it. It
+  /// must last until `wait`.
+  virtual void passMessages(const Transfer &transfer, const Errand &errand) {
+    // MPI knows nothing of streams. While it receives, the device may work.
+    if (transfer.isSending)
+      wait();
+    else
+      submit();
+    errand();
+  }
+  /// Starts all that is held back, and says whether from now on that may
+  /// include the sending of messages.
+  virtual void holdSends(bool) {}
+  /// How many times it would pay to hold back all that `offer` asks for, sends
+  /// included. None of that is run.
+  virtual int64_t countPassesHeld(const std::function<void()> & /*offer*/) {
+    return 0;
+  }
+
   /// Starts the work that a device has held back to send as one batch. A batch
   /// is cheap if one before it had the same kernels in the same order.
   virtual void submit() {}

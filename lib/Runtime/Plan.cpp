@@ -115,11 +115,12 @@ public:
   void operator()(const Clear &) {}
 
   void operator()(const ExchangeStart &exchange) {
+    ++plan.crossings;
     (*this)(exchange.pack);
     (*this)(exchange.unpack);
   }
-  void operator()(const ExchangeWait &) {}
-  void operator()(const Combine &) {}
+  void operator()(const ExchangeWait &) { ++plan.crossings; }
+  void operator()(const Combine &) { ++plan.crossings; }
 
   void operator()(const Break &) {
     open.back()->hasBreak = plan.hasBreaks = true;

@@ -57,6 +57,8 @@ struct Plan {
   std::vector<int32_t> layoutLeader;
   /// The most parameters that a kernel has.
   size_t mostSlots = 0;
+  /// The steps that pass data between ranks, each counted once.
+  size_t crossings = 0;
 };
 
 } // namespace halocline

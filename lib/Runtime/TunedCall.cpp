@@ -40,12 +40,7 @@ void Call::stopIfInterrupted() {
                               "' was interrupted while it was being tuned"});
 }
 
-void Call::runTuned() {
-  struct Visit {
-    bool &isRunning;
-    ~Visit() { isRunning = false; }
-  } visit{isRunning};
-  isRunning = true;
+void Call::getTunedReady() {
   std::exception_ptr failure = mpi::attempt([&] {
     if (arguments.sizesChanged || !hasChosen ||
         options.threads != tuned->options.threads) {
@@ -68,7 +63,6 @@ void Call::runTuned() {
       exchanger->decomposition->communicator.agree(failure);
     std::rethrow_exception(failure);
   }
-  arguments.arraysChanged = arguments.sizesChanged = false;
-  tuned->run();
-  hasResults = true;
+  tuned->startRun();
+  tuned->getReady();
 }

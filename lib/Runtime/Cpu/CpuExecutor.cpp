@@ -40,6 +40,7 @@ public:
   void leave() noexcept override {
     if (window)
       window->clear();
+    holdsSends = isCounting = false;
   }
 
   uintptr_t reserve(int64_t scratchBytes, int64_t workspace) override {
@@ -54,7 +55,7 @@ public:
     for (const Buffer &buffer : frame.buffers)
       bytes += buffer.bytes();
     exceedsCache = bytes >= policy.streamingBytes;
-    if (bytes < policy.leastBytes || frame.plan.entry.isSplit())
+    if (bytes < policy.leastBytes)
       window.reset();
     else if (!window)
       window.emplace(frame, slots.size());
@@ -69,8 +70,39 @@ public:
 
   void launch(const Launch &launch, const Box &box) override {
     const Kernel &kernel = frame.plan.module.kernels[launch.kernel];
-    start({launch, kernel, frame.buffers.data(), kernel.cost != 0}, box,
-          [&](uint64_t *own) { frame.fillSlots(launch, own); });
+    start({launch, kernel, frame.buffers.data(),
+           kernel.cost != 0 && !isRim(launch, box)},
+          box, [&](uint64_t *own) { frame.fillSlots(launch, own); });
+  }
+
+  void launchTransfer(const Transfer &transfer, const Box &table) override {
+    startTransfer(transfer, table, nullptr);
+  }
+
+  void passMessages(const Transfer &transfer, const Errand &errand) override {
+    startTransfer(transfer, {}, &errand);
+  }
+
+  void holdSends(bool holds) override {
+    finish();
+    holdsSends = holds;
+  }
+
+  int64_t countPassesHeld(const std::function<void()> &offer) override {
+    if (!window)
+      return 0;
+    holdsSends = isCounting = true;
+    wasCutShort = false;
+    int64_t paying = 0;
+    for (int64_t passes = 1;; ++passes) {
+      offer();
+      if (wasCutShort || window->facts().exchanged == kNone)
+        break;
+      if (policy.pays(window->facts()))
+        paying = passes;
+    }
+    leave();
+    return paying;
   }
 
   void copy(const Buffer &to, const Buffer &from, const Box &hole) override {
@@ -127,12 +159,16 @@ public:
   void finish() override {
     if (!window || window->launches().empty())
       return;
+    if (isCounting) {
+      wasCutShort = true;
+      return window->clear();
+    }
     const WindowFacts &facts = window->facts();
     std::optional<Tiling> tiling = Tiling::choose(facts, policy);
     if (tiling && policy.pays(facts))
-      for (int64_t member = 0; member < facts.members; ++member)
-        tiles->walk(*tiling, window->launches(), member);
-    else if (policy.holdsMember(facts) && window->launches().size() > 1)
+      runTiles(*tiling, facts);
+    else if (facts.exchanged == kNone && policy.holdsMember(facts) &&
+             window->launches().size() > 1)
       runByMember(facts);
     else
       for (const QueuedLaunch &queued : window->launches())
@@ -150,12 +186,62 @@ private:
       if (window->accepts(job, box))
         return fillSlots(window->add(job, box));
     }
+    if (isCounting)
+      return;
     fillSlots(slots.data());
-    runWhole({&job.launch, &job.kernel, box, slots.data(), {}});
+    QueuedLaunch alone{&job.launch, &job.kernel, box, slots.data()};
+    alone.errand = job.errand;
+    runWhole(alone);
+  }
+
+  void startTransfer(const Transfer &transfer, const Box &table,
+                     const Errand *errand) {
+    if (transfer.isSending && !holdsSends)
+      finish();
+    const Launch &launch = transfer.launch;
+    start({launch, frame.plan.module.kernels[launch.kernel],
+           frame.buffers.data(), /*isSweep=*/false, &transfer, errand},
+          table, [&](uint64_t *own) { frame.fillSlots(launch, own); });
+  }
+
+  /// Whether the launch writes only a thin part of this rank's share, as those
+  /// that follow an exchange do.
+  bool isRim(const Launch &launch, const Box &box) const {
+    constexpr int64_t kRimsPerShare = 8;
+    for (int axis = 0; window && axis < kNumAxes; ++axis)
+      for (const Operand &operand : launch.operands)
+        if (frame.plan.entry.split[axis] && operand.writes &&
+            operand.kind == Operand::Kind::Buffer &&
+            box.extent(axis) <
+                frame.buffers[operand.index].box.extent(axis) / kRimsPerShare)
+          return true;
+    return false;
   }
 
   bool canJoin(const WindowFacts &facts) const {
-    return policy.holdsMember(facts) || Tiling::choose(facts, policy);
+    // An exchange carries all members, so it cannot go with them one by one.
+    if (policy.holdsMember(facts) &&
+        (facts.exchanged == kNone || !policy.pays(facts)))
+      return facts.exchanged == kNone;
+    return Tiling::choose(facts, policy).has_value();
+  }
+
+  void runTiles(const Tiling &tiling, const WindowFacts &facts) {
+    for (int64_t member = 0; member < facts.members; ++member)
+      tiles->walk(tiling, window->launches(), member);
+    if (facts.exchanged == kNone)
+      return;
+    const Cut &cut = tiling.cut(facts.exchanged);
+    CacheHints hints{exceedsCache, policy.alwaysStreams()};
+    for (const QueuedLaunch &queued : window->launches()) {
+      if (queued.isAtEnds) {
+        runWhole(queued);
+        continue;
+      }
+      for (int side : {0, 1})
+        if (Box box = cut.atEnd(queued.box, queued, side); !box.isEmpty())
+          share(queued, box, hints);
+    }
   }
 
   /// Takes each member through the window while it is in the cache. If that is
@@ -183,6 +269,8 @@ private:
   }
 
   void runWhole(const QueuedLaunch &queued) const {
+    if (queued.errand)
+      return (*queued.errand)();
     share(queued, queued.box,
           {exceedsCache, exceedsCache && !isCopy(*queued.launch) &&
                              bytesOf(queued) >= policy.streamingBytes});
@@ -226,6 +314,9 @@ private:
   int threads = 1;
   TilingPolicy policy;
   bool exceedsCache = false;
+  bool holdsSends = false;
+  /// While passes are counted, nothing runs. A window that would is cut short.
+  bool isCounting = false, wasCutShort = false;
   /// Launches that have yet to run. Absent where tiles cannot pay.
   std::optional<Window> window;
   std::optional<TileWalk> tiles;

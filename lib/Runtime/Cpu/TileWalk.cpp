@@ -31,7 +31,7 @@ struct TileWalk::Slab {
             origin};
   }
 
-  int sides() const { return kind == Kind::Ends ? 2 : 1; }
+  int sides() const { return kind != Kind::Ends ? 1 : cut.isExchanged ? 0 : 2; }
   /// Narrows `box` to one side. False if nothing is left.
   bool clip(Box &box, const QueuedLaunch &queued, int side) const;
 };
@@ -57,10 +57,7 @@ bool TileWalk::Slab::clip(Box &box, const QueuedLaunch &queued,
     high = std::min(high, to + lag.low);
     break;
   case Kind::Ends:
-    if (side == 0)
-      high = std::min(high, from + lag.low);
-    else
-      low = std::max(low, to - lag.high);
+    box = cut.atEnd(box, queued, side);
   }
   return low < high;
 }
@@ -70,7 +67,7 @@ void TileWalk::runTile(const Slab &along, const Slab &across,
   // Each launch takes rows from the slice before, which was walked long ago.
   bool hasColdEdge = !across.cut.isWhole;
   for (const QueuedLaunch &queued : *queue)
-    for (int a = 0; a < along.sides(); ++a)
+    for (int a = 0; a < along.sides() && !queued.isAtEnds; ++a)
       for (int b = 0; b < across.sides(); ++b)
         if (Box box = queued.boxOf(walkedMember);
             along.clip(box, queued, a) && across.clip(box, queued, b))

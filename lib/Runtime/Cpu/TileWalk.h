@@ -4,7 +4,8 @@
 // of it as needs nothing from its neighbours: a trapezoid, walked in slanted
 // steps. The seams between the trapezoids follow. The two ends of the axis make
 // one seam, which is how periodic fills fit in; an axis with one segment and no
-// fill needs none. Two axes give the product.
+// fill needs none. Two axes give the product. Ends at which messages pass are
+// left to the caller, who runs them last.
 // Every point is computed once, from the same values as without tiles.
 
 #ifndef HALOCLINE_RUNTIME_CPU_TILEWALK_H

@@ -66,6 +66,7 @@ bool Tiling::chooseSegments(const WindowFacts &facts,
     Cut &cut = cuts[i];
     cut.axis = facts.axes[i];
     cut.index = i;
+    cut.isExchanged = i == facts.exchanged;
     cut.low = std::max(along.low, along.coreLow);
     cut.high = std::min(along.high, along.coreHigh);
     int64_t seam = along.lag.low + along.lag.high;
@@ -74,6 +75,8 @@ bool Tiling::chooseSegments(const WindowFacts &facts,
                          ? cut.shortest
                          : std::max(kSegmentsPerSeam * seam, kStep);
     cut.isWhole = !along.canCut || cut.high - cut.low < length;
+    if (cut.isWhole && cut.isExchanged)
+      return false;
     if (!cut.isWhole)
       most[i] = (cut.high - cut.low) / length;
   }
@@ -85,7 +88,8 @@ bool Tiling::chooseSegments(const WindowFacts &facts,
   cuts[0].segments = outer;
   cuts[1].segments = std::min(policy.threads / outer, most[1]);
   for (int i = 0; i < 2; ++i)
-    if (cuts[i].segments == 1 && facts.along[i].coreLow == -kMostBytes)
+    if (cuts[i].segments == 1 && !cuts[i].isExchanged &&
+        facts.along[i].coreLow == -kMostBytes)
       cuts[i].runOut = facts.along[i].lag.high;
   return policy.forcedStep || outer * cuts[1].segments == policy.threads;
 }
@@ -140,6 +144,15 @@ int64_t Cut::edge(int64_t segment) const {
   int64_t length = high - low;
   return low + length / segments * segment +
          length % segments * segment / segments;
+}
+
+Box Cut::atEnd(Box box, const QueuedLaunch &queued, int side) const {
+  Lag lag = queued.lags[index];
+  if (side == 0)
+    box.high[axis] = std::min(box.high[axis], low + lag.low);
+  else
+    box.low[axis] = std::max(box.low[axis], high - lag.high);
+  return box;
 }
 
 int64_t Cut::steps() const {

@@ -49,12 +49,16 @@ struct Cut {
   /// that the last launch reaches the end too.
   int64_t runOut = 0;
   int64_t step = 1;
+  /// Messages pass at its ends, so these are no part of any tile.
+  bool isExchanged = false;
 
   bool hasSeams() const { return !isWhole && runOut == 0; }
   /// Where a segment begins, if all are equal.
   int64_t edge(int64_t segment) const;
   /// How many steps the longest of those takes.
   int64_t steps() const;
+  /// The part of a launch's box that the segments leave at one end.
+  Box atEnd(Box box, const QueuedLaunch &queued, int side) const;
 };
 
 class Tiling {
@@ -66,6 +70,8 @@ public:
   /// The axis along which a tile finds its predecessor's results in the cache.
   const Cut &walked() const { return cuts[cuts[0].isWhole]; }
   const Cut &other() const { return cuts[!cuts[0].isWhole]; }
+  /// The one at this place in WindowFacts::axes.
+  const Cut &cut(int index) const { return cuts[index]; }
 
 private:
   bool chooseSegments(const WindowFacts &facts, const TilingPolicy &policy);

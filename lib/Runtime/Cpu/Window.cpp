@@ -33,20 +33,42 @@ static void raise(Lag &lag, int64_t low, int64_t high) {
   lag = {std::max(lag.low, low), std::max(lag.high, high)};
 }
 
-/// Keeps the cells that a fill of `field` moves between out of the core.
-static void excludeEnds(AxisFacts &facts, int axis, const Parameter &field,
-                        const Buffer &buffer) {
-  for (const ArrayDimension &dimension : field.dimensions) {
+/// Keeps the cells that a fill of `buffer` moves between out of the core.
+static void excludeEnds(AxisFacts &facts, int axis, const Frame &frame,
+                        BufferId model, const Buffer &buffer) {
+  const Entry &entry = frame.plan.entry;
+  for (const ArrayDimension &dimension : entry.parameters[model].dimensions) {
     // A fold mirrors one axis about the end of another.
     facts.canCut &= dimension.ruleHigh < RuleKind::FoldU;
     if (dimension.axis != axis || !buffer.hasAxis[axis])
       continue;
+    // It is the exchange that wraps a split axis.
+    if (entry.split[axis] && dimension.ruleLow == RuleKind::Periodic)
+      continue;
     // On faces the mirror is one point further in, and there is one more point.
     int64_t depth = std::max(dimension.haloLow, dimension.haloHigh) + 2;
     facts.coreLow = std::max(facts.coreLow, depth);
-    facts.coreHigh = std::min(facts.coreHigh, buffer.box.high[axis] -
-                                                  dimension.haloHigh - depth);
+    facts.coreHigh =
+        std::min(facts.coreHigh, frame.extents[model][axis] - depth);
   }
+}
+
+/// The place in `facts.axes` of an axis whose middle `transfer` leaves alone,
+/// as the window's other transfers do, or kNone.
+static int findExchanged(const WindowFacts &facts, const Transfer &transfer) {
+  for (int i = 0; i < 2; ++i)
+    if ((facts.exchanged == kNone || facts.exchanged == i) &&
+        transfer.untouched.extent(facts.axes[i]) > 0)
+      return i;
+  return kNone;
+}
+
+static bool liesAtEnds(const WindowFacts &facts, const Box &box) {
+  if (facts.exchanged == kNone)
+    return false;
+  const AxisFacts &along = facts.along[facts.exchanged];
+  int axis = facts.axes[facts.exchanged];
+  return box.high[axis] <= along.coreLow || box.low[axis] >= along.coreHigh;
 }
 
 /// The size of the storage that one member of `launch` may touch in `buffer`.
@@ -56,16 +78,22 @@ static double bytesOf(const Launch &launch, const Buffer &buffer) {
 }
 
 Window::Window(const Frame &frame, size_t mostSlots)
-    : frame(frame), mostSlots(mostSlots), slots(kMostLaunches * mostSlots) {
-  queue.reserve(kMostLaunches);
+    : frame(frame), mostSlots(mostSlots),
+      // On ranks, most launches are small ones at the ends.
+      mostLaunches(frame.plan.entry.isSplit() ? 256 : 64),
+      slots(mostLaunches * mostSlots) {
+  queue.reserve(mostLaunches);
   // Each copy may bring in more storage.
-  touched.reserve(frame.buffers.size() + 2 * kMostLaunches);
+  touched.reserve(frame.buffers.size() + 2 * mostLaunches);
 }
 
 bool Window::accepts(const Job &job, const Box &box) const {
   const Launch &launch = job.launch;
-  if (queue.size() == kMostLaunches ||
-      (!queue.empty() && box.members() != present.members))
+  if (queue.size() == mostLaunches)
+    return false;
+  if (job.transfer)
+    return !queue.empty() && findExchanged(present, *job.transfer) != kNone;
+  if (!queue.empty() && box.members() != present.members)
     return false;
   if (box.members() == 1)
     return true;
@@ -81,16 +109,26 @@ bool Window::accepts(const Job &job, const Box &box) const {
                       isWrittenByAll);
 }
 
-WindowFacts Window::analyse(const Job &job, const Box &box,
-                            std::array<Lag, 2> &lags) const {
+WindowFacts Window::analyse(const Job &job, QueuedLaunch &queued) const {
+  const Box &box = queued.box;
+  std::array<Lag, 2> &lags = queued.lags;
   const Launch &launch = job.launch;
   const Kernel &kernel = job.kernel;
-  const std::vector<Parameter> &parameters = frame.plan.entry.parameters;
-  bool isFill = kernel.cost == 0;
+  bool isFill = kernel.cost == 0 && !job.transfer;
   WindowFacts facts = present;
   if (queue.empty())
     facts.axes = {kernel.order[2], kernel.order[1]};
-  facts.members = box.members();
+  if (job.transfer) {
+    facts.exchanged = findExchanged(facts, *job.transfer);
+    AxisFacts &along = facts.along[facts.exchanged];
+    int axis = facts.axes[facts.exchanged];
+    along.coreLow = std::max(along.coreLow, job.transfer->untouched.low[axis]);
+    along.coreHigh =
+        std::min(along.coreHigh, job.transfer->untouched.high[axis]);
+  } else {
+    facts.members = box.members();
+  }
+  queued.isAtEnds = job.transfer || liesAtEnds(facts, box);
   if (job.isSweep) {
     facts.work += estimateWork(frame, launch, box.withMembers(0));
     facts.keepsPlanes |= kernel.tile[2] > 1;
@@ -120,10 +158,15 @@ WindowFacts Window::analyse(const Job &job, const Box &box,
       if (BufferId model =
               isFill ? modelOf(frame.plan.entry, operand.index) : kNone;
           model != kNone)
-        excludeEnds(facts.along[i], facts.axes[i], parameters[model], buffer);
+        excludeEnds(facts.along[i], facts.axes[i], frame, model, buffer);
     }
   }
 
+  // It follows all tiles, and what follows it stays clear of what it writes.
+  if (queued.isAtEnds)
+    lags = {};
+  if (job.transfer)
+    return facts;
   for (int i = 0; i < 2; ++i) {
     int axis = facts.axes[i];
     AxisFacts &along = facts.along[i];
@@ -139,17 +182,19 @@ WindowFacts Window::analyse(const Job &job, const Box &box,
 }
 
 WindowFacts Window::preview(const Job &job, const Box &box) const {
-  std::array<Lag, 2> lags;
-  return analyse(job, box, lags);
+  QueuedLaunch queued{&job.launch, &job.kernel, box};
+  return analyse(job, queued);
 }
 
 uint64_t *Window::add(const Job &job, const Box &box) {
   const Launch &launch = job.launch;
   const Kernel &kernel = job.kernel;
-  std::array<Lag, 2> lags;
-  present = analyse(job, box, lags);
   uint64_t *own = slots.data() + queue.size() * mostSlots;
-  queue.push_back({&launch, &kernel, box, own, lags, /*isCold=*/false});
+  QueuedLaunch queued{&launch, &kernel, box, own, {}, /*isCold=*/false};
+  queued.errand = job.errand;
+  present = analyse(job, queued);
+  queue.push_back(queued);
+  const std::array<Lag, 2> &lags = queued.lags;
 
   for (const Operand &operand : launch.operands) {
     if (operand.kind != Operand::Kind::Buffer)
@@ -167,7 +212,7 @@ uint64_t *Window::add(const Job &job, const Box &box) {
       raise(history.overwritable[i], lags[i].low + access.reachHigh,
             lags[i].high - access.reachLow);
       if (operand.writes) {
-        history.written[i] = lags[i];
+        raise(history.written[i], lags[i].low, lags[i].high);
         raise(history.overwritable[i], lags[i].low, lags[i].high);
       }
     }

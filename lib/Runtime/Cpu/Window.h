@@ -4,7 +4,7 @@
 #ifndef HALOCLINE_RUNTIME_CPU_WINDOW_H
 #define HALOCLINE_RUNTIME_CPU_WINDOW_H
 
-#include "Runtime/Frame.h"
+#include "Runtime/Executor.h"
 
 namespace halocline::cpu {
 
@@ -22,7 +22,8 @@ struct AxisFacts {
   Lag lag;
   /// The hull of the boxes.
   int64_t low = kMostBytes, high = -kMostBytes;
-  /// Outside these, a halo fill may join one end of the axis to the other.
+  /// Outside these, a halo fill may join one end of the axis to the other, and
+  /// an exchange may join them to other ranks.
   int64_t coreLow = -kMostBytes, coreHigh = kMostBytes;
 };
 
@@ -33,6 +34,9 @@ struct WindowFacts {
   /// The kernels' slowest axis, then their middle one. Rows are never cut.
   std::array<int, 2> axes = {};
   std::array<AxisFacts, 2> along;
+  /// If the window holds a transfer, the place in `axes` of the axis at whose
+  /// ends it works. Those ends run last, and whole along the other axes.
+  int exchanged = kNone;
   /// The size of the storage that the launches touch, and how much of it a
   /// sweep, which is any launch but a fill or the copy of a rim, finds touched
   /// by an earlier sweep.
@@ -44,7 +48,7 @@ struct WindowFacts {
   bool keepsPlanes = false;
 };
 
-/// A launch of the plan's, or a copy.
+/// A launch of the plan's, a copy, or a part of a transfer.
 struct Job {
   const Launch &launch;
   const Kernel &kernel;
@@ -52,6 +56,10 @@ struct Job {
   const Buffer *buffers;
   /// Otherwise it touches little more than the surface of its box.
   bool isSweep;
+  /// With this, its box is that of the transfer's table, and not of cells.
+  const Transfer *transfer = nullptr;
+  /// If it is set, it runs in place of the transfer's kernel.
+  const Errand *errand = nullptr;
 };
 
 struct QueuedLaunch {
@@ -61,9 +69,12 @@ struct QueuedLaunch {
   Box box;
   const uint64_t *slots = nullptr;
   /// Along WindowFacts::axes.
-  std::array<Lag, 2> lags;
+  std::array<Lag, 2> lags = {};
   /// Whether it is the first sweep of its window to touch one of its operands.
   bool isCold = true;
+  /// Whether all of it belongs to the ends of WindowFacts::exchanged.
+  bool isAtEnds = false;
+  const Errand *errand = nullptr;
 
   /// The box of one member, counted from the launch's first.
   Box boxOf(int64_t member) const {
@@ -91,8 +102,6 @@ public:
   void clear();
 
 private:
-  static constexpr size_t kMostLaunches = 64;
-
   /// What the launches so far have done to one piece of storage.
   struct History {
     bool isTouched = false;
@@ -104,11 +113,12 @@ private:
     std::array<Lag, 2> written, overwritable;
   };
 
-  WindowFacts analyse(const Job &job, const Box &box,
-                      std::array<Lag, 2> &lags) const;
+  /// Also gives `queued` its place in the tiles.
+  WindowFacts analyse(const Job &job, QueuedLaunch &queued) const;
 
   const Frame &frame;
   size_t mostSlots;
+  size_t mostLaunches;
   WindowFacts present;
   std::vector<QueuedLaunch> queue;
   std::vector<uint64_t> slots;

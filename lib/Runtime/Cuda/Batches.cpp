@@ -9,8 +9,12 @@ using namespace halocline::cuda;
 
 /// Launching a graph costs the host about as much as launching two kernels.
 static constexpr size_t kFewestNodes = 3;
-/// A call remembers this many kinds of batch: those that it met last.
-static constexpr size_t kMostKinds = 32;
+static constexpr size_t kKindsOnOneRank = 32;
+
+/// A batch ends at each crossing. In a loop, the first pass's may differ.
+Batches::Batches(const Context &context, gpu::Batch &gathered, const Plan &plan)
+    : context(context), gathered(gathered),
+      mostKinds(kKindsOnOneRank + 2 * plan.crossings) {}
 
 bool Batches::hasSameSlots(const Batch &other, const Work &work) const {
   const uint64_t *slots = gathered.slots.data() + work.firstSlot;
@@ -60,7 +64,7 @@ void Batches::remember() {
   Kind kind;
   kind.batch = gathered;
   kind.lastUse = ++clock;
-  if (kinds.size() < kMostKinds)
+  if (kinds.size() < mostKinds)
     return kinds.push_back(std::move(kind));
   auto isOlder = [](const Kind &a, const Kind &b) {
     return a.lastUse < b.lastUse;

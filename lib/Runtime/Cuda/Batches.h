@@ -16,8 +16,7 @@ namespace halocline::cuda {
 /// Every method needs the context to be current.
 class Batches {
 public:
-  Batches(const Context &context, gpu::Batch &gathered)
-      : context(context), gathered(gathered) {}
+  Batches(const Context &context, gpu::Batch &gathered, const Plan &plan);
 
   /// Queues the gathered work on `stream`. A capture can hold no graph.
   void submit(CUstream stream, bool isCapturing);
@@ -47,6 +46,8 @@ private:
 
   Context context;
   Batch &gathered;
+  /// It remembers this many kinds of batch: those that it met last.
+  size_t mostKinds;
   std::vector<Kind> kinds;
   std::vector<void *> pointers;
   uint64_t clock = 0;

@@ -15,7 +15,8 @@ namespace {
 /// All that a call keeps in one context.
 struct Resources : gpu::Queue {
   Resources(const ContextScope &scope, CudaCode &code, const Plan &plan)
-      : contextId(scope.id), context(scope.keep()), batches(context, gathered) {
+      : contextId(scope.id), context(scope.keep()),
+        batches(context, gathered, plan) {
     const CUfunction *loaded = code.functionsIn(scope);
     functions.assign(loaded, loaded + plan.module.kernels.size());
     limits.multiprocessors = countMultiprocessors(scope.device);

@@ -128,8 +128,53 @@ bool Communicator::takesDeviceMemory() const {
   return setting && *setting ? *setting != '0' : plugin.is_cuda_aware() != 0;
 }
 
+template <typename Ask>
+void Communicator::consult(const void *given, size_t givenBytes, void *got,
+                           size_t gotBytes, Ask ask) const {
+  if (recalled) {
+    recalled->expect(given, givenBytes);
+    return recalled->read(got, gotBytes);
+  }
+  if (written)
+    written->add(given, givenBytes);
+  check(ask());
+  if (written)
+    written->add(got, gotBytes);
+}
+
+void Communicator::gatherBytes(const void *own, void *all, size_t bytes) const {
+  consult(own, bytes, all, bytes * ranks, [&] {
+    return plugin.gather(group, own, all, static_cast<int32_t>(bytes));
+  });
+}
+
 void Communicator::combine(uint64_t *words, size_t count, bool isSum) const {
-  check(plugin.combine(group, words, static_cast<int32_t>(count), isSum));
+  consult(words, count * sizeof *words, words, count * sizeof *words, [&] {
+    return plugin.combine(group, words, static_cast<int32_t>(count), isSum);
+  });
+}
+
+void Communicator::meet(Minutes &minutes,
+                        const std::function<void()> &work) const {
+  uint64_t number = ++meetings;
+  minutes.clear();
+  written = &minutes;
+  std::exception_ptr failure = attempt(work);
+  written = nullptr;
+  if (failure)
+    std::rethrow_exception(failure);
+  minutes.meeting = number;
+}
+
+uint64_t Communicator::recall(Minutes &minutes,
+                              const std::function<void()> &work) const {
+  if (minutes.meeting == 0 || isInSteps)
+    return 0;
+  minutes.rewind();
+  recalled = &minutes;
+  std::exception_ptr failure = attempt(work);
+  recalled = nullptr;
+  return failure ? 0 : minutes.meeting;
 }
 
 void Communicator::start(const std::vector<hc_mpi_message> &messages) const {
@@ -147,19 +192,28 @@ static Error asError(const std::exception_ptr &failure) {
   }
 }
 
-bool Communicator::agree(const std::exception_ptr &failure,
-                         uint64_t fingerprint) const {
+Communicator::Likeness Communicator::agree(const std::exception_ptr &failure,
+                                           uint64_t fingerprint,
+                                           uint64_t meeting) const {
+  if (recalled && failure)
+    std::rethrow_exception(failure);
+  if (recalled)
+    return {};
   if (isInSteps)
     fail(Fault::Device,
          {"the ranks are out of step: another call on this decomposition is "
           "running, or has failed in the middle of its run"});
   // The maxima give the lowest rank that failed, whether any did not, and the
-  // range of the fingerprints.
+  // ranges of the other two words.
   uint64_t words[] = {failure ? static_cast<uint64_t>(ranks - ownRank) : 0,
-                      !failure, fingerprint, ~fingerprint};
-  combine(words, std::size(words), /*isSum=*/false);
+                      !failure,
+                      fingerprint,
+                      ~fingerprint,
+                      meeting,
+                      ~meeting};
+  check(plugin.combine(group, words, std::size(words), /*is_sum=*/0));
   if (words[0] == 0)
-    return words[2] == ~words[3];
+    return {words[2] == ~words[3], words[4] == ~words[5]};
 
   int32_t root = ranks - static_cast<int32_t>(words[0]);
   struct {

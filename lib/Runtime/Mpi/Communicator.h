@@ -3,10 +3,12 @@
 #ifndef HALOCLINE_RUNTIME_MPI_COMMUNICATOR_H
 #define HALOCLINE_RUNTIME_MPI_COMMUNICATOR_H
 
+#include "Runtime/Mpi/Minutes.h"
 #include "Runtime/Mpi/Plugin.h"
 
 #include <atomic>
 #include <exception>
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -30,14 +32,25 @@ public:
   /// Whether messages may lie in CUDA memory.
   bool takesDeviceMemory() const;
 
+  /// Which of their words all ranks passed alike.
+  struct Likeness {
+    bool fingerprint = true;
+    bool meeting = true;
+  };
   /// If any rank passes a failure, every rank throws that of the lowest one.
-  /// Otherwise, says whether all passed the same `fingerprint`.
-  bool agree(const std::exception_ptr &failure, uint64_t fingerprint = 0) const;
+  Likeness agree(const std::exception_ptr &failure, uint64_t fingerprint = 0,
+                 uint64_t meeting = 0) const;
+
+  /// Runs `work`, and keeps all that it gathers and combines in `minutes`.
+  void meet(Minutes &minutes, const std::function<void()> &work) const;
+  /// Runs `work` on this rank alone, with the answers of that meeting. Returns
+  /// the meeting's number, or 0 if `work` fails or has anything new to say.
+  uint64_t recall(Minutes &minutes, const std::function<void()> &work) const;
 
   template <typename T>
   std::vector<T> gather(const T &own) const {
     std::vector<T> all(ranks);
-    check(plugin.gather(group, &own, all.data(), sizeof own));
+    gatherBytes(&own, all.data(), sizeof own);
     return all;
   }
   void combine(uint64_t *words, size_t count, bool isSum) const;
@@ -52,6 +65,11 @@ public:
 private:
   static void check(const char *failure);
   void freeRetired() const;
+  void gatherBytes(const void *own, void *all, size_t bytes) const;
+  /// `ask` turns what this rank gives into what it gets, which may replace it.
+  template <typename Ask>
+  void consult(const void *given, size_t givenBytes, void *got, size_t gotBytes,
+               Ask ask) const;
 
   const hc_mpi &plugin;
   hc_mpi_group *group = nullptr;
@@ -60,6 +78,9 @@ private:
   /// This group alone, ready to be retired without an allocation.
   Groups record;
   mutable std::atomic<bool> isInSteps{false};
+  /// Set during `meet` and `recall`.
+  mutable Minutes *written = nullptr, *recalled = nullptr;
+  mutable uint64_t meetings = 0;
 };
 
 /// Runs `work`, and returns what it throws, if anything.

@@ -13,6 +13,28 @@ static int64_t bytesOf(const std::vector<MessagePiece> &pieces) {
   return static_cast<int64_t>(pieces.size() * sizeof(MessagePiece));
 }
 
+/// Along each axis, the indices round the middle of the share that none of the
+/// route's pieces has.
+static Box findUntouched(const Route &route,
+                         const Decomposition &decomposition) {
+  Box untouched = {{}, {}};
+  for (int axis : {0, 1}) {
+    int32_t part = decomposition.here[axis];
+    int64_t middle =
+        (decomposition.cut(axis, part) + decomposition.cut(axis, part + 1)) / 2;
+    int64_t low = -kMostBytes, high = kMostBytes;
+    for (const Box &box : route.boxes) {
+      if (box.low[axis] <= middle)
+        low = std::max(low, box.high[axis]);
+      if (box.high[axis] > middle)
+        high = std::min(high, box.low[axis]);
+    }
+    untouched.low[axis] = low;
+    untouched.high[axis] = high;
+  }
+  return untouched;
+}
+
 Exchanger::Exchanger(Frame &frame, Executor &executor,
                      std::shared_ptr<const Decomposition> given)
     : decomposition(std::move(given)), shares(frame, *decomposition),
@@ -40,6 +62,10 @@ int64_t Exchanger::plan() {
   messageBytes = 0;
   for (auto &[exchange, planned] : exchanges) {
     planned.route = findRoute(*exchange, frame, *decomposition);
+    planned.untouched = findUntouched(planned.route, *decomposition);
+    planned.send = [this, messages = &planned.messages] {
+      communicator.start(*messages);
+    };
     messageBytes = std::max(messageBytes, planned.route.bytes);
   }
   accumulatorBytes = 0;
@@ -102,31 +128,31 @@ void Exchanger::place(uintptr_t address) {
   executor.wait();
 }
 
-void Exchanger::launch(const Launch &kernel, const Table &table) {
+void Exchanger::launch(const Transfer &transfer, const Table &table) {
   frame.exchangeMemory[ExchangeStart::kPieces] = base + table.offset;
   if (!table.box.isEmpty())
-    executor.launch(kernel, table.box);
+    executor.launchTransfer(transfer, table.box);
 }
 
 void Exchanger::start(const ExchangeStart &exchange) {
   underWay = &exchanges.at(&exchange);
   const Route &route = underWay->route;
-  launch(exchange.pack, underWay->packing);
+  Transfer transfer{exchange.pack, underWay->untouched, /*isSending=*/true};
+  launch(transfer, underWay->packing);
   if (isStaged && !route.outgoing.empty()) {
     int64_t first = route.outgoing.front().offset;
     executor.read(host + accumulatorBytes + first, base + first,
                   route.packedBytes - first);
   }
-  // MPI knows nothing of streams. This also frees the buffer for receiving.
-  executor.wait();
-  communicator.start(underWay->messages);
+  // This also frees the buffer for receiving.
+  executor.passMessages(transfer, underWay->send);
 }
 
 void Exchanger::wait() {
   const Route &route = underWay->route;
-  // The launches since the start run while the messages travel.
-  executor.submit();
-  communicator.wait();
+  Transfer transfer{underWay->exchange->unpack, underWay->untouched,
+                    /*isSending=*/false};
+  executor.passMessages(transfer, receive);
   if (isStaged && !route.incoming.empty())
     executor.write(base + route.packedBytes,
                    host + accumulatorBytes + route.packedBytes,
@@ -134,7 +160,7 @@ void Exchanger::wait() {
   Table round = underWay->unpacking;
   for (int64_t end : route.roundEnds) {
     round.box.high[1] = end;
-    launch(underWay->exchange->unpack, round);
+    launch(transfer, round);
     round.box.low[1] = end;
   }
 }

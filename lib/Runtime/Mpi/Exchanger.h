@@ -41,10 +41,13 @@ private:
     Route route;
     Table packing, unpacking;
     std::vector<hc_mpi_message> messages;
+    /// As in a Transfer.
+    Box untouched;
+    Errand send;
   };
 
   void collect(const std::vector<Step> &steps);
-  void launch(const Launch &kernel, const Table &table);
+  void launch(const Transfer &transfer, const Table &table);
 
   Frame &frame;
   Executor &executor;
@@ -53,6 +56,7 @@ private:
   const bool isStaged;
   std::map<const ExchangeStart *, Planned> exchanges;
   Planned *underWay = nullptr;
+  const Errand receive = [this] { communicator.wait(); };
   int64_t messageBytes = 0;
   /// The zeros after the messages, which stand for the cells of holes.
   int64_t zeroBytes = 0;

@@ -307,6 +307,7 @@ using Rounds = std::map<Round, std::vector<MessagePiece>>;
 /// The pieces of one message, at offsets from its start.
 struct Parcel {
   std::vector<std::pair<Round, MessagePiece>> pieces;
+  std::vector<Box> boxes;
   int64_t bytes = 0;
 
   void add(int64_t operand, const Buffer &buffer, const Strips &strips,
@@ -314,12 +315,17 @@ struct Parcel {
     MessagePiece piece{operand, isFolded, bytes,
                        strips[kBatchAxis].source * buffer.strides[kBatchAxis]};
     int64_t size = sizeOf(buffer.type);
+    Box &box = boxes.emplace_back();
     for (int axis = 0; axis < kNumAxes; ++axis) {
       const Strip &strip = strips[axis];
       int64_t stride = buffer.strides[axis];
       piece.fieldOffset += (isSource ? strip.source : strip.target) * stride;
       piece.strides[axis] = isSource ? strip.step * stride : stride;
       size *= piece.counts[axis] = strip.count;
+      box.low[axis] = !isSource        ? strip.target
+                      : strip.step > 0 ? strip.source
+                                       : strip.source + 1 - strip.count;
+      box.high[axis] = box.low[axis] + strip.count;
     }
     pieces.emplace_back(round, piece);
     bytes += roundUp(size, 8);
@@ -413,6 +419,10 @@ void Planner::addTransposed(const FieldRouter &router, int64_t operand,
 
 Route Planner::finish() {
   Route route;
+  for (const auto *parcels : {&sent, &received})
+    for (const auto &[rank, parcel] : *parcels)
+      route.boxes.insert(route.boxes.end(), parcel.boxes.begin(),
+                         parcel.boxes.end());
   Rounds packed, unpacked;
   // What stays on this rank comes first, so that both tables place it at 0.
   sent[self].placeAt(0, packed);

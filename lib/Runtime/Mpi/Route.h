@@ -23,6 +23,8 @@ struct Route {
   /// Where each round of `unpacked` ends. Pieces that are added to one cell are
   /// in different rounds, in the order in which one rank adds them.
   std::vector<int64_t> roundEnds;
+  /// The cells of every piece, whether it is packed or unpacked.
+  std::vector<Box> boxes;
   std::vector<Message> outgoing;
   std::vector<Message> incoming;
   int64_t packedBytes = 0;

@@ -58,7 +58,6 @@ Shares::Shares(Frame &frame, const Decomposition &decomposition)
         d.ruleHigh, isSplit);
     extents.resize(extents.size() + 2);
   });
-  lastExtents = extents;
   mixSteps(planHash, entry.steps);
   for (const Expr &expr : entry.exprs)
     if (expr.op == Expr::Op::Argument)
@@ -76,7 +75,8 @@ static int64_t interiorOf(const Array &array, size_t i,
   return array.extents[i] - dimension.haloLow - dimension.haloHigh;
 }
 
-void Shares::checkSizes(const Arguments &arguments) const {
+void Shares::check(Arguments &arguments) const {
+  arguments.check();
   for (int axis = 0; axis < kNumAxes; ++axis)
     if (decomposition.parts(axis) > 1 && !entry.split[axis])
       refuseCall(entry,
@@ -109,7 +109,7 @@ uint64_t Shares::fingerprint() const {
 }
 
 /// Along a split axis, only the last ranks know of a final face.
-void Shares::findExtents(Arguments &arguments) {
+void Shares::findExtents(const Arguments &arguments) {
   uint64_t *words = extents.data();
   forEachDimension(
       [&](int32_t id, size_t i, const ArrayDimension &dimension, bool isSplit) {
@@ -122,8 +122,6 @@ void Shares::findExtents(Arguments &arguments) {
         *words++ = knows ? INT64_MAX - end : 0;
       });
   decomposition.communicator.combine(extents.data(), extents.size(), false);
-  arguments.sizesChanged |= extents != lastExtents;
-  lastExtents = extents;
 
   words = extents.data();
   forEachDimension(
@@ -145,16 +143,4 @@ void Shares::findExtents(Arguments &arguments) {
         buffer.origin -= static_cast<uint64_t>(shift) * buffer.strides[axis] *
                          sizeOf(buffer.type);
       });
-}
-
-void Shares::settle(Arguments &arguments, const std::exception_ptr &failure) {
-  std::exception_ptr refusal = failure ? failure : attempt([&] {
-    arguments.check();
-    checkSizes(arguments);
-  });
-  if (!decomposition.communicator.agree(refusal, fingerprint()))
-    refuseCall(entry, {"the ranks disagree: all must call the same stencil, on "
-                       "fields of the same types, halos and rules, with the "
-                       "same loop counts and bounds"});
-  findExtents(arguments);
 }

@@ -12,17 +12,16 @@ class Shares {
 public:
   Shares(Frame &frame, const Decomposition &decomposition);
 
-  /// Collective. Checks the arguments on every rank, and that the ranks make
-  /// the same call. Then gives the frame global extents and indices. `failure`
-  /// is what has gone wrong on this rank already, if anything.
-  void settle(Arguments &arguments, const std::exception_ptr &failure);
+  /// Checks that this rank's arguments fit one another and its share.
+  void check(Arguments &arguments) const;
+  /// Equal on ranks that make the same call.
+  uint64_t fingerprint() const;
+  /// Collective. Gives the frame global extents and indices.
+  void findExtents(const Arguments &arguments);
 
 private:
   template <typename Visit>
   void forEachDimension(Visit visit) const;
-  void checkSizes(const Arguments &arguments) const;
-  uint64_t fingerprint() const;
-  void findExtents(Arguments &arguments);
 
   Frame &frame;
   const Entry &entry;
@@ -31,8 +30,8 @@ private:
   uint64_t planHash = 0;
   /// The integer parameters that bounds and loop counts depend on.
   std::vector<int32_t> planIntegers;
-  /// Two words for each dimension of each field, now and in the last call.
-  std::vector<uint64_t> extents, lastExtents;
+  /// Two words for each dimension of each field.
+  std::vector<uint64_t> extents;
 };
 
 } // namespace halocline::mpi

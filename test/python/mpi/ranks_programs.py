@@ -29,6 +29,8 @@ NAMED_LIMITS = "split between ranks|interior points on one rank"
 
 def share_out(case, run, parts):
     """The partition, the shares by name, and the arguments."""
+    # Shares this small are tiled only on request.
+    os.environ["HALOCLINE_TEST_TILE"] = str(run.seed % 5)
     rng = np.random.default_rng(run.seed)
     if run.holes:
         partition = partition_of(WORLD, hc.Split(*run.holes), run.sizes[:2])

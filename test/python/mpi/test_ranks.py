@@ -28,6 +28,7 @@ def run_on_ranks(name, ranks, prefix, *choice, **environment):
         ("halos", 6),
         ("models", 6),
         ("calls", 3),
+        ("steady", 3),
         ("programs", 3),
         ("runs", 2),
         ("solve", 4),

@@ -18,3 +18,14 @@ int MPI_Allreduce(const void *own, void *all, int count, MPI_Datatype type,
   ++reductions;
   return PMPI_Allreduce(own, all, count, type, operation, communicator);
 }
+
+/* The next wait for a message notes what this cell holds by then. */
+const double *watched;
+double seen;
+
+int MPI_Wait(MPI_Request *request, MPI_Status *status) {
+  if (watched)
+    seen = *watched;
+  watched = 0;
+  return PMPI_Wait(request, status);
+}

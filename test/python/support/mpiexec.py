@@ -48,3 +48,12 @@ def counting(folder):
 def counted(name, length=1):
     """A copy of one of the counters in count_messages.c."""
     return np.array((ctypes.c_long * length).in_dll(ctypes.CDLL(None), name))
+
+
+def at_first_wait(cells, call):
+    """What the first of some float64 `cells` holds when `call` first waits for MPI."""
+    library = ctypes.CDLL(None)
+    ctypes.c_void_p.in_dll(library, "watched").value = cells.ctypes.data
+    call()
+    assert not ctypes.c_void_p.in_dll(library, "watched")
+    return ctypes.c_double.in_dll(library, "seen").value
