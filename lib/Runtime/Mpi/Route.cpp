@@ -331,7 +331,8 @@ struct Parcel {
     bytes += roundUp(size, 8);
   }
 
-  void placeAt(int64_t offset, Rounds &rounds) const {
+  void placeAt(int64_t offset, Rounds &rounds, Route &route) const {
+    route.boxes.insert(route.boxes.end(), boxes.begin(), boxes.end());
     for (const auto &[round, piece] : pieces)
       rounds[round].emplace_back(piece).messageOffset += offset;
   }
@@ -419,17 +420,13 @@ void Planner::addTransposed(const FieldRouter &router, int64_t operand,
 
 Route Planner::finish() {
   Route route;
-  for (const auto *parcels : {&sent, &received})
-    for (const auto &[rank, parcel] : *parcels)
-      route.boxes.insert(route.boxes.end(), parcel.boxes.begin(),
-                         parcel.boxes.end());
   Rounds packed, unpacked;
   // What stays on this rank comes first, so that both tables place it at 0.
-  sent[self].placeAt(0, packed);
-  received[self].placeAt(0, unpacked);
+  sent[self].placeAt(0, packed, route);
+  received[self].placeAt(0, unpacked, route);
   route.bytes = sent[self].bytes;
   auto place = [&](int32_t rank, const Parcel &parcel, Rounds &table) {
-    parcel.placeAt(route.bytes, table);
+    parcel.placeAt(route.bytes, table, route);
     route.bytes += parcel.bytes;
     return Message{rank, route.bytes - parcel.bytes, parcel.bytes};
   };
@@ -450,7 +447,7 @@ Route Planner::finish() {
   for (const auto &[rank, parcel] : repeated)
     route.incoming.push_back(place(rank, parcel, unpacked));
   for (const Parcel &parcel : zeros) {
-    parcel.placeAt(kNone, unpacked);
+    parcel.placeAt(kNone, unpacked, route);
     route.zeroBytes = std::max(route.zeroBytes, parcel.bytes);
   }
 
