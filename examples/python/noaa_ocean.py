@@ -11,6 +11,7 @@ import halocline as hc
 from halocline import ocean
 
 DATA, DAY = Path(os.getenv("FER_DSETS", "/usr/share/ferret-vis"), "data"), 86400.0
+PICTURE = Path(sys.argv[1] if sys.argv[1:] else "global_ocean.png")
 s = np.linspace(1, 0, 16)
 faces = {"x": np.linspace(24, 384, 91), "y": np.linspace(-80, 80, 41)}
 faces["z"] = -600 * s - 4600 * s**2.5
@@ -38,15 +39,14 @@ parts["density"] = ocean.JackettMcDougallDensity()
 model = ocean.Model(domain, DAY, momentum_dt=1800, start="1985-01-01", **parts)
 domain.set(model.T, ocean.potential_temperature(T, S, pressure=-1e4 * T.z))
 domain.set(model.S, S)
-model.run(2 * 365)
+model.run(2 * 365, output=PICTURE.with_suffix(".nc"), output_every=73)
 overturning = 0
 for _ in range(12):
     model.advance(30)
     overturning += ocean.overturning(domain, model.v, model.eta) / 12e6
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(12, 3.6), width_ratios=(5, 3))
-surface = model.T.to_xarray().isel(z=-1).where(depth > 0)
-surface.plot(ax=left, cmap="RdYlBu_r", center=False)
+model.T.to_xarray()[-1].where(depth > 0).plot(ax=left, cmap="RdYlBu_r", center=False)
 psi = ocean.barotropic_streamfunction(domain, model.u, model.eta) / 1e6
 lines = {"colors": "k", "linewidths": 0.5, "linestyles": "solid"}
 psi.plot.contour(ax=left, levels=np.arange(-250, 0, 10), **lines)
@@ -56,4 +56,4 @@ overturning.attrs = {"long_name": "clockwise flow", "units": "Sv"}
 overturning.plot.contourf(ax=right, levels=np.arange(-30, 31, 4))
 right.set(title="Overturning in year 3", xlabel="degrees north", ylabel="height [m]")
 figure.tight_layout()
-figure.savefig(sys.argv[1] if sys.argv[1:] else "global_ocean.png", dpi=90)
+figure.savefig(PICTURE, dpi=90)

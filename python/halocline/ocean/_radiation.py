@@ -72,7 +72,7 @@ def radiate_shear(
     """
     _check_stored("radiate_shear", *predicted)
     for side in each_side(sides):
-        at, i = side.faces, side.index
+        at, i = side.faces, side.dimension
         new, old, outer = (
             shear(domain, x[i], at) for x in (predicted, before, outside)
         )
@@ -120,7 +120,7 @@ def radiate(
     for side in each_side(sides):
         if places[side.axis] == "f":
             continue
-        rate = velocity[side.index] / domain.spacing(side.axis, side.faces)
+        rate = velocity[side.dimension] / domain.spacing(side.axis, side.faces)
         rate = moved(
             domain.mask(rate, side.faces), *(a for a in "xy" if places[a] == "f")
         )

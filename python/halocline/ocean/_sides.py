@@ -29,13 +29,13 @@ class Side(NamedTuple):
     inward: int
 
     @property
-    def index(self) -> int:  # type: ignore[override]
-        """Of the axis, and of the velocity's component across the side."""
+    def dimension(self) -> int:
+        """The axis's place in an array, or in a pair of components."""
         return "xy".index(self.axis)
 
     @property
     def faces(self) -> str:
-        return ("fc", "cf")[self.index]
+        return ("fc", "cf")[self.dimension]
 
     def region(self, depth: int) -> AbstractContextManager[None]:
         """Limits stores to the points that lie `depth` points from the outermost."""
@@ -47,7 +47,7 @@ class Side(NamedTuple):
         """`value`, so many points further from the side."""
         if not varies(value, self.axis):
             return value
-        return value[(0,) * self.index + (points * self.inward,)]
+        return value[(0,) * self.dimension + (points * self.inward,)]
 
 
 SIDES = {
@@ -68,7 +68,7 @@ def side_names(domain: Domain, sides: Any) -> tuple[str, ...]:
         )
     for name in names:
         side = SIDES[name]
-        if domain.grid.topology[side.index] == "periodic":
+        if domain.grid.topology[side.dimension] == "periodic":
             raise hc.ArgumentError(
                 f"the grid has no {name} side, since {side.axis} is periodic; give "
                 "that axis the topology 'bounded'"
@@ -81,8 +81,8 @@ def distance(shape: Sequence[int], names: Sequence[str]) -> NDArray[np.int64]:
     found = np.full(shape[:2], max(shape[:2]))
     for name in names:
         side = SIDES[name]
-        counts = np.arange(shape[side.index])[:: side.inward]
-        found = np.minimum(found, np.expand_dims(counts, 1 - side.index))
+        counts = np.arange(shape[side.dimension])[:: side.inward]
+        found = np.minimum(found, np.expand_dims(counts, 1 - side.dimension))
     return found
 
 
@@ -94,7 +94,7 @@ def sponge(domain: Domain, sides: Any, cells: int) -> NDArray[np.float64]:
     """
     size = grid_of(domain, "sponge").size
     names = side_names(domain, sides)
-    most = min(size[SIDES[name].index] for name in names)
+    most = min(size[SIDES[name].dimension] for name in names)
     if not is_count(cells) or not 0 < cells <= most:
         raise hc.ArgumentError(
             f"a sponge's width is a count of cells, from 1 to the grid's {most}, not "
@@ -105,7 +105,7 @@ def sponge(domain: Domain, sides: Any, cells: int) -> NDArray[np.float64]:
 
 def _check_water(domain: Domain, name: str) -> None:
     side = SIDES[name]
-    columns = np.moveaxis(domain._columns, side.index, 0)[:: side.inward]
+    columns = np.moveaxis(domain._columns, side.dimension, 0)[:: side.inward]
     if len(columns) < _FEWEST_CELLS:
         raise hc.ArgumentError(
             f"an open {name} side needs {_FEWEST_CELLS} cells or more along "
