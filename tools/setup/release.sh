@@ -57,6 +57,9 @@ check_ocean() {
   HALOCLINE_TEST_STOP_SEEDS=30 pytest -q test/python/test_interruptions.py
   step "The ocean operators' invariants on every geometry"
   HALOCLINE_TEST_OCEAN_SEEDS=42 pytest -q test/python/test_ocean_invariants.py
+  step "Open boundaries"
+  HALOCLINE_TEST_BOUNDARIES=1 pytest -q test/python/{test_ocean_boundaries,mpi/test_ranks}.py \
+    -k "boundaries and not nested"
   step "Ten years of the global ocean, against MITgcm"
   HALOCLINE_TEST_GLOBAL_YEARS=1 pytest -qs test/python/test_global_ocean.py -k year_ten
   local script

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import halocline as hc
 
 from .._mpi import together
-from ._domain import Pair, Value
+from .._rules import is_number
+from ._domain import Pair, Value, is_curvilinear
 from ._flather import flather
 from ._forcing import restoring
 from ._forcing_data import Forcing
@@ -28,9 +29,11 @@ from ._radiation import (
     shear,
 )
 from ._ranks import comm_of_grid
+from ._regrid import is_data
 from ._sides import OpenSides, sponge
-from ._tides import bound_tide
+from ._tides import Tide, bound_tide
 from ._times import DAY, duration
+from ._vectors import along_grid
 
 if TYPE_CHECKING:
     from ._model import Model
@@ -51,7 +54,8 @@ class OpenBoundary(Part):
         sides: "west", "east", "south" or "north", or a list of them.
         parent: A larger model's output, as a file's name or a Dataset. It gives those
             of `eta`, `u`, `v`, `T` and `S` that are not given here.
-        eta, u, v: In m and m/s. By default the outer sea is at rest.
+        eta, u, v: In m, and in m/s towards the east and the north. By default the
+            outer sea is at rest.
         T, S, passive: By default, water that enters is like that on the rim. `passive`
             is one value for all such tracers, or a dict by their names or indices.
         tides: One `Tide` or several, which are added to `eta`, `u` and `v`.
@@ -88,14 +92,13 @@ class OpenBoundary(Part):
     def bind(self, model: Model) -> OpenBoundary:
         bound = copy.copy(self)
         bound._open = OpenSides(model.domain, self.sides)
-        bound.sides, bound.parent = bound._open.names, None
+        bound.sides = bound._open.names
         with together(comm_of_grid(model.domain.grid)):
             bound._check_settings()
-            profile = (
-                sponge(model.domain, self.sides, self.sponge) if self.sponge else None
-            )
+            is_bare = is_number(self.sponge) and self.sponge == 0
+            profile = None if is_bare else sponge(model.domain, self.sides, self.sponge)
         bound._profile = as_field(model, profile, "cc")
-        need = Need(bound.sides, max(self.sponge or 0, _CELLS_READ), bool(self.fill))
+        need = Need(bound.sides, max(self.sponge, _CELLS_READ), bool(self.fill))
         for name in (*_FLOW, *_WATER):
             with naming(self, name):
                 setattr(bound, name, self._convert(model, name, need))
@@ -103,13 +106,19 @@ class OpenBoundary(Part):
             bound.passive = self._convert_passive(model, need)
         tides = self.tides if isinstance(self.tides, list | tuple) else [self.tides]
         bound.tides = tuple(bound_tide(model, tide, need) for tide in tides)
+        bound.parent = None
         return bound
 
     def _check_settings(self) -> None:
+        if self.parent is not None and not is_data(self.parent):
+            raise hc.ArgumentError(
+                "parent is a model's output, as a file's name or a Dataset, and not a "
+                f"{type(self.parent).__name__}"
+            )
         for name in ("inflow", "outflow", "sponge_time", "ramp"):
             value = getattr(self, name)
-            is_off = value is None if name == "ramp" else value == math.inf
-            if not is_off:
+            is_endless = is_number(value) and value == math.inf
+            if not (value is None if name == "ramp" else is_endless):
                 setattr(self, name, duration(value, f"{name} of OpenBoundary"))
         if self.speed is not None:
             self.speed = positive("speed of OpenBoundary", self.speed)
@@ -144,9 +153,7 @@ class OpenBoundary(Part):
                     until = min(until, series.prepare(time))
         return until
 
-    def _outside(
-        self, model: Model, terms: Terms, name: str, own: Value = None
-    ) -> Value:
+    def _outside(self, terms: Terms, name: str, own: Value = None) -> Value:
         """The outer sea's value now. A passive tracer that has none gets its `own`."""
         member = getattr(self, name)
         if not isinstance(member, dict):
@@ -155,26 +162,29 @@ class OpenBoundary(Part):
             own = hc.where(hc.index("n") == index, Forcing.value(each, terms), own)
         return own
 
-    def _flow(self, model: Model, terms: Terms) -> Sequence[Value]:
-        """The outer sea's eta, u and v, with the tides."""
-        flow = [self._outside(model, terms, name) for name in _FLOW]
-        share = 1
+    def _flow(self, model: Model, terms: Terms, tides: Sequence[Tide] = ()) -> Any:
+        """The outer sea's eta, and its (u, v) along the grid, with these `tides`."""
+        flow = [self._outside(terms, name) for name in _FLOW]
+        share, dtype = 1, model.eta.dtype
         if self.ramp is not None:
-            share = hc.sin(math.pi / 2 * hc.minimum(terms.time / self.ramp, 1)) ** 2
-            share = share.astype(model.eta.dtype)
-        for tide in self.tides:
-            waves = tide(terms.time, model.eta.dtype)
+            grown = hc.minimum(terms.time / self.ramp, 1)
+            share = (hc.sin(math.pi / 2 * grown) ** 2).astype(dtype)
+        for tide in tides:
+            waves = tide(terms.time, dtype)
             flow = [x + share * wave for x, wave in zip(flow, waves, strict=True)]
-        return flow
+        eta, u, v = flow
+        return eta, along_grid(model.domain, u, v) if is_curvilinear(
+            model.domain
+        ) else (u, v)
 
     def add(self, model: Model, terms: Terms) -> None:
         for name in _FLOW:
             filled(getattr(self, name))
-        eta, u, v = self._flow(model, terms)
+        eta, velocity = self._flow(model, terms, self.tides)
         # A shorter step for momentum is a long one under weaker forces.
         gravity = model.momentum_dt / model.dt * model.gravity
         terms.opening |= flather(
-            model.domain, self._open, model.eta, eta, (u, v), gravity=gravity
+            model.domain, self._open, model.eta, eta, velocity, gravity=gravity
         )
         if self._profile is not None:
             self._absorb(model, terms)
@@ -183,18 +193,16 @@ class OpenBoundary(Part):
         domain, dt = model.domain, model.dt
         rate = hc.minimum(self._profile / self.sponge_time, 1 / dt)
         for name, c in model.carried().items():
-            if (target := self._outside(model, terms, name, c)) is not None:
+            if (target := self._outside(terms, name, c)) is not None:
                 gain = restoring(domain, c, target, rate, dt, model.eta)
                 terms.gain(name, gain, "restoring")
-        # The same share of each difference goes in a step, so waves find no edge.
-        rate = rate * (dt / model.momentum_dt)
-        u, v = (self._outside(model, terms, name) for name in "uv")
+        _, (u, v) = self._flow(model, terms)
         terms.du += moved(rate, "x") * shear(domain, u - model.u, "fc")
         terms.dv += moved(rate, "y") * shear(domain, v - model.v, "cf")
 
     def set_faces(self, model: Model, terms: Terms, predicted: Pair) -> None:
         """Stores the open faces of the `predicted` fields, before the surface moves."""
-        u, v = (self._outside(model, terms, name) for name in "uv")
+        _, outside = self._flow(model, terms)
         if (speed := self.speed) is None:
             speed = internal_wave_speed(model.domain, terms.stratification)
         speed = speed * (model.momentum_dt / model.dt) ** 0.5
@@ -205,17 +213,17 @@ class OpenBoundary(Part):
             (model.u, model.v),
             speed,
             model.dt,
-            (u, v),
+            outside,
             inflow=self.inflow,
             outflow=self.outflow,
         )
 
     def set_rim(self, model: Model, terms: Terms, before: Mapping[str, Value]) -> None:
         """Stores the rim, once the tracers are advected. It counts what they gain."""
-        _, u, v = self._flow(model, terms)
+        _, (u, v) = self._flow(model, terms, self.tides)
         outside = {"u": u, "v": v}
         for name in model.carried():
-            outside[name] = self._outside(model, terms, name, before[name])
+            outside[name] = self._outside(terms, name, before[name])
         for name, value in outside.items():
             radiate(
                 model.domain,

@@ -11,7 +11,7 @@ import halocline as hc
 
 from .. import _xarray
 from .._mpi import together
-from ._domain import Domain
+from ._domain import Domain, is_curvilinear
 from ._forcing_data import convert
 from ._members import as_field, check_place
 from ._ranks import comm_of_grid
@@ -37,14 +37,10 @@ class Need(NamedTuple):
 class _Checked:
     """The records of a data set on the grid, each checked as it is read."""
 
-    def __init__(self, domain: Domain, data: Source, need: Need) -> None:
-        self._data, self._need = data, need
-        field = domain.field(data.at)
+    def __init__(self, domain: Domain, data: Source, need: Need, is_flow: bool) -> None:
+        self._data, self._need, self._is_flow = data, need, is_flow
+        self._field = field = domain.field(data.at)
         self._shape, self._share = field.shape, field.share
-        self._positions = [
-            domain.grid.coordinates(axis, at)
-            for axis, at in zip(field.axes, data.at, strict=True)
-        ]
         self._wet = domain.wet_share(field) > 0
         self._check_extent(domain)
 
@@ -57,14 +53,8 @@ class _Checked:
         for name in self._need.sides:
             near = self._own(distance(self._shape, [name]) < self._need.cells)
             if (found := faulty & near & self._wet).any():
-                points = zip("xyz", self._positions, self._share, strict=False)
-                place = ", ".join(
-                    f"{axis} = {positions[share][i]:g}"
-                    for (axis, positions, share), i in zip(
-                        points, np.argwhere(found)[0], strict=True
-                    )
-                )
-                raise hc.ArgumentError(message.format(side=name, place=place))
+                gaps = _xarray.describe_gaps(self._field, found)
+                raise hc.ArgumentError(message.format(side=name, gaps=gaps))
 
     def _check_extent(self, domain: Domain) -> None:
         data = self._data
@@ -72,16 +62,16 @@ class _Checked:
         level = data.array.isel({name: 0 for name in others if name}, drop=True)
         ones = level.copy(data=np.ones(level.shape))
         ones.attrs, ones.encoding = {}, {}
-        reached = Source(domain.grid, ones, None, data.at[:2]).values(fill=False)
+        reached = Source(domain, ones, None, data.at[:2]).values(fill=False)
         self._refuse(
             self._own(np.isnan(reached)),
-            "the data do not cover the {side} side: they end before {place}",
+            "the data do not cover the {side} side: {gaps}",
         )
         if "z" in data.axes and not self._need.fill:
             self._refuse(
                 self._own(data.lines["z"].is_beyond[None, None]),
-                "the data's levels do not cover the {side} side: they end before "
-                "{place}; fill=True takes the nearest level",
+                "the data's levels do not cover the {side} side: {gaps}; fill=True "
+                "takes the nearest level",
             )
 
     def __len__(self) -> int:
@@ -98,13 +88,18 @@ class _Checked:
                 holes = gaps & (known_below | gaps.all(axis=2, keepdims=True))
             self._refuse(
                 self._own(holes),
-                "values are missing in the water of the {side} side, the first at "
-                "{place}; if the data have land there, pass fill=True",
+                "in the water of the {side} side, {gaps}; if the data have land there, "
+                "pass fill=True",
             )
-        if "f" in self._data.at:
+        if self._is_flow:
             # Nothing flows through the data's land.
             return np.where(gaps, 0, values)
         return self._data.values(record) if gaps.any() else values
+
+
+def place(domain: Domain, at: str) -> str:
+    """Where data for `at` lie. A vector that is to be turned lies at centres."""
+    return at.replace("f", "c") if is_curvilinear(domain) else at
 
 
 def outer_value(
@@ -116,16 +111,16 @@ def outer_value(
     variable: str | None = None,
 ) -> Any:
     """What `Forcing.converted` makes of a member, with the checks that a side needs."""
-    domain = model.domain
+    domain, at = model.domain, place(model.domain, at)
     if not is_data(source):
         value = convert(model, source, at, units)
         if isinstance(value, hc.Field | Series):
             check_place(model, value, at)
         return value
     with together(comm_of_grid(domain.grid)):
-        data = Source(domain.grid, source, variable, at)
+        data = Source(domain, source, variable, at)
         _xarray.check_units(data.array, units)
-        records = _Checked(domain, data, need)
+        records = _Checked(domain, data, need, is_flow=units == "m s-1")
         steady = records[0] if data.records is None else None
     if steady is not None:
         return as_field(model, steady, at)

@@ -14,7 +14,7 @@ import halocline as hc
 
 from .._mpi import together
 from .._options import is_count
-from ._domain import Domain, Value, constant_field, grid_of
+from ._domain import Domain, Value, grid_of
 from ._inspection import varies
 from ._ranks import check_alike, comm_of_grid
 
@@ -72,6 +72,11 @@ def side_names(domain: Domain, sides: Any) -> tuple[str, ...]:
             raise hc.ArgumentError(
                 f"the grid has no {name} side, since {side.axis} is periodic; give "
                 "that axis the topology 'bounded'"
+            )
+        if name == "north" and domain._north == "fold":
+            raise hc.ArgumentError(
+                "the grid has no north side, since a tripolar fold joins that edge to "
+                "itself"
             )
     return tuple(name for name in SIDES if name in names)
 
@@ -150,10 +155,10 @@ class OpenSides:
                 _check_water(domain, name)
         check_alike(comm, sides=self.names)
         away = distance(grid.size, self.names)
-        self.rim, self._near = (
-            constant_field(grid, 1.0 * (away < width), "xy", "cc", hc.Gradient(0))
-            for width in (1, 2)
-        )
+        self.rim, self._near = domain.field("cc"), domain.field("cc")
+        self.rim.set(1.0 * (away < 1))
+        self._near.set(1.0 * (away < 2))
+        hc.fill_halo(self.rim, self._near)
 
     def __repr__(self) -> str:
         return f"<open sides: {', '.join(self.names or ())}>"

@@ -13,7 +13,7 @@ import halocline as hc
 from .. import _xarray
 from ._domain import Value
 from ._members import as_field, filled, naming
-from ._outer_sea import Need, outer_value
+from ._outer_sea import Need, outer_value, place
 from ._series import Series
 from ._times import duration
 
@@ -41,7 +41,8 @@ class Tide:
 
     Attributes:
         period: In seconds, or a constituent's name such as "M2".
-        amplitude: In m. Those of u and v are in m/s, and hold for the whole depth.
+        amplitude: In m. Those of u and v, towards the east and the north, are in m/s
+            and hold for the whole depth.
         phase: The lag behind the model's time 0, in degrees.
     """
 
@@ -97,7 +98,7 @@ def _phase(model: Model, source: Any, at: str, need: Need) -> Any:
         part = source.copy(data=function(angle))
         part.attrs, part.encoding = {}, {}
         parts.append(_steady(model, part, at, None, need).numpy())
-    return as_field(model, np.degrees(np.arctan2(*parts)), at)
+    return as_field(model, np.degrees(np.arctan2(*parts)), place(model.domain, at))
 
 
 def bound_tide(model: Model, tide: Any, need: Need) -> Tide:

@@ -32,6 +32,7 @@ def run_on_ranks(name, ranks, prefix, *choice, **environment):
         ("programs", 3),
         ("runs", 2),
         ("solve", 4),
+        ("boundaries", 4),
         ("values", 4),
         ("control", 4),
         ("gradients", 4),
