@@ -1,4 +1,6 @@
-"""Writes docs/reference from the TableGen files of the dialect and the passes."""
+"""Writes docs/reference from the TableGen files of the dialect and the passes,
+and from the table of arithmetic.
+"""
 
 import re
 import subprocess
@@ -7,6 +9,20 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "docs" / "reference"
 NOTE = "<!-- Generated from TableGen by `tools/dev docs`. -->\n\n"
+FORMULAS = """\
+<!-- Generated from lib/Transforms/Check/Arithmetic.def by `tools/dev docs`. -->
+
+# Formulas
+
+A *formula* is the body of a `stencil.apply` or a `stencil.scan`. It reads values with
+[the dialect's](dialect.md) `access`, `delta`, `mean`, `lookup`, `index` and `end`, may
+[call a function](../stencil-opt.md#calls), and computes with the operations on this
+page, which also work on numbers outside a formula. Any other operation of `arith` or
+`math` is refused.
+
+They take `f32`, `f64`, `i32`, `i64` and `i1`. The operands are called a, b and c here.
+[Arithmetic](../arithmetic.md) gives the accuracy of each.
+"""
 PASS_FOLDERS = {
     "Transforms": "From programs to plans and kernels",
     "Conversion": "From kernels to loops",
@@ -35,6 +51,16 @@ def tablegen(generator: str, source: Path) -> str:
     return re.sub(r"\n{3,}", "\n\n", text).strip() + "\n"
 
 
+def formulas() -> str:
+    page = FORMULAS
+    for line in (ROOT / "lib/Transforms/Check/Arithmetic.def").read_text().splitlines():
+        if line.startswith("// # "):
+            page += f"\n## {line[5:]}\n\n| Operation | Gives |\n|---|---|\n"
+        elif line.startswith("ARITHMETIC"):
+            page += "| `{}` | {} |\n".format(*re.findall('"(.*?)"', line))
+    return page
+
+
 def pages() -> dict[str, str]:
     """The text of each page, by its file's name."""
     passes = "# Passes\n\nEach is a flag of [stencil-opt](../stencil-opt.md).\n"
@@ -42,7 +68,11 @@ def pages() -> dict[str, str]:
         source = ROOT / "lib" / folder / "Passes.td"
         passes += f"\n## {title}\n\n" + tablegen("-gen-pass-doc", source)
     dialect = tablegen("-gen-dialect-doc", ROOT / "dialect" / "Stencil.td")
-    return {"dialect.md": NOTE + dialect, "passes.md": NOTE + passes}
+    return {
+        "dialect.md": NOTE + dialect,
+        "formulas.md": formulas(),
+        "passes.md": NOTE + passes,
+    }
 
 
 if __name__ == "__main__":

@@ -13,19 +13,18 @@ using namespace mlir;
 
 namespace halocline::stencil {
 
+#define ARITHMETIC(Op, name, meaning)                                          \
+  static_assert(std::string_view(Op::getOperationName()) == name);
+#include "Transforms/Check/Arithmetic.def"
+#undef ARITHMETIC
+
 bool isArithmetic(Operation *op) {
-  using namespace arith;
-  using namespace math;
-  return isa<ConstantOp, AddFOp, SubFOp, MulFOp, DivFOp, NegFOp, MinimumFOp,
-             MaximumFOp, CmpFOp, AddIOp, SubIOp, MulIOp, AndIOp, OrIOp, XOrIOp,
-             ShLIOp, ShRSIOp, ShRUIOp, MinSIOp, MaxSIOp, CmpIOp, SelectOp,
-             ExtFOp, TruncFOp, ExtSIOp, ExtUIOp, TruncIOp, SIToFPOp, UIToFPOp,
-             FPToSIOp, BitcastOp>(op) ||
-         isa<SqrtOp, AbsFOp, AbsIOp, FloorOp, CeilOp, TruncOp, RoundEvenOp,
-             CopySignOp, IsNaNOp, IsInfOp, IsFiniteOp, FmaOp, ExpOp, Exp2Op,
-             ExpM1Op, LogOp, Log2Op, Log10Op, Log1pOp, SinOp, CosOp, TanOp,
-             TanhOp, SinhOp, CoshOp, AsinOp, AcosOp, AtanOp, Atan2Op, CbrtOp,
-             ErfOp, PowFOp, IPowIOp, FloorDivOp, ModOp, StopGradientOp>(op);
+#define ARITHMETIC(Op, name, meaning)                                          \
+  if (isa<Op>(op))                                                             \
+    return true;
+#include "Transforms/Check/Arithmetic.def"
+#undef ARITHMETIC
+  return false;
 }
 
 static LogicalResult checkLoop(scf::ForOp loop) {
@@ -105,6 +104,11 @@ static LogicalResult checkOperation(Operation *op, bool inferred) {
                                 : "has a form that only the scheduler may use");
   if (isa<SolveOp>(op))
     return error() << "must first go through stencil-expand-solves";
+  if (isa<func::CallOp>(op))
+    return error() << "must first go through stencil-inline-calls";
+  if (isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect()))
+    return error() << "is not supported in a stencil program; the manual's "
+                      "reference/formulas.md lists the arithmetic that is";
   if (isa<EndOp, GivenOp, NumberOp, YieldOp>(op))
     return success();
   if (isa<AccessOp, LookupOp, DeltaOp, MeanOp, IndexOp, HeldOp>(op))
@@ -138,8 +142,11 @@ LogicalResult checkLegality(func::FuncOp function) {
                    << " arguments, past the limit of " << limits::kArguments;
   for (Type type : function.getArgumentTypes())
     if (!isa<FieldType>(type) && !isElementType(type))
-      return error() << "takes only fields and f32, f64, i32, i64 or i1, not "
-                     << type;
+      return error()
+             << "takes only fields and f32, f64, i32, i64 or i1, not " << type
+             << (isa<TempType>(type)
+                     ? "; if it is only to be called by others, make it private"
+                     : "");
   for (Type type : function.getResultTypes())
     if (!isElementType(type))
       return error() << "returns only f32, f64, i32, i64 or i1, not " << type;
