@@ -3,12 +3,15 @@
 #include "CAPI/Descriptors.h"
 #include "Runtime/Call.h"
 #include "Runtime/Cpu/Pool.h"
+#include "Runtime/Interior.h"
 
 using namespace halocline;
 using namespace halocline::capi;
 
 struct hc_call : Call {
   using Call::Call;
+  /// By axis: whether the grid goes on past this rank's share.
+  std::array<bool, kNumAxes> continues = {};
 };
 
 hc_status hc_call_create(const hc_module *module, const char *entry,
@@ -29,6 +32,30 @@ hc_status hc_call_set_array(hc_call *call, int32_t index,
     nonNull(call, "call")->set([&](Arguments &arguments) {
       arguments.unbind(index);
       arguments.setArray(index, readArray(array, "array"));
+    });
+  });
+}
+
+hc_status hc_call_set_array_within(hc_call *call, int32_t index,
+                                   const hc_array *array, const int64_t *lower,
+                                   int32_t axes, const int64_t *low,
+                                   const int64_t *high) {
+  return guarded([&] {
+    nonNull(call, "call")->set([&](Arguments &arguments) {
+      arguments.unbind(index);
+      const Entry &entry = call->plan().entry;
+      if (axes < 1 || axes > kNumAxes)
+        refuseCall(entry,
+                   {"the interior needs a low and a high bound along each "
+                    "of 1 to 3 axes, and an array a lower bound for each "
+                    "dimension"});
+      Interior interior = {axes, {}, {}, call->continues};
+      std::copy_n(nonNull(low, "low"), axes, interior.low.begin());
+      std::copy_n(nonNull(high, "high"), axes, interior.high.begin());
+      arguments.setArray(index,
+                         cutToInterior(arguments, entry, index,
+                                       readArray(array, "array"),
+                                       nonNull(lower, "lower"), interior));
     });
   });
 }
@@ -89,6 +116,9 @@ hc_status hc_call_set_decomposition(hc_call *call,
   return guarded([&] {
     nonNull(call, "call")
         ->decompose(nonNull(decomposition, "decomposition")->shared);
+    const mpi::Decomposition &ranks = *decomposition->shared;
+    for (int axis = 0; axis < kNumAxes; ++axis)
+      call->continues[axis] = ranks.here[axis] + 1 < ranks.parts(axis);
   });
 }
 

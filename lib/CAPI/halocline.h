@@ -143,6 +143,18 @@ HC_API hc_status hc_call_set_array(hc_call *call, int32_t index,
 HC_API hc_status hc_call_set_float(hc_call *call, int32_t index, double value);
 HC_API hc_status hc_call_set_int(hc_call *call, int32_t index, int64_t value);
 
+/* Binds a part of an array whose halos may be wider than the field's: the cells
+ * low <= i < high along the first `axes` of x, y and z, with the field's halos.
+ * `lower` has the indices of the array's first element, one for each dimension.
+ * A field on faces also gets the face `high`, unless its axis is periodic, ends
+ * in a U fold or goes on to another rank, so set any decomposition first. The
+ * other axes, and all of a field with stencil.whole, are bound as they are. */
+HC_API hc_status hc_call_set_array_within(hc_call *call, int32_t index,
+                                          const hc_array *array,
+                                          const int64_t *lower, int32_t axes,
+                                          const int64_t *low,
+                                          const int64_t *high);
+
 /* CPU threads; 0, the default, takes HALOCLINE_NUM_THREADS, else
  * OMP_NUM_THREADS, else the affinity mask. */
 HC_API hc_status hc_call_set_threads(hc_call *call, int32_t threads);

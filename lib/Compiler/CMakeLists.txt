@@ -12,6 +12,7 @@ halocline_mlir_library(HaloclineCompiler
     Diagnostics.cpp
     Dialects.cpp
     Emit/Fortran.cpp
+    Emit/FortranWrapper.cpp
     Emit/Header.cpp
     Emit/Names.cpp
     Emit/Report.cpp

@@ -11,24 +11,39 @@
 #include "Compiler/Parser.h"
 #include "Compiler/Pipeline.h"
 #include "Module/Format.h"
+#include "dialect/Export.h"
+#include "dialect/Queries.h"
+#include "dialect/Stencil.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace halocline;
 using llvm::Expected;
 
+static Naming readNaming(ModuleOp program) {
+  Naming naming;
+  if (auto name = program->getAttrOfType<StringAttr>(stencil::kLibraryAttr))
+    naming.library = name.str();
+  for (auto plan : program.getOps<func::FuncOp>())
+    if (auto name = plan->getAttrOfType<StringAttr>(stencil::kGenericAttr))
+      naming.generics[stencil::entryNameOf(plan)] = name.str();
+  return naming;
+}
+
 /// The forms that hold no module's code, from a scheduled program.
 static Expected<std::string> describe(ModuleOp program, const Options &options,
-                                      Form form, ErrorCollector &errors) {
+                                      Form form, ErrorCollector &errors,
+                                      std::string *warnings) {
   Expected<Module> module = lowerAndDescribe(program, options, errors);
   if (!module)
     return module.takeError();
   if (form == Form::Report)
     return writeReport(*module);
   if (form == Form::Header)
-    return writeHeader(*module);
+    return writeHeader(*module, readNaming(program));
   if (form == Form::Fortran)
-    return writeFortran(*module);
+    return writeFortran(*module, readNaming(program), warnings);
   return generateWhole(program, options,
                        form == Form::LLVM ? CodeForm::LLVM : CodeForm::Assembly,
                        errors);
@@ -45,8 +60,9 @@ static Expected<std::string> translate(const Source &source,
     return errors.take();
   bool isCode = form == Form::Ptx || form == Form::Spirv;
   if (!isCode && form != Form::Module && form != Form::Object)
-    return describe(*program, options, form, errors);
+    return describe(*program, options, form, errors, source.warnings);
 
+  Naming naming = readNaming(*program);
   Expected<Module> module = generateModule(*program, options, mayCache, errors);
   if (!module)
     return module.takeError();
@@ -56,7 +72,7 @@ static Expected<std::string> translate(const Source &source,
   if (form == Form::Module)
     return saved;
   const Architecture *cpu = options.target.architecture;
-  return embedInObject(embeddedSymbol(*module), saved,
+  return embedInObject(embeddedSymbol(*module, naming), saved,
                        cpu ? *cpu : hostArchitecture());
 }
 

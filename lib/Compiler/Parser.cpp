@@ -3,6 +3,7 @@
 
 #include "Compiler/Dialects.h"
 #include "dialect/Derive.h"
+#include "dialect/Export.h"
 #include "dialect/Machine.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/AsmState.h"
@@ -78,16 +79,24 @@ static LogicalResult setTuning(ModuleOp program, const Source &source) {
   return success();
 }
 
-/// Gives each named function the attribute `request`, unless it has one.
+/// Gives each named function the attribute `request`, unless it has one. A
+/// generic name stands for all the functions that share it.
 static LogicalResult ask(ModuleOp program, ArrayRef<std::string> names,
                          StringRef request, Location start) {
   for (const std::string &name : names) {
-    auto function = program.lookupSymbol<func::FuncOp>(name);
-    if (!function)
+    auto wanted = StringAttr::get(program.getContext(), name);
+    bool found = false;
+    for (auto function : program.getOps<func::FuncOp>()) {
+      if (function.getSymNameAttr() != wanted &&
+          function->getAttr(stencil::kGenericAttr) != wanted)
+        continue;
+      found = true;
+      if (!function->hasAttr(request))
+        function->setAttr(request, UnitAttr::get(program.getContext()));
+    }
+    if (!found)
       return emitError(start)
              << "the program has no function '" << name << "' to differentiate";
-    if (!function->hasAttr(request))
-      function->setAttr(request, UnitAttr::get(program.getContext()));
   }
   return success();
 }

@@ -129,6 +129,28 @@ void Arguments::setInteger(int32_t index, int64_t value) {
   bindNumber(index, value);
 }
 
+/// What to change when `array` lacks a stride that the code has built in.
+static std::string strideRemedy(const Array &array,
+                                const Parameter &parameter) {
+  int unit = 0;
+  while (unit < array.rank &&
+         !(array.moves(unit) && array.strides[unit] == sizeOf(array.type)))
+    ++unit;
+  std::string strides;
+  for (int i = 0; i < array.rank; ++i)
+    strides += concat({i ? ", " : "", i == unit ? "1" : "?"});
+  bool isDense = unit < array.rank;
+  const char *order = isDense && unit == 0     ? "F"
+                      : unit == array.rank - 1 ? "C"
+                                               : "A";
+  return concat({isDense ? concat({"this array is contiguous along ",
+                                   axisName(parameter.dimensions[unit].axis),
+                                   ", so compile for that"})
+                         : "pass a contiguous copy, or compile for any strides",
+                 ", with hc.FieldType(order=\"", order,
+                 "\") in Python or strides = [", strides, "] in MLIR"});
+}
+
 void Arguments::checkArray(int32_t index, const Array &array) const {
   const Parameter &parameter = parameters[index];
   if (array.type != parameter.type)
@@ -173,8 +195,7 @@ void Arguments::checkArray(int32_t index, const Array &array) const {
       refuse(index,
              {"has a stride of ", array.strides[i], " bytes along ",
               axisName(wanted.axis), ", but the module was compiled for ",
-              wanted.stride * size,
-              "; pass an array of that layout, or compile for this one"});
+              wanted.stride * size, "; ", strideRemedy(array, parameter)});
   }
 }
 
@@ -187,7 +208,9 @@ void Arguments::checkPairs() {
     if (parameter.sameAs != kNone &&
         !array.isSameView(arrays[parameter.sameAs]))
       refuse(index, {"must be the same array as ", describe(parameter.sameAs),
-                     ", as it was when the module was compiled"});
+                     ", as it was when the module was compiled; to pass two, "
+                     "compile with an hc.FieldType for each in Python, or "
+                     "without stencil.same_as in MLIR"});
     for (int i = 0; i < array.rank; ++i) {
       if (!array.moves(i))
         continue;
@@ -200,7 +223,10 @@ void Arguments::checkPairs() {
         refuse(index,
                {"has a stride of ", stride, " elements along ", axisName(axis),
                 " and ", describe(shared.witness), " has ", shared.stride,
-                ", but the module was compiled for equal strides"});
+                ", but the module was compiled for equal strides; allocate "
+                "both with the same bounds, or compile without that promise: "
+                "in MLIR take 'layout' out of their types, and in Python "
+                "export them again"});
     }
   }
   for (const Swap &swap : frame.plan.swaps) {
@@ -212,7 +238,8 @@ void Arguments::checkPairs() {
              {"and ", describe(swap.second),
               " are swapped, so they must be alike, but have shapes ",
               a.shapeText(), " and ", b.shapeText(), " and strides of ",
-              a.stridesText(), " and ", b.stridesText(), " bytes"});
+              a.stridesText(), " and ", b.stridesText(),
+              " bytes; allocate both with the same bounds"});
   }
 }
 

@@ -11,6 +11,7 @@ halocline_library(HaloclineRuntime
     Frame.cpp
     HostMemory.cpp
     Inspector.cpp
+    Interior.cpp
     Locals.cpp
     Overlap.cpp
     Plan.cpp

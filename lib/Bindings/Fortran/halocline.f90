@@ -23,7 +23,7 @@ module halocline
   interface hc_array
     module procedure describe_float32, describe_float64, describe_int32, &
         describe_int64, describe_bool, describe_int8, describe_int16, &
-        describe_address
+        describe_logical, describe_address
   end interface
 
   ! Each handle is the pointer of halocline.h. Assignment does not duplicate
@@ -39,7 +39,8 @@ module halocline
   type, public :: hc_decomposition
     type(c_ptr) :: handle = c_null_ptr
   contains
-    procedure :: create => create_decomposition
+    procedure, private :: create_from_int32, create_from_int64
+    generic :: create => create_from_int32, create_from_int64
     procedure :: release => release_decomposition
   end type
 
@@ -50,7 +51,7 @@ module halocline
     procedure :: create => create_call
     procedure :: release => release_call
     procedure :: embedded, set_threads, set_device, set_stream, run
-    procedure :: set_decomposition
+    procedure :: set_decomposition, set_within
     procedure, private :: set_array, set_float32, set_float64, set_int32, &
         set_int64, set_logical
     generic :: set => set_array, set_float32, set_float64, set_int32, &
@@ -115,6 +116,28 @@ contains
     include 'halocline_describe.inc'
   end function
 
+  ! The lowest byte of each default logical, which may only be read: a store
+  ! would leave the other bytes as they were. BIND(C) allows no such dummy, so
+  ! CONTIGUOUS keeps out the arrays of components.
+  function describe_logical(a, device) result(array)
+    logical, pointer, contiguous, intent(in) :: a(..)
+    integer, intent(in), optional :: device
+    type(hc_array) :: array
+    integer, parameter :: bytes = storage_size(.true.) / 8
+
+    array = describe_address(c_null_ptr, HC_BOOL, shape(a), HC_CPU)
+    if (size(a) > 0) array%data = address_of(a)
+    if (present(device)) array%device = c_number(device)
+    array%strides = bytes * array%strides
+    array%fourth_stride = bytes * array%fourth_stride
+    array%read_only = 1
+  end function
+
+  type(c_ptr) function address_of(a)
+    logical, target, contiguous :: a(..)
+    address_of = c_loc(a)
+  end function
+
   function hc_unsigned(signed) result(array)
     type(hc_array), intent(in) :: signed
     type(hc_array) :: array
@@ -133,9 +156,9 @@ contains
     integer :: i
 
     array%data = data
-    array%type = type
-    array%device = device
-    array%rank = size(extents)
+    array%type = c_number(type)
+    array%device = c_number(device)
+    array%rank = c_number(size(extents))
     stride = 4
     if (type == HC_FLOAT64 .or. type == HC_INT64) stride = 8
     if (type >= HC_BOOL) stride = merge(2, 1, type == HC_INT16)
@@ -203,7 +226,9 @@ contains
   ! HC_CPU, HC_CUDA or HC_OPENCL, or -1 if nothing is loaded.
   integer function module_device(self) result(device)
     class(hc_module), intent(in) :: self
-    if (hc_module_device(self%handle, device) /= HC_OK) device = -1
+    integer(c_int32_t) :: code
+    if (hc_module_device(self%handle, code) /= HC_OK) code = -1
+    device = code
   end function
 
   subroutine release_module(self)
@@ -249,8 +274,27 @@ contains
     type(hc_array), intent(in) :: array
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call report(hc_call_set_array(self%handle, position - 1, array), &
+    call report(hc_call_set_array(self%handle, c_number(position - 1), array), &
                 stat, errmsg)
+  end subroutine
+
+  ! Binds the cells first..last along x, y and z, or the first of those axes,
+  ! with the halos that the field has. `lower` holds the array's lower bounds.
+  subroutine set_within(self, position, array, lower, first, last, stat, errmsg)
+    class(hc_call), intent(in) :: self
+    integer, intent(in) :: position, lower(:), first(:), last(:)
+    type(hc_array), intent(in) :: array
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer :: axes
+
+    ! The library refuses 0 axes, and does so on every rank.
+    axes = size(first)
+    if (size(last) /= axes .or. size(lower) /= array%rank) axes = 0
+    call report(hc_call_set_array_within(self%handle, c_number(position - 1), &
+                    array, [int(lower, c_int64_t), 0_c_int64_t], &
+                    c_number(axes), int(first, c_int64_t), &
+                    int(last, c_int64_t) + 1), stat, errmsg)
   end subroutine
 
   subroutine set_float64(self, position, value, stat, errmsg)
@@ -259,7 +303,7 @@ contains
     real(c_double), intent(in) :: value
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call report(hc_call_set_float(self%handle, position - 1, value), &
+    call report(hc_call_set_float(self%handle, c_number(position - 1), value), &
                 stat, errmsg)
   end subroutine
 
@@ -278,7 +322,8 @@ contains
     integer(c_int64_t), intent(in) :: value
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call report(hc_call_set_int(self%handle, position - 1, value), stat, errmsg)
+    call report(hc_call_set_int(self%handle, c_number(position - 1), value), &
+                stat, errmsg)
   end subroutine
 
   subroutine set_int32(self, position, value, stat, errmsg)
@@ -304,7 +349,8 @@ contains
     integer, intent(in) :: threads
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call report(hc_call_set_threads(self%handle, threads), stat, errmsg)
+    call report(hc_call_set_threads(self%handle, c_number(threads)), &
+                stat, errmsg)
   end subroutine
 
   subroutine set_device(self, ordinal, stat, errmsg)
@@ -312,7 +358,8 @@ contains
     integer, intent(in) :: ordinal
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call report(hc_call_set_device(self%handle, ordinal), stat, errmsg)
+    call report(hc_call_set_device(self%handle, c_number(ordinal)), &
+                stat, errmsg)
   end subroutine
 
   subroutine set_stream(self, stream, stat, errmsg)
@@ -325,15 +372,26 @@ contains
 
   ! This rank of the communicator owns the cells first..last along x and y,
   ! counted from 1. With mpi_f08, pass comm%MPI_VAL. All its ranks call this.
-  subroutine create_decomposition(self, comm, first, last, stat, errmsg)
+  subroutine create_from_int64(self, comm, first, last, stat, errmsg)
     class(hc_decomposition), intent(inout) :: self
-    integer, intent(in) :: comm, first(2), last(2)
+    integer(c_int64_t), intent(in) :: comm
+    integer, intent(in) :: first(2), last(2)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     call self%release()
-    call report(hc_decomposition_create(int(comm, c_int64_t), &
+    call report(hc_decomposition_create(comm, &
                     int(first, c_int64_t) - 1, int(last, c_int64_t), &
                     self%handle), stat, errmsg)
+  end subroutine
+
+  ! MPI's handles keep the kind that it was built with, whatever the default is.
+  subroutine create_from_int32(self, comm, first, last, stat, errmsg)
+    class(hc_decomposition), intent(inout) :: self
+    integer(c_int32_t), intent(in) :: comm
+    integer, intent(in) :: first(2), last(2)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    call self%create(int(comm, c_int64_t), first, last, stat, errmsg)
   end subroutine
 
   subroutine release_decomposition(self)
@@ -373,7 +431,7 @@ contains
     real(c_double), intent(inout) :: value
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call report(hc_call_get_float(self%handle, position - 1, value), &
+    call report(hc_call_get_float(self%handle, c_number(position - 1), value), &
                 stat, errmsg)
   end subroutine
 
@@ -383,7 +441,8 @@ contains
     integer(c_int64_t), intent(inout) :: value
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call report(hc_call_get_int(self%handle, position - 1, value), stat, errmsg)
+    call report(hc_call_get_int(self%handle, c_number(position - 1), value), &
+                stat, errmsg)
   end subroutine
 
   subroutine get_float32(self, position, value, stat, errmsg)
@@ -427,7 +486,8 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     call self%release()
-    call report(hc_memory_create(device, -1, bytes, self%handle), stat, errmsg)
+    call report(hc_memory_create(c_number(device), -1_c_int32_t, bytes, &
+                                 self%handle), stat, errmsg)
   end subroutine
 
   type(c_ptr) function memory_data(self)

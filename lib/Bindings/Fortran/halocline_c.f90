@@ -11,6 +11,10 @@ module halocline_c
       HC_INT64 = 4, HC_BOOL = 5, HC_INT8 = 6, HC_INT16 = 7, HC_UINT8 = 8
   integer, parameter :: HC_CPU = 0, HC_CUDA = 1, HC_OPENCL = 2
 
+  ! The default integer's kind, which a flag of the compiler may have widened.
+  integer, parameter :: default_int = &
+      merge(c_int64_t, c_int32_t, kind(0) == c_int64_t)
+
   type, bind(c) :: hc_array
     integer(c_size_t) :: struct_size = 96
     type(c_ptr) :: data = c_null_ptr
@@ -76,6 +80,15 @@ module halocline_c
       type(c_ptr), value :: call
       integer(c_int32_t), value :: index
       type(hc_array), intent(in) :: array
+    end function
+
+    integer(c_int32_t) function hc_call_set_array_within(call, index, array, &
+        lower, axes, low, high) bind(c)
+      import
+      type(c_ptr), value :: call
+      integer(c_int32_t), value :: index, axes
+      type(hc_array), intent(in) :: array
+      integer(c_int64_t), intent(in) :: lower(*), low(*), high(*)
     end function
 
     integer(c_int32_t) function hc_call_set_float(call, index, value) bind(c)
@@ -179,6 +192,13 @@ module halocline_c
   end interface
 
 contains
+
+  ! A default integer for C. One that does not fit stays out of every range.
+  pure integer(c_int32_t) function c_number(number)
+    integer, intent(in) :: number
+    integer, parameter :: most = huge(0_c_int32_t)
+    c_number = int(max(-most, min(number, most)), c_int32_t)
+  end function
 
   ! Text for C, without the blanks that pad a Fortran variable.
   pure function c_string(text)

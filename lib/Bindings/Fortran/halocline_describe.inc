@@ -1,11 +1,11 @@
 ! The body of hc_array for an array `a` of any one type, whose code is `code`.
-    integer(c_int), intent(in), optional :: device
+    integer(default_int), intent(in), optional :: device
     type(hc_array) :: array
     integer(c_int64_t) :: extents(4), first(4), next(4)
 
     array%type = code
-    array%rank = rank(a)
-    if (present(device)) array%device = device
+    array%rank = c_number(rank(a))
+    if (present(device)) array%device = c_number(device)
     if (rank(a) > 4) return
     extents = 0
     extents(:rank(a)) = shape(a, kind=c_int64_t)

@@ -40,12 +40,13 @@ static std::string stringLiteral(StringRef text) {
 
 /// The type that a wrapper takes a field as. Read and written fields share it,
 /// so that one variable serves every entry.
-static std::string viewType(const Parameter &field) {
+static std::string viewType(const Parameter &field, bool isWithin) {
   if (field.dimensions.empty())
     return (field.written ? "" : "const ") + spell(field.type).type.str() +
            " *";
-  return formatv("hc_{0}_{1}d ", spell(field.type).name,
-                 field.dimensions.size());
+  return formatv("hc_{0}_{1}d{2} ", spell(field.type).name,
+                 field.dimensions.size(),
+                 isWithin && hasBounds(field) ? "_at" : "");
 }
 
 static void writeViewTypes(const Module &module, raw_ostream &out) {
@@ -64,12 +65,23 @@ typedef struct hc_{1}_{2}d {{
   int64_t strides[{2}]; /* In elements. */
 } hc_{1}_{2}d;
 #endif
+
+#ifndef {3}_{2}D_AT
+#define {3}_{2}D_AT
+typedef struct hc_{1}_{2}d_at {{
+  {0} *data;
+  int64_t extents[{2}];
+  int64_t strides[{2}];
+  int64_t lower[{2}]; /* The indices of the element at `data`. */
+} hc_{1}_{2}d_at;
+#endif
 )",
                    spell(type).type, spell(type).name, rank, spell(type).code);
 }
 
 static void writeBinding(const Parameter &parameter, StringRef name,
-                         size_t index, StringRef device, raw_ostream &out) {
+                         size_t index, StringRef device, bool isWithin,
+                         raw_ostream &out) {
   if (!parameter.isField) {
     out << formatv("  if (!status)\n"
                    "    status = hc_call_set_{0}(call, {1}, {2});\n",
@@ -83,32 +95,42 @@ static void writeBinding(const Parameter &parameter, StringRef name,
     strides[i] = formatv("{0}.strides[{1}] * (int64_t)sizeof({2})", name, i,
                          spell(parameter.type).type);
   }
+  std::string call =
+      isWithin && hasBounds(parameter)
+          ? formatv("hc_call_set_array_within(call, {0}, &array, {1}.lower,\n"
+                    "                                      axes, low, high)",
+                    index, name)
+                .str()
+          : formatv("hc_call_set_array(call, {0}, &array)", index).str();
   out << formatv(
       R"(  if (!status) {{
     hc_array array = {{sizeof(hc_array), {0}, {1}, {2}, {3}, {4},
         {{{5}},
         {{{6}},
         {8}, {9}};
-    status = hc_call_set_array(call, {7}, &array);
+    status = {7};
   }
 )",
       parameter.dimensions.empty() ? "(void *)" + name : name + ".data",
       spell(parameter.type).code, device, int{!parameter.written},
       parameter.dimensions.size(), join(drop_end(extents), ", "),
-      join(drop_end(strides), ",\n         "), index, extents.back(),
+      join(drop_end(strides), ",\n         "), call, extents.back(),
       strides.back());
 }
 
-static void writeEntry(const Module &module, const Entry &entry, StringRef stem,
-                       raw_ostream &out) {
+static void writeWrapper(const Module &module, const Entry &entry,
+                         StringRef stem, bool isWithin, raw_ostream &out) {
   // The underscore keeps a parameter clear of keywords and macros.
   Scope scope;
   SmallVector<std::string> names, declarations;
+  if (isWithin)
+    declarations.push_back(
+        "int32_t axes, const int64_t *low, const int64_t *high");
   for (const Parameter &parameter : entry.parameters) {
     names.push_back(scope.declare(parameter.name) + "_");
     declarations.push_back(
         parameter.isField
-            ? formatv("{0}{1} /* {2}, {3} */", viewType(parameter),
+            ? formatv("{0}{1} /* {2}, {3} */", viewType(parameter, isWithin),
                       names.back(), describeField(parameter),
                       parameter.written ? "written" : "read")
                   .str()
@@ -121,20 +143,16 @@ static void writeEntry(const Module &module, const Entry &entry, StringRef stem,
   }
 
   out << formatv(R"(
-static inline hc_status {0}_call(hc_call **call) {{
-  return hc_embedded_call({1}(), {2}, call);
-}
-
-static inline hc_status {0}_run({3}) {{
+static inline hc_status {0}_{1}({2}) {{
   hc_call *call = NULL;
   hc_status status = {0}_call(&call);
 )",
-                 stem, embeddedSymbol(module), stringLiteral(entry.name),
+                 stem, isWithin ? "within" : "run",
                  names.empty() ? "void"
                                : "\n    " + join(declarations, ",\n    "));
   StringRef device = deviceConstant(module);
   for (auto [index, parameter] : enumerate(entry.parameters))
-    writeBinding(parameter, names[index], index, device, out);
+    writeBinding(parameter, names[index], index, device, isWithin, out);
   out << "  if (!status)\n    status = hc_call_run(call);\n";
   for (size_t i = 0; i < entry.results.size(); ++i) {
     ElementType type = resultType(entry, i);
@@ -151,7 +169,27 @@ static inline hc_status {0}_run({3}) {{
   out << "  return status;\n}\n";
 }
 
-std::string halocline::writeHeader(const Module &module) {
+static void writeDecompose(StringRef stem, ArrayRef<std::string> entries,
+                           raw_ostream &out) {
+  out << formatv(R"(
+/* Gives a decomposition to this thread's call of each entry for many ranks. */
+static inline hc_status {0}_decompose(const hc_decomposition *decomposition) {{
+  hc_call *call = NULL;
+  hc_status status = HC_OK;
+)",
+                 stem);
+  for (const std::string &entry : entries)
+    out << formatv(R"(  if (!status)
+    status = {0}_call(&call);
+  if (!status)
+    status = hc_call_set_decomposition(call, decomposition);
+)",
+                   entry);
+  out << "  return status;\n}\n";
+}
+
+std::string halocline::writeHeader(const Module &module, const Naming &naming) {
+  std::string symbol = embeddedSymbol(module, naming);
   std::string header;
   raw_string_ostream out(header);
   out << formatv(R"(/* Generated by stencil-opt --emit=header.
@@ -159,6 +197,8 @@ std::string halocline::writeHeader(const Module &module) {
  * Link the output of --emit=object, and libhalocline_runtime. NAME_run runs an
  * entry on arrays in {1} memory; a result may be NULL. NAME_call gives the
  * call that NAME_run uses on this thread, to set its threads or its stream.
+ * NAME_within runs it on the cells low <= i < high along the first `axes` of
+ * x, y and z, in arrays whose halos may be wider than it needs.
  */
 
 #ifndef {0}_H
@@ -172,12 +212,26 @@ extern "C"
 #endif
 hc_embedded *{0}(void);
 )",
-                 embeddedSymbol(module),
-                 module.target == Module::Target::Cpu ? "host" : "GPU");
+                 symbol, module.target == Module::Target::Cpu ? "host" : "GPU");
   writeViewTypes(module, out);
   Scope scope;
-  for (const Entry &entry : module.entries)
-    writeEntry(module, entry, scope.declare(entry.name), out);
+  SmallVector<std::string> split;
+  for (const Entry &entry : module.entries) {
+    std::string stem = scope.declare(entry.name);
+    out << formatv(R"(
+static inline hc_status {0}_call(hc_call **call) {{
+  return hc_embedded_call({1}(), {2}, call);
+}
+)",
+                   stem, symbol, stringLiteral(entry.name));
+    writeWrapper(module, entry, stem, /*isWithin=*/false, out);
+    if (any_of(entry.parameters, hasBounds))
+      writeWrapper(module, entry, stem, /*isWithin=*/true, out);
+    if (entry.isSplit())
+      split.push_back(stem);
+  }
+  if (!split.empty())
+    writeDecompose(stemOf(module, naming), split, out);
   out << "\n#endif\n";
   return header;
 }

@@ -1,7 +1,6 @@
 // Spells users' names in ASCII, and keeps them apart.
 #include "Compiler/Emit/Names.h"
 
-#include "Compiler/Emit/Emit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -40,8 +39,15 @@ void Scope::reserve(ArrayRef<StringRef> identifiers) {
 }
 
 std::string Scope::declare(StringRef name, StringRef suffix) {
+  return choose(spellInAscii(name), suffix);
+}
+
+std::string Scope::extend(StringRef identifier, StringRef suffix) {
+  return choose((identifier + suffix).str(), "");
+}
+
+std::string Scope::choose(const std::string &stem, StringRef suffix) {
   auto isTaken = [&](StringRef text) { return taken.contains(text.lower()); };
-  std::string stem = spellInAscii(name);
   std::string identifier = stem;
   for (int copy = 2; isTaken(identifier) || isTaken(identifier + suffix.str());
        ++copy)
@@ -66,6 +72,20 @@ std::string halocline::describeField(const Parameter &field) {
   return join(parts, " by ");
 }
 
-std::string halocline::embeddedSymbol(const Module &module) {
-  return "halocline_module_" + spellInAscii(module.entries.front().name);
+bool halocline::hasBounds(const Parameter &parameter) {
+  return !parameter.whole &&
+         any_of(parameter.dimensions, [](const ArrayDimension &dimension) {
+           return dimension.axis != kBatchAxis;
+         });
+}
+
+std::string halocline::stemOf(const Module &module, const Naming &naming) {
+  return spellInAscii(naming.library.empty() ? module.entries.front().name
+                                             : naming.library);
+}
+
+std::string halocline::embeddedSymbol(const Module &module,
+                                      const Naming &naming) {
+  return (naming.library.empty() ? "halocline_module_" : "halocline_library_") +
+         stemOf(module, naming);
 }

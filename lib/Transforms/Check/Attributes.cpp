@@ -3,6 +3,7 @@
 #include "Transforms/Check/Checks.h"
 #include "dialect/Control.h"
 #include "dialect/Derive.h"
+#include "dialect/Export.h"
 #include "dialect/Machine.h"
 #include "dialect/Queries.h"
 
@@ -12,7 +13,7 @@ namespace halocline::stencil {
 
 namespace {
 
-enum class Place : uint8_t { Function, Argument, Operation, Elsewhere };
+enum class Place : uint8_t { Module, Function, Argument, Operation, Elsewhere };
 
 struct Known {
   StringRef name;
@@ -61,8 +62,9 @@ static LogicalResult checkName(StringRef given, Place place,
     report << "; the nearest known attribute is " << nearest.name;
   if (place != nearest.place)
     report << "; put it on "
-           << (nearest.place == Place::Function ? "the function"
-                                                : "an argument");
+           << (nearest.place == Place::Module     ? "the module"
+               : nearest.place == Place::Function ? "the function"
+                                                  : "an argument");
   return failure(refused);
 }
 
@@ -95,6 +97,8 @@ LogicalResult checkAttributes(Operation *op) {
   if (!function && op->getDiscardableAttrDictionary().empty())
     return success();
   SmallVector<Known> known = {
+      {kLibraryAttr, Place::Module},
+      {kGenericAttr, Place::Function},
       {kMathAttr, Place::Function},
       {kSplitAttr, Place::Function, true},
       {kHolesAttr, Place::Function, true},
@@ -118,7 +122,9 @@ LogicalResult checkAttributes(Operation *op) {
     for (StringAttr name : op->getName().getAttributeNames())
       known.push_back({name, Place::Operation, !op->hasAttr(name)});
 
-  Place place = function ? Place::Function : Place::Operation;
+  Place place = function            ? Place::Function
+                : isa<ModuleOp>(op) ? Place::Module
+                                    : Place::Operation;
   std::string owner = function ? "'" + function.getName().str() + "'"
                                : op->getName().getStringRef().str();
   bool refused = false;
@@ -131,6 +137,12 @@ LogicalResult checkAttributes(Operation *op) {
                << attribute.getValue();
       continue;
     }
+    if (auto text = dyn_cast<StringAttr>(attribute.getValue());
+        (name == kLibraryAttr || name == kGenericAttr) &&
+        (!text || text.empty()))
+      return emitError(op->getLoc())
+             << owner << " needs a name in quotes as its " << name << ", not "
+             << attribute.getValue();
     if ((name == kInitialAttr && isa<StoreOp>(op)) ||
         (name == kComparedAttr && isa<ReduceOp>(op)))
       continue;

@@ -2,6 +2,7 @@
 
 #include "Transforms/Passes.h"
 #include "dialect/Derive.h"
+#include "dialect/Export.h"
 #include "dialect/Queries.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -134,8 +135,8 @@ static LogicalResult addCompanion(func::FuncOp function,
     return error() << "it is scheduled already";
   if (function->hasAttr(kReverseAttr) || function->hasAttr(kForwardAttr))
     return error() << "it is a derivative itself";
-  std::string name =
-      (function.getName() + (isAdjoint ? "_adjoint" : "_tangent")).str();
+  StringRef suffix = isAdjoint ? "_adjoint" : "_tangent";
+  std::string name = (function.getName() + suffix).str();
   if (SymbolTable::lookupSymbolIn(function->getParentOp(), name))
     return error() << "the name '" << name << "' is taken";
   FailureOr<SmallVector<unsigned>> chosen = choose(function, request);
@@ -146,6 +147,9 @@ static LogicalResult addCompanion(func::FuncOp function,
   builder.setInsertionPointAfter(function);
   auto companion = cast<func::FuncOp>(builder.clone(*function));
   companion.setName(name);
+  if (auto generic = function->getAttrOfType<StringAttr>(kGenericAttr))
+    companion->setAttr(kGenericAttr,
+                       builder.getStringAttr(generic.getValue() + suffix));
   companion->setAttr(isAdjoint ? kReverseAttr : kForwardAttr,
                      builder.getUnitAttr());
   for (unsigned number : *chosen)

@@ -38,7 +38,12 @@ function failure(f)
     return "no failure"
 end
 
-"A vector whose indices start at -1, as an OffsetArray's may."
+# Julia keeps a copy of this package for its own tests.
+const OFFSET_ARRAYS = joinpath(Sys.BINDIR, Base.DATAROOTDIR, "julia", "test",
+                               "testhelpers", "OffsetArrays.jl")
+isfile(OFFSET_ARRAYS) && include(OFFSET_ARRAYS)
+
+"A vector that hides where its elements lie."
 struct Shifted <: AbstractVector{Int32}
     parent::Vector{Int32}
 end
@@ -92,7 +97,20 @@ Base.getindex(a::Shifted, i::Int) = a.parent[i+2]
         @test turned == a'
     end
 
-    @testset "the parent of an offset array" begin
+    @testset "an OffsetArray is used in place" begin
+        if isfile(OFFSET_ARRAYS)
+            ring = OffsetArrays.OffsetArray(Int32[0, 0, 1, 2, 3, 0, 0], -1:5)
+            Call(program, "wrap")(ring)
+            @test ring[-1:5] == [2, 3, 1, 2, 3, 1, 2]
+            out, a = OffsetArrays.OffsetArray(zeros(5, 4), -2:2, 7:10), rand(3, 4)
+            scale(view(out, -1:1, :), a, 2.0)
+            @test parent(out) == [zeros(1, 4); 2a; zeros(1, 4)]
+        else
+            @test_skip false
+        end
+    end
+
+    @testset "the parent of an array that has no strides" begin
         ring = Shifted(Int32[0, 0, 1, 2, 3, 0, 0])
         wrap = Call(program, "wrap")
         @test wrap(parent(ring)) === nothing
