@@ -4,7 +4,9 @@ from . import _native, preconditioners
 from ._derive.modes import jvp, value_and_grad
 from ._errors import ArgumentError, CompileError, Error, NotFiniteError
 from ._field import Field
+from ._field_type import FieldType
 from ._grid import Grid
+from ._library import Library
 from ._math import (
     abs,
     arccos,
@@ -59,9 +61,11 @@ __all__ = [
     "CompileError",
     "Error",
     "Field",
+    "FieldType",
     "Fold",
     "Gradient",
     "Grid",
+    "Library",
     "Lowered",
     "NotFiniteError",
     "Periodic",

@@ -9,9 +9,9 @@ from __future__ import annotations
 import enum
 import functools
 import itertools
+import math
 import types
 from collections.abc import Container
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -19,6 +19,7 @@ import numpy as np
 from . import _native, _trees
 from ._errors import ArgumentError
 from ._field import Field, axes_number
+from ._field_type import FieldType, is_stand_in
 from ._grid import Grid
 from ._interop import as_array, bare_axes, remedy_for
 from ._memory import Array, device_of
@@ -26,27 +27,21 @@ from ._placeholders import refuse_placeholder
 from ._trace.graph import Kind, Parameter, Trace, current
 from ._trace.statements import Reference
 from ._trace.values import Expression, Value
-from ._types import BOOL, ELEMENT_NAMES, ELEMENTS, F64, I64, DType, Layout
+from ._types import (
+    BOOL,
+    DEEPEST_NESTING,
+    ELEMENT_NAMES,
+    ELEMENTS,
+    F64,
+    I64,
+    DType,
+    Layout,
+    Static,
+    Unknown,
+)
 
 if TYPE_CHECKING:
     from ._native import Facts
-
-# The extension has the same limit.
-_DEEPEST_NESTING = 200
-
-
-@dataclass(slots=True)
-class Static:
-    """An argument that is compiled in."""
-
-    value: Any
-
-
-class Unknown:
-    """Stands in for a number that only the compiled function will see."""
-
-    def __init__(self, dtype: DType, weak: bool) -> None:
-        self.dtype, self.weak = dtype, weak
 
 
 _CONSTANTS = (Static, str, enum.Enum, type(None), types.FunctionType, functools.partial)
@@ -86,11 +81,18 @@ def _as_number(argument: np.generic | float) -> tuple[float, DType, bool]:
 
 
 def _as_array(argument: object) -> Array:
+    if is_stand_in(argument):
+        raise ArgumentError(
+            "a type stands in for a field or a number only in lower() and in "
+            "hc.Library; a call needs the field or the number itself"
+        )
     if (array := as_array(argument)) is not None:
         bare_axes(array)
         return array
     if isinstance(argument, Grid):
         remedy = "name it in static=, or pass an ocean.Domain made from it"
+    elif argument is FieldType:
+        remedy = "call it, as in hc.FieldType()"
     elif hasattr(argument, "shape"):
         remedy = remedy_for(argument)
     else:
@@ -104,6 +106,26 @@ def _as_array(argument: object) -> Array:
 def layout_of(facts: tuple[list[int], int, int, int, bool], rank: int) -> Layout:
     order, step, group, *_ = facts
     return Layout(tuple(order[:rank]), step, group if group >= 0 else None)
+
+
+def _exported_layout(array: Array) -> Layout:
+    """What other callers are held to: only which dimension is contiguous, if any."""
+    forwards = tuple(range(array.ndim))
+
+    def ordered(direction: int) -> tuple[int, ...]:
+        # Where two strides are equal, that of a dimension of one point comes first.
+        def key(i: int) -> tuple[bool, int, bool]:
+            return not array.strides[i], abs(array.strides[i]), array.shape[i] > 1
+
+        return tuple(sorted(forwards[::direction], key=key))
+
+    if array.ndim < 2 and math.prod(array.shape) < 2:
+        return Layout(forwards, 1, None)
+    if math.prod(array.shape) < 2:
+        # Such an array is in both orders at once.
+        return Layout(forwards, 0, None)
+    order = forwards if ordered(1) == forwards else ordered(-1)
+    return Layout(order, int(array.strides[order[0]] == array.dtype.itemsize), None)
 
 
 class Bare(Field):
@@ -130,6 +152,8 @@ class Expander:
             kind, parts = _constant_identity(argument), ()
         elif isinstance(argument, _NUMBERS):
             kind, parts = type(argument), _as_number(argument)[:1]
+        elif isinstance(argument, Unknown):
+            kind, parts = (argument.dtype, argument.weak), (0,)
         elif container := _trees.split(argument):
             kind, parts = (type(argument), container[0]), container[1]
         else:
@@ -180,10 +204,10 @@ class Binder:
 
     def bind(self, argument: Any, name: str, depth: int = 0) -> Any:
         """What the traced function receives in place of `argument`."""
-        if depth > _DEEPEST_NESTING:
+        if depth > DEEPEST_NESTING:
             raise ArgumentError(
                 f"{self._trace.body.location}: the arguments are nested past the "
-                f"limit of {_DEEPEST_NESTING}; does a container hold itself?"
+                f"limit of {DEEPEST_NESTING}; does a container hold itself?"
             )
         try:
             if isinstance(argument, _CONSTANTS):
@@ -201,7 +225,9 @@ class Binder:
                 return self._bind_field(argument, name)
             container = _trees.split(argument)
             if container is None:
-                return self._bind_field(Field(_as_array(argument)), name)
+                reference = self._bind_field(Field(_as_array(argument)), name)
+                reference._parameter.is_bare = True
+                return reference
         except ArgumentError as error:
             raise ArgumentError(
                 f"{self._trace.body.location}: argument {name!r}: {error}"
@@ -267,6 +293,7 @@ class Binder:
         if self._facts and (facts := self._facts[len(parameters)]):
             *_, same_as, read_only = facts
             parameter.layout = layout_of(facts, len(field.axes))
+            parameter.exported_layout = _exported_layout(field._memory)
             self._unite(parameter, same_as if same_as >= 0 else len(parameters))
             if read_only:
                 self.read_only.append(parameter)

@@ -10,7 +10,7 @@ import sys
 import warnings
 import weakref
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
@@ -19,11 +19,12 @@ from . import _mpi, _native, _trees
 from ._display import Text
 from ._errors import ArgumentError, CompileError, Error, NotFiniteError, StaleHaloError
 from ._field import Field
-from ._signature import Binder, Expander, Static
+from ._field_type import Samples
+from ._signature import Binder, Expander
 from ._trace import graph, preconditions, statements, watch
 from ._trace.columns import as_number
 from ._trace.graph import Kind, Node, Trace
-from ._trace.printer import print_function
+from ._trace.printer import Entry, print_entries, print_function
 from ._trace.source import (
     Location,
     Locator,
@@ -31,6 +32,7 @@ from ._trace.source import (
     without_private_frames,
 )
 from ._trace.values import Value, read
+from ._types import Static
 from ._warn import warn
 
 if TYPE_CHECKING:
@@ -45,14 +47,22 @@ Request = Callable[[Trace, Any, list[Node]], None]
 _MOST_CHANGES = 8
 
 
+class Exported(NamedTuple):
+    entry: Entry
+    # The program that a call with the same arguments compiles, if there can be one.
+    own_text: str | None
+
+
 class Lowered:
     """A stencil traced for one signature. None of its methods needs a GPU."""
 
     __module__ = "halocline"
 
-    def __init__(self, name: str, text: str) -> None:
-        self._name = name
-        self._text = text
+    def __init__(self, exported: Exported) -> None:
+        self._name = exported.entry.name
+        # Unlike `_text`, this does not rely on strides that happen to be equal.
+        self._exported = print_entries([exported.entry])
+        self._text = exported.own_text or self._exported
 
     def __repr__(self) -> str:
         return f"<lowered stencil {self._name}>"
@@ -60,7 +70,7 @@ class Lowered:
     @property
     def mlir(self) -> str:
         """The program in the stencil dialect, as `stencil-opt` reads it."""
-        return self._text
+        return self._exported
 
     def ptx(self, arch: str = "sm_90") -> str:
         """The PTX of its kernels."""
@@ -72,7 +82,7 @@ class Lowered:
 
     def save(self, path: str | os.PathLike[str], target: str = "cpu") -> None:
         """Writes the compiled module, which C, Fortran and Julia can load."""
-        _native.Program(self._text, str(target)).save(os.fsencode(path))
+        _native.Program(self._exported, str(target)).save(os.fsencode(path))
 
 
 @dataclass
@@ -86,6 +96,7 @@ class _Traced:
     outcome: object = None
     # Tests the arguments of a call, if a library has asked for that.
     check: Callable[..., None] | None = None
+    entry: Entry | None = None
 
 
 class _Compiled(NamedTuple):
@@ -236,16 +247,28 @@ class Stencil:
         return without_private_frames(error)
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
-        """Traces the function for these arguments, and runs nothing."""
-        return self._lower(self._arrange(args, kwargs))
+        """Traces the function for these arguments, and runs nothing.
 
-    def _lower(self, arguments: tuple[Any, ...]) -> Lowered:
+        A `FieldType` may stand in for a field, and a NumPy type for a number.
+        """
+        return Lowered(self._export(args, kwargs))
+
+    def _export(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], split: str = ""
+    ) -> Exported:
+        samples = Samples(split)
+        return self._lower(samples.of(self._arrange(args, kwargs)), samples)
+
+    def _lower(self, arguments: tuple[Any, ...], samples: Samples) -> Exported:
         try:
             facts = _with_free_strides(self._dispatcher.inspect(arguments))
             traced = self._trace(arguments, facts)
         except Error as error:
             raise without_private_frames(self._explain(error, arguments)) from None
-        return Lowered(self._name, traced.text)
+        assert traced.entry
+        if samples.has_stand_ins:
+            return Exported(replace(traced.entry, has_whole_arrays=True), None)
+        return Exported(traced.entry, traced.text)
 
     def _arrange(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -325,7 +348,8 @@ class Stencil:
         named = dict(zip(self._names, arguments, strict=True))
         if check := preconditions.checker(trace.preconditions, named):
             check(*arguments)
-        return _Traced(text, finish, binder, codes, (text, returned), check)
+        entry = Entry(trace, nodes, self._name, self._math)
+        return _Traced(text, finish, binder, codes, (text, returned), check, entry)
 
     def _watch(
         self, traced: _Traced, arguments: tuple[Any, ...]
@@ -418,8 +442,13 @@ class _Method(functools.partial[Any]):
     """A stencil that is looked up on an instance, as on a dataclass of fields."""
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
+        return Lowered(self._export(args, kwargs))
+
+    def _export(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], split: str = ""
+    ) -> Exported:
         assert isinstance(self.func, Stencil)
-        return self.func.lower(*self.args, *args, **kwargs)
+        return self.func._export((*self.args, *args), kwargs, split)
 
 
 @overload

@@ -29,6 +29,24 @@ STORED = ELEMENTS | NARROW
 ELEMENT_NAMES = "float32, float64, int8, int16, int32, int64, uint8 and bool"
 
 
+# The extension has the same limit on containers in containers.
+DEEPEST_NESTING = 200
+
+
+@dataclass(slots=True)
+class Static:
+    """An argument that is compiled in."""
+
+    value: Any
+
+
+class Unknown:
+    """Stands in for a number that only the compiled function will see."""
+
+    def __init__(self, dtype: DType, weak: bool) -> None:
+        self.dtype, self.weak = dtype, weak
+
+
 @dataclass(frozen=True)
 class Form:
     """What a field says about its array. Each member has an entry a dimension."""

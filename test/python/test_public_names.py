@@ -11,6 +11,7 @@ NAMES = """
     Field Grid Periodic Value Gradient Fold Stencil Lowered
     Error CompileError ArgumentError NotFiniteError break_if zeros_like
     stencil region end index take fill_halo scan sum min max loop swap delta mean where
+    FieldType Library
     lookup argmin argmax
     solve preconditioners
     value_and_grad jvp stop_gradient
@@ -25,6 +26,8 @@ MEMBERS = {
     hc.Grid: """axes size halo topology extent units dtype device coordinates field
                 comm split""",
     hc.Stencil: "lower",
+    hc.FieldType: "",
+    hc.Library: "add mlir save",
     hc.Lowered: "mlir ptx report save",
 }
 
@@ -48,6 +51,11 @@ SIGNATURES = {
     hc.stop_gradient: "(e)",
     hc.preconditioners.diagonal: "(value)",
     hc.preconditioners.chebyshev: "(operator, diagonal, degree=12)",
+    hc.FieldType: "(dtype='float64', halo=0, *, axes='xyz', at=None, boundary=None, "
+    "order='F')",
+    hc.Library: "(name)",
+    hc.Library.add: "(self, f, *args, name=None, split=None)",
+    hc.Library.save: "(self, path, target='cpu')",
     hc.Lowered.ptx: "(self, arch='sm_90')",
     hc.Lowered.report: "(self, target='cpu')",
     hc.Lowered.save: "(self, path, target='cpu')",

@@ -12,13 +12,15 @@ import numpy as np
 
 from .. import _mpi
 from .._errors import ArgumentError, CompileError, Error
+from .._field_type import Samples
 from .._options import parse_memory
-from .._signature import Static, layout_of
-from .._stencil import Lowered, Request, Stencil, _Method, _Traced
+from .._signature import layout_of
+from .._stencil import Exported, Lowered, Request, Stencil, _Method, _Traced
 from .._trace import derivatives, graph
 from .._trace.graph import Node, Trace
 from .._trace.source import without_private_frames
 from .._trace.values import Value, read
+from .._types import Static
 from .partners import Cotangents, Tangents
 from .paths import Arguments
 from .pool import Pool
@@ -163,15 +165,25 @@ class ValueAndGrad:
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Lowered:
         """Traces the gradient for these arguments, and runs nothing."""
-        return self._derived._lower(self._prepare(args, kwargs)[0])
+        return Lowered(self._export(args, kwargs))
+
+    def _export(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], split: str = ""
+    ) -> Exported:
+        samples = Samples(split)
+        return self._derived._lower(self._prepare(args, kwargs, samples)[0], samples)
 
     def _prepare(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        samples: Samples | None = None,
     ) -> tuple[tuple[Any, ...], Cotangents]:
         _refuse_nesting("hc.value_and_grad")
         derived, args = self._derived, (*self._leading, *args)
         with derived.preparing((args, kwargs)):
             values = derived._arrange(args, kwargs)
+            values = samples.of(values) if samples else values
             cotangents = Cotangents(
                 Arguments(derived._names, values), self._wrt, derived._pool
             )

@@ -78,7 +78,7 @@ class Cotangents:
             for each in self._arguments.fields
             if isinstance(each.memory, DeviceArray)
         ]
-        dtype = np.asarray(part.given).dtype
+        dtype = np.result_type(part.given)
         return allocate(max(devices, default="cpu"), dtype, (), (), 0)
 
     def gradients(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from .. import _signature, _trees
 from .._errors import ArgumentError
 from .._field import Field
 from .._memory import Array, address_of
+from .._types import DEEPEST_NESTING, Static, Unknown
 
 
 @dataclass(slots=True, eq=False)
@@ -30,6 +31,8 @@ class Part:
     def is_floating(self) -> bool:
         if self.memory is not None:
             return self.memory.dtype.kind == "f"
+        if isinstance(self.given, Unknown):
+            return self.given.dtype.kind == "f"
         return isinstance(self.given, float | np.floating)
 
     @property
@@ -50,7 +53,9 @@ class Part:
         given = self.given
         if self.memory is not None:
             return f"holds {self.memory.dtype}"
-        if isinstance(given, _signature.Static):
+        if isinstance(given, Unknown):
+            return f"is a number of type {given.dtype}"
+        if isinstance(given, Static):
             return "is static; leave it out of static="
         if type(given) is int:
             return f"is an integer; pass it as {given}.0"
@@ -68,7 +73,7 @@ class Arguments:
             self._top.parts[name] = self._add(value, name, 0)
 
     def _add(self, given: Any, name: str, depth: int) -> Part:
-        if depth > _signature._DEEPEST_NESTING:
+        if depth > DEEPEST_NESTING:
             raise ArgumentError("the arguments are nested past the limit of 200")
         part = Part(name, given)
         if isinstance(given, _signature._CONSTANTS):
@@ -81,7 +86,7 @@ class Arguments:
             return part
         part.position = self._count
         self._count += 1
-        if isinstance(given, _signature._NUMBERS):
+        if isinstance(given, (*_signature._NUMBERS, Unknown)):
             return part
         self.fields.append(part)
         if isinstance(given, Field):
@@ -104,7 +109,7 @@ class Arguments:
         A key or an index follows a dot, or stands in brackets.
         """
         part, rest = self._top, "." + path
-        while rest and not isinstance(part.given, _signature.Static):
+        while rest and not isinstance(part.given, Static):
             matches = [
                 (spelling, inner)
                 for key, inner in part.parts.items()

@@ -10,7 +10,7 @@ from .. import _signature, _trees
 from .._errors import ArgumentError
 from .._field import Field
 from .._memory import address_of
-from .._types import I64
+from .._types import DEEPEST_NESTING, I64, Static, Unknown
 from .fields import Order, PureField, c_order, order_of
 
 if TYPE_CHECKING:
@@ -47,10 +47,10 @@ class Arguments:
 
     def add(self, argument: Any, name: str, depth: int = 0) -> Any:
         """Gives what the tracer is to get in place of `argument`."""
-        if depth > _signature._DEEPEST_NESTING:
+        if depth > DEEPEST_NESTING:
             raise ArgumentError(
                 "the arguments are nested past the limit of "
-                f"{_signature._DEEPEST_NESTING}; does a container hold itself?"
+                f"{DEEPEST_NESTING}; does a container hold itself?"
             )
         first = len(self.sources)
         is_constant = isinstance(argument, _signature._CONSTANTS)
@@ -90,7 +90,7 @@ class Arguments:
     def _leaf(self, argument: Any) -> tuple[Any, Build]:
         if isinstance(argument, _signature._CONSTANTS):
             self.signature.append(_signature._constant_identity(argument))
-            if isinstance(argument, _signature.Static):
+            if isinstance(argument, Static):
                 return argument, lambda _: argument.value
             return argument, lambda _: argument
         if isinstance(argument, _signature._NUMBERS):
@@ -109,7 +109,7 @@ class Arguments:
             self.sources.append(operand)
             self.facts.append(None)
             dtype = I64 if weak and dtype.kind == "i" else dtype
-            return _signature.Unknown(dtype, weak), operator.itemgetter(operand)
+            return Unknown(dtype, weak), operator.itemgetter(operand)
         model = Field(self._kind._blank(array))
         self._array(model, c_order(array.ndim), lambda: array)
         return model, operator.itemgetter(operand)

@@ -36,11 +36,10 @@ def _add_partner(
     link = f"stencil.{role}_of = {trace.parameters.index(primal.storage)}"
     is_taken = any(link in each.attributes for each in trace.parameters)
     listed = () if is_taken else (link, *attributes)
-    trace.parameters.append(
-        Parameter(
-            f"{primal.name}_{role}", primal.dtype, form, layout, attributes=listed
-        )
-    )
+    name = f"{primal.name}_{role}"
+    partner = Parameter(name, primal.dtype, form, layout, attributes=listed)
+    partner.exported_layout, partner.is_bare = primal.exported_layout, primal.is_bare
+    trace.parameters.append(partner)
 
 
 def add_cotangent(

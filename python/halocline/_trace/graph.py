@@ -42,6 +42,10 @@ class Parameter:
     attributes: tuple[str, ...] = ()
     # False for a number whose value Python never sees, as under `jax.jit`.
     is_known: bool = True
+    # The layout in a program that is exported, where it is not `layout`.
+    exported_layout: Layout | None = None
+    # Whether it was given as an array, and not as a field.
+    is_bare: bool = False
 
     @property
     def storage(self) -> Parameter:

@@ -4,12 +4,27 @@ import functools
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-from .._types import BOOL, ELEMENTS, STORED
+from .._types import BOOL, ELEMENTS, STORED, Layout
 from .formulas import READS, Formulas
 from .graph import Kind, Node, Parameter, Scope, Trace
 from .source import Location
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A trace as a function for other languages to call."""
+
+    trace: Trace
+    results: Sequence[Node]
+    name: str
+    math: str
+    # Whether bare arrays are marked as whole even on one rank.
+    has_whole_arrays: bool = False
+    # A name that it shares with other entries in Fortran.
+    generic: str = ""
 
 
 def _quote(text: str) -> str:
@@ -28,8 +43,8 @@ def _sides(pairs: Sequence[tuple[Any, Any]]) -> str:
     return f"[{', '.join(f'{a}' if a == b else f'[{a}, {b}]' for a, b in pairs)}]"
 
 
-def _field_type(parameter: Parameter, is_batched: bool) -> str:
-    form, layout = parameter.form, parameter.layout
+def _field_type(parameter: Parameter, layout: Layout | None, is_batched: bool) -> str:
+    form = parameter.form
     assert form and layout
     if is_batched:
         form, layout = form.with_batch(), layout.with_batch()
@@ -69,11 +84,34 @@ def _instruction(node: Node, operands: list[str]) -> str:
     return f"{node.op} {node.detail}, {listed} : {source}"
 
 
+class _Aliases:
+    """The short names of types and locations, which a file's functions share."""
+
+    def __init__(self) -> None:
+        self.types: dict[str, str] = {}
+        self.locations: dict[Location, str] = {}
+
+    def around(self, body: list[str]) -> str:
+        lines = [f"{alias} = {text}" for text, alias in self.types.items()]
+        lines += body
+        lines += [
+            f"{alias} = loc({_quote(file)}:{line}:{column})"
+            for (file, line, column), alias in self.locations.items()
+        ]
+        return "\n".join(lines) + "\n"
+
+
 class _Printer:
     def __init__(
-        self, trace: Trace, results: Sequence[Node], batched: Container[Parameter]
+        self,
+        trace: Trace,
+        results: Sequence[Node],
+        aliases: _Aliases,
+        batched: Container[Parameter] = (),
+        entry: Entry | None = None,
     ) -> None:
         self._trace = trace
+        self._entry = entry
         self._batched = batched
         self._results = results
         self._formulas = Formulas(trace.body, results)
@@ -84,9 +122,9 @@ class _Printer:
         self._numbers: dict[Node, str] = {}
         self._temps: dict[Node, str] = {}
         self._constants: dict[str, str] = {}
-        self._aliases: dict[str, str] = {}
+        self._aliases = aliases.types
         self._types: dict[Parameter, str] = {}
-        self._locations: dict[Location, str] = {}
+        self._locations = aliases.locations
         self._arguments = {
             parameter: f"%{re.sub('[^A-Za-z]+', '_', parameter.name)}.{i}"
             for i, parameter in enumerate(trace.parameters)
@@ -94,7 +132,7 @@ class _Printer:
         for dtype, zero in trace.zeros.items():
             self._arguments[zero] = self._constant(f"0.0 : {ELEMENTS[dtype]}")
 
-    def function(self, name: str, math: str) -> str:
+    def function(self, name: str, math: str) -> list[str]:
         arguments = ",\n".join(map(self._argument, self._trace.parameters))
         self._scope(self._trace.body)
         types = ", ".join(map(_element, self._results))
@@ -110,17 +148,13 @@ class _Printer:
             listed.append("stencil.holes")
         if (debug := self._trace.debug) is not None:
             listed.append("stencil.debug" if debug else "stencil.debug = false")
+        if self._entry and self._entry.generic:
+            listed.append(f"stencil.generic = {_quote(self._entry.generic)}")
         if listed := listed + self._trace.attributes:
             header += f" attributes {{{', '.join(listed)}}}"
-        lines = [f"{alias} = {text}" for text, alias in self._aliases.items()]
-        lines.append(header + " {")
+        lines = [header + " {"]
         lines += [f"  {n} = arith.constant {c}" for c, n in self._constants.items()]
-        lines += [*self._lines, f"}} {self._locate(where)}"]
-        lines += [
-            f"{alias} = loc({_quote(file)}:{line}:{column})"
-            for (file, line, column), alias in self._locations.items()
-        ]
-        return "\n".join(lines) + "\n"
+        return [*lines, *self._lines, f"}} {self._locate(where)}"]
 
     @functools.cached_property
     def _split(self) -> str:
@@ -129,7 +163,9 @@ class _Printer:
     def _argument(self, parameter: Parameter) -> str:
         name = f"stencil.name = {_quote(parameter.name)}"
         attributes = ", ".join((name, *parameter.attributes))
-        if self._split and parameter.form and not parameter.form.split:
+        if (self._split and parameter.form and not parameter.form.split) or (
+            self._entry and self._entry.has_whole_arrays and parameter.is_bare
+        ):
             attributes += ", stencil.whole"
         if parameter.same_as:
             first = self._trace.parameters.index(parameter.same_as)
@@ -144,9 +180,10 @@ class _Printer:
             return ELEMENTS[parameter.dtype]
         if parameter not in self._types:
             alias = f"!field{len(self._aliases)}"
-            is_batched = (parameter.model or parameter).storage in self._batched
-            alias = self._aliases.setdefault(_field_type(parameter, is_batched), alias)
-            self._types[parameter] = alias
+            storage = (parameter.model or parameter).storage
+            layout = (self._entry and storage.exported_layout) or parameter.layout
+            text = _field_type(parameter, layout, storage in self._batched)
+            self._types[parameter] = self._aliases.setdefault(text, alias)
         return self._types[parameter]
 
     def _locate(self, location: Location) -> str:
@@ -397,4 +434,18 @@ def print_function(
     batched: Container[Parameter] = (),
 ) -> str:
     """The fields in `batched` gain a batch, and so do the local ones like them."""
-    return _Printer(trace, results, batched).function(name, math)
+    aliases = _Aliases()
+    printer = _Printer(trace, results, aliases, batched)
+    return aliases.around(printer.function(name, math))
+
+
+def print_entries(entries: Sequence[Entry], library: str = "") -> str:
+    """A program for callers whose arrays are not those that were traced."""
+    aliases, lines = _Aliases(), []
+    for entry in entries:
+        printer = _Printer(entry.trace, entry.results, aliases, entry=entry)
+        lines += printer.function(entry.name, entry.math)
+    if library:
+        opening = f"module attributes {{stencil.library = {_quote(library)}}} {{"
+        lines = [opening, *lines, "}"]
+    return aliases.around(lines)

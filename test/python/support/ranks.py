@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tempfile
 import time
 from pathlib import Path
 
@@ -47,8 +46,8 @@ def compile_once(comm, stencil, *arguments, target="cpu"):
     """Fills the disk cache from one rank, since all share a few cores."""
     if comm.rank == 0:
         # The call itself reports a refusal, on every rank.
-        with contextlib.suppress(hc.Error), tempfile.NamedTemporaryFile() as file:
-            stencil.lower(*arguments).save(file.name, target)
+        with contextlib.suppress(hc.Error):
+            hc._native.Program(stencil.lower(*arguments)._text, target)
     rest(comm)
 
 
