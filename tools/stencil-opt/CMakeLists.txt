@@ -1,8 +1,8 @@
 # The program's code is part of libhalocline, so that an installation holds one
 # copy of LLVM. The executable only calls it.
 halocline_mlir_library(HaloclineTool OBJECT
-  SOURCES Main.cpp
-  DEPENDS HaloclineTuning
+  SOURCES Main.cpp Npy.cpp Run.cpp
+  DEPENDS HaloclineRuntimeAPI HaloclineTuning
 )
 target_compile_definitions(HaloclineTool PRIVATE
                            HALOCLINE_VERSION="${PROJECT_VERSION}")

@@ -1,4 +1,5 @@
-// stencil-opt: runs passes as mlir-opt does or, with --emit, compiles.
+// stencil-opt: runs passes as mlir-opt does or, with --emit, compiles. With
+// --run, it also runs what it has compiled.
 #include "Compiler/Compile.h"
 #include "Compiler/Dialects.h"
 #include "Compiler/Passes.h"
@@ -9,6 +10,7 @@
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
+#include "stencil-opt/Run.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -34,25 +36,40 @@ static cl::opt<Form> emitFlag(
 
 static cl::opt<std::string> targetFlag(
     "target", cl::cat(compiling), cl::value_desc("processor"),
-    cl::desc("With --emit: cpu (this machine), a CPU such as x86-64-v3 or "
-             "aarch64, a GPU such as sm_90, or spirv for OpenCL. The default "
-             "is cpu, or sm_90 for PTX and spirv for SPIR-V"));
-
-static cl::opt<bool> fuseFlag("fuse", cl::Hidden, cl::init(true),
-                              cl::desc("With --emit: fuse statements"));
+    cl::desc(
+        "With --emit or --run: cpu (this machine), a CPU such as x86-64-v3 or "
+        "aarch64, a GPU such as sm_90, or spirv for OpenCL. The default "
+        "is cpu, or sm_90 for PTX and spirv for SPIR-V"));
 
 static cl::opt<bool>
-    debugFlag("debug-run", cl::cat(compiling),
-              cl::desc("With --emit: a run ends at the first store of a NaN or "
-                       "an infinity, as with HALOCLINE_DEBUG=1"));
+    fuseFlag("fuse", cl::Hidden, cl::init(true),
+             cl::desc("With --emit or --run: fuse statements"));
 
-static cl::list<std::string> adjointFlag(
-    "adjoint", cl::cat(compiling), cl::CommaSeparated, cl::value_desc("name"),
-    cl::desc("With --emit: add the adjoint of this function, as name_adjoint"));
+static cl::opt<bool> debugFlag(
+    "debug-run", cl::cat(compiling),
+    cl::desc("With --emit or --run: a run ends at the first store of a NaN or "
+             "an infinity, as with HALOCLINE_DEBUG=1"));
 
-static cl::list<std::string> tangentFlag(
-    "tangent", cl::cat(compiling), cl::CommaSeparated, cl::value_desc("name"),
-    cl::desc("With --emit: add the tangent of this function, as name_tangent"));
+static cl::list<std::string>
+    adjointFlag("adjoint", cl::cat(compiling), cl::CommaSeparated,
+                cl::value_desc("name"),
+                cl::desc("With --emit or --run: add the adjoint of this "
+                         "function, as name_adjoint"));
+
+static cl::list<std::string>
+    tangentFlag("tangent", cl::cat(compiling), cl::CommaSeparated,
+                cl::value_desc("name"),
+                cl::desc("With --emit or --run: add the tangent of this "
+                         "function, as name_tangent"));
+
+static cl::opt<std::string>
+    runFlag("run", cl::cat(compiling), cl::value_desc("name"),
+            cl::desc("Run this function and print its results. The fields that "
+                     "it writes are saved in the folder that -o names"));
+
+static cl::list<std::string> argumentFlag(
+    "arg", cl::cat(compiling), cl::value_desc("file or number"),
+    cl::desc("With --run: the next argument, as a .npy file or a number"));
 
 static void registerPasses() {
   registerTransformsPasses();
@@ -75,7 +92,9 @@ static Error refusePassFlags() {
               passes)) &&
       passes.empty())
     return Error::success();
-  return createStringError("--emit runs the whole pipeline, and takes no pass");
+  return createStringError(
+      Twine(runFlag.getNumOccurrences() ? "--run" : "--emit") +
+      " runs the whole pipeline, and takes no pass");
 }
 
 /// Replaces a file at once or not at all, but writes through a link or device.
@@ -101,7 +120,11 @@ static Error writeFile(StringRef path, StringRef contents) {
 static Error compileFile(StringRef input, StringRef output) {
   if (Error error = refusePassFlags())
     return error;
-  Form form = emitFlag;
+  bool runs = runFlag.getNumOccurrences();
+  // The linker resets every flag as it makes a CPU's module.
+  std::string function = runFlag;
+  std::vector<std::string> arguments = argumentFlag;
+  Form form = runs ? Form::Module : emitFlag;
   StringRef usual = form == Form::Ptx     ? "sm_90"
                     : form == Form::Spirv ? "spirv"
                                           : "cpu";
@@ -128,7 +151,8 @@ static Error compileFile(StringRef input, StringRef output) {
   errs() << warnings;
   if (!compiled)
     return compiled.takeError();
-  return writeFile(output, *compiled);
+  return runs ? runOnFiles(*compiled, function, arguments, output)
+              : writeFile(output, *compiled);
 }
 
 /// The library runs no static destructor, so nothing else empties this buffer.
@@ -154,17 +178,22 @@ hc_private_stencil_opt(int argc, char **argv) {
       argc, argv, "Halocline's stencil compiler\n", registry);
 
   ExitOnError exitOnError("error: ");
-  if (emitFlag.getNumOccurrences()) {
+  if (emitFlag.getNumOccurrences() && runFlag.getNumOccurrences())
+    exitOnError(createStringError("give --emit or --run, but not both"));
+  if (!argumentFlag.empty() && !runFlag.getNumOccurrences())
+    exitOnError(createStringError("--arg needs --run"));
+  if (emitFlag.getNumOccurrences() || runFlag.getNumOccurrences()) {
     exitOnError(compileFile(input, output));
     return 0;
   }
   if (targetFlag.getNumOccurrences())
-    exitOnError(createStringError("--target needs --emit"));
+    exitOnError(createStringError("--target needs --emit or --run"));
   if (debugFlag)
-    exitOnError(createStringError("--debug-run needs --emit"));
+    exitOnError(createStringError("--debug-run needs --emit or --run"));
   if (!adjointFlag.empty() || !tangentFlag.empty())
     exitOnError(createStringError(
-        "--adjoint and --tangent need --emit; for single passes, give the "
+        "--adjoint and --tangent need --emit or --run; for single passes, give "
+        "the "
         "function the attribute stencil.adjoint or stencil.tangent"));
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, input, output, registry));
