@@ -43,6 +43,24 @@ halocline_add_stencils(derivatives_c ${saved}/decay.mlir ADJOINT decay TANGENT d
 add_executable(released_caller released/caller.c)
 target_link_libraries(released_caller PRIVATE halocline)
 
+# These run the checkout's package as they are built, so they wait for its extension.
+set(python ${Python_EXECUTABLE})
+list(PREPEND Python_EXECUTABLE ${CMAKE_COMMAND} -E env
+     PYTHONPATH=${PROJECT_SOURCE_DIR}/python)
+add_executable(library_fortran library.f90)
+halocline_add_stencils(library_fortran library.py FORTRAN ADJOINT smooth TANGENT smooth)
+add_dependencies(library_fortran halocline_python)
+find_package(MPI QUIET COMPONENTS C Fortran)
+if(MPI_FOUND)
+  add_executable(library_c library.c)
+  halocline_add_stencils(library_c library.py)
+  target_link_libraries(library_c PRIVATE MPI::MPI_C)
+  add_subdirectory(${examples}/fortran/model model)
+  add_dependencies(library_c halocline_python)
+  add_dependencies(model halocline_python)
+endif()
+set(Python_EXECUTABLE ${python})
+
 set(here ${CMAKE_CURRENT_BINARY_DIR})
 set(pocl ${PROJECT_SOURCE_DIR}/.venv/pocl)
 set(environment
@@ -70,6 +88,14 @@ endfunction()
 
 embedding_test(c_wrappers wrappers_c)
 embedding_test(fortran_wrappers wrappers_fortran)
+embedding_test(fortran_library library_fortran)
+if(MPI_FOUND)
+  set(on_ranks ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/on_ranks.py)
+  embedding_test(c_library ${on_ranks} 2 $<TARGET_FILE:library_c>)
+  embedding_test(fortran_model ${on_ranks} 1,4 $<TARGET_FILE:model>)
+  set_tests_properties(fortran_model PROPERTIES PASS_REGULAR_EXPRESSION
+                       "^32-bit reals: the same bits.*64-bit reals: the same bits")
+endif()
 embedding_test(c_decay decay_c)
 embedding_test(fortran_decay decay_fortran)
 embedding_test(c_derivatives ${Python_EXECUTABLE}
@@ -96,7 +122,7 @@ shallow_water_test(c_shallow_water_opencl $<TARGET_FILE:shallow_water_c_opencl>)
 shallow_water_test(fortran_shallow_water_opencl --save=spirv
                    $<TARGET_FILE:shallow_water_fortran>)
 embedding_test(c_fortran_installed ${CMAKE_CURRENT_SOURCE_DIR}/installed.sh
-               ${PROJECT_BINARY_DIR})
+               ${PROJECT_BINARY_DIR} ${Python_EXECUTABLE})
 
 find_program(JULIA julia HINTS ${PROJECT_SOURCE_DIR}/.venv/bin)
 set(package ${PROJECT_SOURCE_DIR}/lib/Bindings/Julia)

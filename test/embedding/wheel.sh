@@ -36,7 +36,7 @@ if grep -E 'libstdc\+\+|PATH.*[[:]/' linked.txt; then
   exit 1
 fi
 
-"$root/test/embedding/installed.sh" "$package"
+"$root/test/embedding/installed.sh" "$package" "$venv/bin/python"
 
 "$venv/bin/pip" install -q mpi4py
 "$venv/bin/python" -m halocline.build_mpi

@@ -25,7 +25,7 @@ configure_package_config_file(
   INSTALL_DESTINATION ${cmake_folder} PATH_VARS data_folder)
 write_basic_package_version_file(package/HaloclineConfigVersion.cmake
                                  COMPATIBILITY SameMajorVersion)
-install(FILES ${package}/HaloclineStencils.cmake
+install(FILES ${package}/HaloclineStencils.cmake ${package}/write_library.py
               ${PROJECT_BINARY_DIR}/package/HaloclineConfig.cmake
               ${PROJECT_BINARY_DIR}/package/HaloclineConfigVersion.cmake
         DESTINATION ${cmake_folder})

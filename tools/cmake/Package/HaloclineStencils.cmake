@@ -13,14 +13,36 @@ function(_halocline_define_fortran folder)
   add_library(Halocline::fortran ALIAS halocline_fortran)
 endfunction()
 
-# halocline_add_stencils(TARGET NAME.mlir [FORTRAN] [PROCESSOR name]
+# Adds the rule that runs the Python file `source`, and writes its library to `text`.
+function(_halocline_trace source text)
+  if(NOT Python_EXECUTABLE)
+    find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
+  endif()
+  set(writer ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/write_library.py)
+  cmake_path(GET source FILENAME name)
+  # Without this, Ninja would take the output's absolute path for another file.
+  cmake_policy(PUSH)
+  cmake_policy(SET CMP0116 NEW)
+  add_custom_command(
+    OUTPUT ${text}
+    COMMAND ${Python_EXECUTABLE} ${writer} ${source} ${text}
+    DEPENDS ${source} ${writer}
+    DEPFILE ${text}.d
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+    COMMENT "Tracing the stencils of ${name}"
+    VERBATIM)
+  cmake_policy(POP)
+endfunction()
+
+# halocline_add_stencils(TARGET NAME.py|NAME.mlir [FORTRAN] [PROCESSOR name]
 #                        [ADJOINT function...] [TANGENT function...])
 #
 # Compiles the file into TARGET, with typed wrappers: NAME_stencils.h or, with
 # FORTRAN, a Fortran module. PROCESSOR is stencil-opt's --target; the default is
 # the machine that builds or, in a cross build, any CPU of the architecture built for.
 # TARGET is linked to the runtime. ADJOINT and TANGENT add the derivatives of the
-# named functions.
+# named functions. A Python file is run by Python_EXECUTABLE, in the current source
+# folder, and must define an hc.Library called `library`.
 function(halocline_add_stencils target source)
   cmake_parse_arguments(PARSE_ARGV 2 ARG "FORTRAN" "PROCESSOR" "ADJOINT;TANGENT")
   if(DEFINED ARG_UNPARSED_ARGUMENTS OR DEFINED ARG_KEYWORDS_MISSING_VALUES)
@@ -46,11 +68,20 @@ function(halocline_add_stencils target source)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}_stencils)
   set(stem ${folder}/${name}_stencils)
   file(MAKE_DIRECTORY ${folder})
+  cmake_path(GET source FILENAME file)
+  if(file MATCHES "\\.py$")
+    _halocline_trace(${source} ${stem}.mlir)
+    set(source ${stem}.mlir)
+  endif()
 
   if(ARG_FORTRAN)
     set(form fortran)
     set(wrappers ${stem}.f90)
     target_link_libraries(${target} PRIVATE Halocline::fortran)
+    # The bindings take default integers, which must be as wide as the target's.
+    set(options "$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>")
+    target_compile_options(halocline_fortran PRIVATE
+                           "$<FILTER:${options},INCLUDE,^-(fdefault-integer-8|i8)$>")
   else()
     set(form header)
     set(wrappers ${stem}.h)
@@ -65,7 +96,7 @@ function(halocline_add_stencils target source)
     COMMAND ${compile} --emit=object -o ${stem}.o
     COMMAND ${compile} --emit=${form} -o ${wrappers}
     DEPENDS ${source} Halocline::stencil-opt
-    COMMENT "Compiling the stencils of ${name}.mlir for ${ARG_PROCESSOR}"
+    COMMENT "Compiling the stencils of ${file} for ${ARG_PROCESSOR}"
     VERBATIM)
   target_sources(${target} PRIVATE ${stem}.o ${wrappers})
   target_link_libraries(${target} PRIVATE Halocline::runtime)
