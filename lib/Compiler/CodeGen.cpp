@@ -119,10 +119,7 @@ namespace {
 /// A back end's passes, without those that cost a kernel more than they give.
 class BackEnd : public legacy::PassManager {
 public:
-  explicit BackEnd(const TargetMachine &machine)
-      : isGpu(none_of(allArchitectures(), [&](const Architecture *cpu) {
-          return cpu->triple() == machine.getTargetTriple().str();
-        })) {}
+  explicit BackEnd(bool isGpu) : isGpu(isGpu) {}
 
   void add(Pass *pass) override {
     // NVPTX's strength reduction takes cubic time on a chain of integer
@@ -148,13 +145,17 @@ private:
 };
 } // namespace
 
-static std::string emit(llvm::Module &module, TargetMachine &machine,
-                        CodeGenFileType type) {
-  if (machine.getTargetTriple().isSPIRV())
+static bool isSpirv(const halocline::Target &target) {
+  return target.device == halocline::Target::Device::OpenCl;
+}
+
+static std::string emit(llvm::Module &module, const halocline::Target &target,
+                        TargetMachine &machine, CodeGenFileType type) {
+  if (isSpirv(target))
     resetSpirvTarget();
   SmallString<0> code;
   raw_svector_ostream stream(code);
-  BackEnd passes(machine);
+  BackEnd passes(target.isGpu());
   passes.add(new TargetLibraryInfoWrapperPass(noLibraries(machine)));
   machine.addPassesToEmitFile(passes, stream, nullptr, type);
   passes.run(module);
@@ -211,10 +212,10 @@ Expected<std::string> CodeGenerator::generate(mlir::Operation *kernels,
   raw_string_ostream stream(code);
   if (form == CodeForm::LLVM)
     stream << module;
-  else if (form == CodeForm::Object && machine->getTargetTriple().isSPIRV())
+  else if (form == CodeForm::Object && isSpirv(target))
     WriteBitcodeToFile(module, stream);
   else
-    code = emit(module, *machine,
+    code = emit(module, target, *machine,
                 form == CodeForm::Object && !target.isGpu()
                     ? CodeGenFileType::ObjectFile
                     : CodeGenFileType::AssemblyFile);
@@ -226,7 +227,8 @@ Expected<std::string> CodeGenerator::generate(mlir::Operation *kernels,
 Expected<std::string> CodeGenerator::assemble(llvm::Module &module) {
   std::string errors;
   module.getContext().setDiagnosticHandlerCallBack(collectError, &errors);
-  std::string code = emit(module, *machine, CodeGenFileType::ObjectFile);
+  std::string code =
+      emit(module, target, *machine, CodeGenFileType::ObjectFile);
   module.getContext().setDiagnosticHandlerCallBack(nullptr);
   if (!errors.empty())
     return createStringError("internal compiler error: " + errors);
@@ -236,15 +238,15 @@ Expected<std::string> CodeGenerator::assemble(llvm::Module &module) {
 /// An object file, for any CPU of `architecture`, of what `build` makes.
 static std::string emitPlainObject(const Architecture &architecture,
                                    function_ref<void(llvm::Module &)> build) {
-  std::unique_ptr<TargetMachine> machine =
-      createMachine(cantFail(halocline::Target::parse(architecture.name())));
+  auto target = cantFail(halocline::Target::parse(architecture.name()));
+  std::unique_ptr<TargetMachine> machine = createMachine(target);
   machine->setOptLevel(CodeGenOptLevel::None);
   LLVMContext context;
   llvm::Module object("halocline", context);
   object.setTargetTriple(machine->getTargetTriple());
   object.setDataLayout(machine->createDataLayout());
   build(object);
-  return emit(object, *machine, CodeGenFileType::ObjectFile);
+  return emit(object, target, *machine, CodeGenFileType::ObjectFile);
 }
 
 static void buildSequence(llvm::Module &object, StringRef symbol,

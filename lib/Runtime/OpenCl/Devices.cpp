@@ -21,13 +21,22 @@ static T ask(cl_device_id device, cl_uint question) {
   return answer;
 }
 
-static std::string askText(cl_device_id device, cl_uint question) {
+/// For an answer whose length the driver chooses.
+template <typename T>
+static std::vector<T> askList(cl_device_id device, cl_uint question) {
   size_t size = 0;
-  if (api().clGetDeviceInfo.unchecked(device, question, 0, nullptr, &size))
-    return "";
-  std::string text(size, 0);
-  api().clGetDeviceInfo(device, question, size, text.data(), nullptr);
-  return text.substr(0, text.find('\0'));
+  if (api().clGetDeviceInfo.unchecked(device, question, 0, nullptr, &size) ||
+      size < sizeof(T))
+    return {};
+  std::vector<T> list(size / sizeof(T));
+  api().clGetDeviceInfo(device, question, list.size() * sizeof(T), list.data(),
+                        nullptr);
+  return list;
+}
+
+static std::string askText(cl_device_id device, cl_uint question) {
+  std::vector<char> text = askList<char>(device, question);
+  return {text.begin(), std::find(text.begin(), text.end(), '\0')};
 }
 
 static bool listsWord(cl_device_id device, cl_uint question,
@@ -44,8 +53,10 @@ static void describeLimits(OpenDevice &device) {
   device.name = askText(device.id, CL_DEVICE_NAME);
   device.computeUnits = ask<cl_uint>(device.id, CL_DEVICE_MAX_COMPUTE_UNITS);
   device.mostThreads = ask<int64_t>(device.id, CL_DEVICE_MAX_WORK_GROUP_SIZE);
-  device.mostThreadsAlong = ask<std::array<int64_t, kNumAxes>>(
-      device.id, CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  // A device may have more dimensions than three.
+  auto along = askList<int64_t>(device.id, CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  along.resize(kNumAxes, 1);
+  std::copy(along.begin(), along.end(), device.mostThreadsAlong.begin());
   device.memory = bytes(CL_DEVICE_GLOBAL_MEM_SIZE);
   device.largestAllocation = bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   device.sharedMemory = bytes(CL_DEVICE_LOCAL_MEM_SIZE);
