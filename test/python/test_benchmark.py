@@ -45,6 +45,14 @@ def test_the_emulator_checks_cuda_and_gives_no_times(tmp_path):
     assert "| agrees | agrees |" in (tmp_path / "results.md").read_text()
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_ranks_and_threads_take_turns(tmp_path):
+    case = "--workloads", "shallow_water", "--sizes", "cache"
+    launch(tmp_path, "turns", *case, "--threads", "2")
+    report = (tmp_path / "results.md").read_text()
+    assert re.search(r"\| shallow_water 128x128 float64( \| [\d.]+){3} \(", report)
+
+
 def run_programs(folder, *options):
     launch(folder, "programs", "--sizes", "tiny", *options)
     return json.loads((folder / "programs.json").read_text())

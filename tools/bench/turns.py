@@ -96,7 +96,7 @@ def measure(names: list[str], sizes: list[str] | None, rounds: int) -> str:
         case = Case(name, size, "float64")
         print(f"{case}: ranks and threads", file=sys.stderr)
         command = sys.executable, "-m", "mpi4py", __file__, name, size, rounds
-        pairs = json.loads(mpiexec(COUNT, *command))
+        pairs = json.loads(mpiexec(COUNT, *command, PYTHONPATH=":".join(sys.path)))
         times = (1e3 * statistics.median(each) for each in zip(*pairs, strict=True))
         low, speed, high = np.percentile([a / b for a, b in pairs], [25, 50, 75])
         rows.append([case, *map(digits, times), f"{speed:.2f} ({low:.2f}-{high:.2f})"])

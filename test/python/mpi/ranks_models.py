@@ -11,6 +11,7 @@ import halocline as hc
 from halocline import ocean
 from support import globe, workloads
 from support.backends import assert_same_bits
+from support.mpiexec import counted
 from support.oceans import rough_globe
 from support.ranks import WORLD, compile_once, groups, once, shared_folder
 
@@ -86,6 +87,14 @@ def assert_same_run(actual, expected):
 def test_three_dimensional_model(one_rank):
     for comm in groups(1, 2, 3, 4, 6):
         assert_same_run(run_channel(comm, 4), one_rank)
+
+
+def test_a_steady_step_takes_one_agreement():
+    model, state = channel.build(CHANNEL, ridge=400.0, comm=WORLD)
+    channel.step(model, state, True)
+    before = counted("reductions")
+    channel.step(model, state, False)
+    assert counted("reductions") == before + 1
 
 
 def test_a_run_continues_on_other_ranks_and_writes_the_same_files(one_rank):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -110,13 +111,21 @@ def check_derivatives(stencil, case, run, parts, _):
     return "equal"
 
 
+def lengthened(run, parts):
+    """The run on shares that are long enough for tiles across their exchanges."""
+    sizes = [
+        40 * n if n > 1 else size for n, size in zip(parts, run.sizes, strict=False)
+    ]
+    return replace(run, sizes=(*sizes, *run.sizes[2:]), count=3)
+
+
 def check_seeds(draw, check, count):
     tally = Counter()
     grids = [(n, WORLD.size // n) for n in range(1, 7) if WORLD.size % n == 0]
     for seed in range(FIRST, FIRST + count):
         case, parts = draw(seed), grids[seed % len(grids)]
         stencil = hc.stencil(case.function(hc))
-        for run in case.runs:
+        for run in *case.runs, lengthened(case.runs[0], parts):
             expected = interpret(case, run)
             if expected is None or np.less(run.sizes[:2], parts).any():
                 tally["skipped"] += 1

@@ -93,6 +93,14 @@ def test_ranks_whose_calls_have_other_pasts_meet_again():
         assert reductions_in(stencils[RANK], field) == 1
 
 
+def test_ranks_that_tune_and_that_do_not_are_steady_together():
+    step = hc.stencil(relax, tune=RANK == 1)
+    c, whole = (filled(hc.Grid((9, 12), halo=1, comm=m)) for m in (WORLD, None))
+    assert [reductions_in(step, c, n, 0.1) == 1 for n in (2, 2, 3)] == [0, 1, 1]
+    hc.stencil(relax)(whole, 7, 0.1)
+    assert_same_bits(c.numpy(), whole.numpy())
+
+
 def test_one_rank_can_still_refuse_a_steady_call(backend):
     @hc.stencil
     def fill_later(c, steps):
