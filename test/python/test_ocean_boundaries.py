@@ -356,6 +356,7 @@ def test_a_region_is_nested_in_the_output_of_the_global_ocean(tmp_path, monkeypa
     files = tmp_path / "global.nc", tmp_path / "region.png"
     _, passing = nested_region.main(*files, degrees=2, days=10)
     parent = xr.load_dataset(files[0]).sel(time=nested_region.START)
+    # This takes the partial cells for whole ones, so it is a little high.
     areas = np.radians(4) * ocean.EARTH_RADIUS * np.diff(parent.z_face)[:, None]
     expected = (parent.u.sel(x_face=292, y=slice(-72, -52)) * areas).sum()
     assert passing == pytest.approx(float(expected), rel=0.1)

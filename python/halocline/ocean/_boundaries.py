@@ -173,9 +173,9 @@ class OpenBoundary(Part):
             waves = tide(terms.time, dtype)
             flow = [x + share * wave for x, wave in zip(flow, waves, strict=True)]
         eta, u, v = flow
-        return eta, along_grid(model.domain, u, v) if is_curvilinear(
-            model.domain
-        ) else (u, v)
+        if is_curvilinear(model.domain):
+            u, v = along_grid(model.domain, u, v)
+        return eta, (u, v)
 
     def add(self, model: Model, terms: Terms) -> None:
         for name in _FLOW:
@@ -242,13 +242,12 @@ class OpenBoundary(Part):
 
 def check_boundaries(boundaries: Sequence[Part], free_surface: Any) -> None:
     """Refuses bound parts that cannot serve one model together."""
+    if not boundaries:
+        return
     sides = [s for x in boundaries if isinstance(x, OpenBoundary) for s in x.sides]
     if twice := [side for side in sides if sides.count(side) > 1]:
         raise hc.ArgumentError(f"two of the boundaries open the {twice[0]} side")
-    if (
-        boundaries
-        and "opening" not in inspect.signature(free_surface.advance).parameters
-    ):
+    if "opening" not in inspect.signature(free_surface.advance).parameters:
         raise hc.ArgumentError(
             f"{type(free_surface).__name__} cannot serve open boundaries, since its "
             "method advance lacks the argument opening"

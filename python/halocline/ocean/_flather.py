@@ -35,9 +35,7 @@ class Opening(NamedTuple):
     speed: Pair
     fixed: Pair
 
-    def __or__(self, other: Opening | None) -> Opening:
-        if other is None:
-            return self
+    def __or__(self, other: Opening) -> Opening:
         return Opening(
             hc.maximum(self.rim, other.rim),
             hc.maximum(self.near, other.near),
@@ -45,7 +43,8 @@ class Opening(NamedTuple):
             (self.fixed[0] + other.fixed[0], self.fixed[1] + other.fixed[1]),
         )
 
-    __ror__ = __or__
+    def __ror__(self, other: None) -> Opening:
+        return self
 
     def is_open(self, axis: str) -> Value:
         """Whether a face across `axis` lies between the rim and another cell."""

@@ -105,7 +105,8 @@ def sponge(domain: Domain, sides: Any, cells: int) -> NDArray[np.float64]:
             f"a sponge's width is a count of cells, from 1 to the grid's {most}, not "
             f"{cells!r}"
         )
-    return np.square((1 - distance(size, names) / cells).clip(min=0))
+    share: NDArray[np.float64] = (1 - distance(size, names) / cells).clip(min=0)
+    return share * share
 
 
 def _check_water(domain: Domain, name: str) -> None:
@@ -161,7 +162,9 @@ class OpenSides:
         hc.fill_halo(self.rim, self._near)
 
     def __repr__(self) -> str:
-        return f"<open sides: {', '.join(self.names or ())}>"
+        if None in self.names:
+            return "<gradient by open sides>"
+        return f"<open sides: {', '.join(self.names)}>"
 
 
 def each_side(sides: OpenSides) -> Iterator[Side]:

@@ -67,13 +67,9 @@ def implicit_rise(
     if opening:
         # An open face drains the cell inside it, and ties it to no other.
         gain, drains = opening.inside(gain), []
-        for axis, along, at, speed in zip(
-            "xy", "yx", _FACES, opening.speed, strict=True
-        ):
-            drain = hc.where(
-                opening.is_open(axis), speed * surface.spacing(along, at), 0
-            )
-            drains.append(hc.mean(drain, axis))
+        for i, axis in enumerate("xy"):
+            drain = opening.speed[i] * surface.spacing("yx"[i], _FACES[i])
+            drains.append(hc.mean(hc.where(opening.is_open(axis), drain, 0), axis))
         area = area + opening.inside(2 * dt * sum(drains))
         on_x, on_y = (
             hc.where(hc.mean(opening.rim, axis) > 0, 0, each)
