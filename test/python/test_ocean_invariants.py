@@ -14,20 +14,24 @@ import pytest
 
 import halocline as hc
 from halocline import ocean
+from support.curved import POLE_IS_A_WALL, rotated
 from support.oceans import DEGREES, imbalance
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", POLE_IS_A_WALL)
 
 GEOMETRIES = [
     ("stretched", 2, ("bounded", "periodic")),
     ("globe", 3, ("periodic", "bounded")),
     ("partial", 3, ("periodic", "bounded")),
+    ("tripolar", 3, ("periodic", "bounded")),
     ("even", 3, ("periodic", "periodic")),
     ("sector", 2, ("bounded", "bounded")),
     ("stretched", 3, ("bounded", "bounded")),
     ("globe", 2, ("periodic", "bounded")),
+    ("rotated", 3, ("bounded", "bounded")),
+    ("tripolar", 2, ("periodic", "bounded")),
 ]
-SEEDS = range(int(os.environ.get("HALOCLINE_TEST_OCEAN_SEEDS", 9)))
+SEEDS = range(int(os.environ.get("HALOCLINE_TEST_OCEAN_SEEDS", 12)))
 # Seeds are cheap, but each geometry takes seconds to compile.
 GEOMETRIES = GEOMETRIES[: max(1, len(SEEDS) // 3)]
 SCHEMES = ("centred", "mean", "upwind3", "weno5")
@@ -147,9 +151,9 @@ def apply_all(outputs, domain, surface, c, u, v, eta, f, kappa, dt):
 
 
 def random_domain(rng, geometry, dtype, length):
-    """Also gives the width of its narrowest cell."""
     kind, rank, topology = geometry
     size = [*rng.integers(8, 13, 2), rng.integers(7, 10)][:rank]
+    size[0] += kind == "tripolar" and size[0] % 2
 
     def faces(cells, low, high):
         widths = np.ones(cells) if kind == "even" else rng.uniform(1, 4, cells)
@@ -159,6 +163,8 @@ def random_domain(rng, geometry, dtype, length):
         "globe": [(0, 360), (-90, 90)],
         "sector": [(-40, 10), (20, 89.9)],
         "partial": [(0, 360), (-70, 80)],
+        "tripolar": [(0, 360), (10, 90)],
+        "rotated": [(-30, 40), (-10, 60)],
     }.get(kind, [(0, 2e5 * length), (0, 3e5 * length)])
     spans.append((-800 * length, 0))
     sphere = kind in ("globe", "sector", "partial")
@@ -172,9 +178,13 @@ def random_domain(rng, geometry, dtype, length):
     )
     depth = rng.uniform(200, 1400, size[:2]).clip(max=800).round()
     depth *= rng.random(size[:2]) > 0.08
-    return ocean.Domain(
-        grid, depth * length, radius=1e6 * length, partial_cells=kind == "partial"
-    )
+    x, y = (grid.coordinates(axis, "f") for axis in "xy")
+    options = {"partial_cells": kind in ("partial", "tripolar") and rank == 3}
+    if kind == "tripolar":
+        options["corners"] = ocean.tripolar(grid, y, cap=55)
+    elif kind == "rotated":
+        options["corners"] = rotated(x, y)
+    return ocean.Domain(grid, depth * length, radius=1e6 * length, **options)
 
 
 class Case:
@@ -184,6 +194,7 @@ class Case:
         rng = np.random.default_rng([15, seed])
         self.seed, self.dtype = seed, dtype
         self.geometry = GEOMETRIES[seed % len(GEOMETRIES)]
+        self.is_folded = self.geometry[0] == "tripolar"
         self.round_off = 20 * np.finfo(dtype).eps
         domain = random_domain(rng, self.geometry, dtype, units.of(1, 0))
         self.rank = rank = len(domain.axes)
@@ -193,6 +204,10 @@ class Case:
             values = draw(made.shape).astype(np.float32).astype(float)
             land = domain.land(made)
             made.set(np.where(land, np.nan, values * unit))
+            if self.is_folded and at[1] == "f":
+                # The last row holds each face twice.
+                hc.fill_halo(made)
+                values[:, -1] = made.numpy()[:, -1] / unit
             return made, np.where(land, 0, values)
 
         c, self.c = noise("ccc", units.tracer)
@@ -227,7 +242,9 @@ class Case:
         """What a pair of accelerations adds to the energy at each u and each v."""
         force = self[force] if isinstance(force, str) else force
         parts = self[volume][1:], velocity or (self.u, self.v), force
-        return [size * speed * push for size, speed, push in zip(*parts, strict=True)]
+        work = [size * speed * push for size, speed, push in zip(*parts, strict=True)]
+        work[1][:, -1] /= 1 + self.is_folded
+        return work
 
     def in_cells(self, flat):
         return flat[..., None] if self.rank == 3 else flat

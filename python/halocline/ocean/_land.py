@@ -11,8 +11,9 @@ import halocline as hc
 
 from .._options import BATCH, in_space
 from ._floor import PartialCells, depth_of_faces, thinnest_cells
-from ._mesh import POLE, Mesh
+from ._mesh import Mesh
 from ._sphere import Floats
+from ._supergrid import POLE
 
 
 def is_periodic(grid: hc.Grid, axis: str) -> bool:

@@ -12,8 +12,6 @@ from ._constants import EARTH_RADIUS
 from ._sphere import Floats
 from ._supergrid import GridFile
 
-# A face is at a pole if it is shorter than this share of the cell beside it.
-POLE = 1e-3
 # From a point to the corners of its cell, anticlockwise, on the supergrid.
 _TO_CORNERS = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]])
 _WHOLE = slice(None), slice(None)
@@ -55,6 +53,11 @@ class Mesh:
         self._metrics = metrics or _supergrid.measure(points, radius)
         can_fold = self.is_periodic and self.size[0] % 2 == 0
         self.is_folded = can_fold and _supergrid.folds(points)
+        self._is_pole = _supergrid.shrunken(points)
+        if self.is_folded:
+            self._is_pole[:: self.size[0], -1] = True
+        if self.is_periodic:
+            self._is_pole[0] |= self._is_pole[-1]
 
     def _slices(self, at: str) -> tuple[slice, slice]:
         x, y = (int(letter != "f") for letter in at[:2])
@@ -127,21 +130,7 @@ class Mesh:
 
         The two ends of a fold are poles too.
         """
-        found = np.zeros(self._degrees[0].shape, bool)
-        # Along the other axis, the faces of each kind are the same case.
-        for marks, lengths in (
-            (found, self._metrics["y"]),
-            (found.T, self._metrics["x"].T),
-        ):
-            cells = np.pad(lengths[1::2, 1::2], ((1, 1), (0, 0)), "edge")
-            is_short = lengths[::2, 1::2] < POLE * np.maximum(cells[:-1], cells[1:])
-            for rows in slice(0, -1, 2), slice(1, None, 2), slice(2, None, 2):
-                marks[::2, rows] |= is_short
-        if self.is_folded:
-            found[:: self.size[0], -1] = True
-        if self.is_periodic:
-            found[0] |= found[-1]
-        return {at: found[self._slices(at)] for at in ("fc", "cf", "ff")}
+        return {at: self._is_pole[self._slices(at)] for at in ("fc", "cf", "ff")}
 
     def beside_poles(self) -> NDArray[np.bool]:
         """Which cells have a pole at a corner."""

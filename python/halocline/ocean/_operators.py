@@ -12,7 +12,7 @@ from ._domain import (
     is_stretched,
     thickness_varies,
 )
-from ._mesh import POLE
+from ._supergrid import POLE
 from ._walls import ANY, check_flow, check_walls
 
 # Where each component of a velocity or a flux lives.

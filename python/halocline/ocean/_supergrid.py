@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import halocline as hc
 
@@ -19,6 +20,8 @@ from ._sphere import Floats
 
 # Two points are one if they are nearer than this share of their cell's width.
 SAME = 0.05
+# A face is at a pole if it is shorter than this share of the cell beside it.
+POLE = 1e-3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,6 +139,18 @@ def folds(points: Floats) -> bool:
     edge = _sphere.size(np.diff(points[:, -1], axis=0)).sum()
     inner = _sphere.size(np.diff(points[:, -2], axis=0)).sum()
     return bool(edge > SAME * inner and np.median(fold_gaps(points)) < SAME)
+
+
+def shrunken(points: Floats) -> NDArray[np.bool]:
+    """Marks the middle and both ends of each face that has shrunk to a point."""
+    found = np.zeros(points.shape[:2], bool)
+    for marks, own in (found, points), (found.T, points.swapaxes(0, 1)):
+        lengths = _sphere.size(np.diff(own[:, ::2], axis=1))
+        cells = np.pad(lengths[1::2], ((1, 1), (0, 0)), "edge")
+        is_short = lengths[::2] < POLE * np.maximum(cells[:-1], cells[1:])
+        for rows in slice(0, -1, 2), slice(1, None, 2), slice(2, None, 2):
+            marks[::2, rows] |= is_short
+    return found
 
 
 def _around(halves: Floats, axis: int, low: Floats, high: Floats) -> Floats:

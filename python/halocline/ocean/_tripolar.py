@@ -21,11 +21,12 @@ def _rows(count: int, south: Any, cap: float) -> tuple[Floats, int]:
         return np.interp(range(count + 1), [0, first, count], [south, cap, 90]), first
     rows = np.asarray(south)
     is_sound = rows.shape == (count + 1,) and rows.dtype.kind in "iuf"
-    if not (is_sound and rows[0] >= -90 and rows[-1] == 90 and all(np.diff(rows) > 0)):
+    is_sound = is_sound and rows[0] >= -90 and abs(rows[-1] - 90) < 1e-9
+    if not (is_sound and all(np.diff(rows) > 0)):
         raise hc.ArgumentError(
             f"south is a latitude, or {count + 1} of them that increase and end at 90"
         )
-    return rows.astype(np.float64), 1 + int(np.abs(rows[1:-1] - cap).argmin())
+    return np.append(rows[:-1], 90.0), 1 + int(np.abs(rows[1:-1] - cap).argmin())
 
 
 def tripolar(
