@@ -1,12 +1,13 @@
 """Data on curvilinear domains: regridding, the sea floor, and other models' grids."""
 
+import arctic
 import numpy as np
 import pytest
 import xarray as xr
 
 import halocline as hc
 from halocline import ocean
-from support.curved import RING, away, rotated, two_islands, vectors
+from support.curved import RING, away, rotated, slow, two_islands, vectors
 from support.noaa import NOAA, needs_noaa
 from support.oceans import evaluate
 
@@ -154,6 +155,43 @@ def test_noaas_relief_has_an_arctic_that_joins_the_atlantic():
     assert "tripolar" in repr(ocean.Domain(grid, depth, corners=corners))
 
 
+@needs_noaa
+def test_the_arctic_example_takes_steps_and_draws(tmp_path):
+    model = arctic.build((60, 36, 5))
+    start = model.budgets()["heat"].content
+    model.advance(4)
+    heat = model.budgets()["heat"]
+    assert heat.content - heat.gained == pytest.approx(start, rel=1e-14)
+    assert 1e-4 < np.abs(model.v.numpy()[:, -1]).max() < 1
+    arctic.draw(model, tmp_path / "arctic.png")
+    assert (tmp_path / "arctic.png").stat().st_size > 10_000
+
+
+@slow
+def test_a_year_of_the_global_ocean_has_an_arctic():
+    model = arctic.build()
+    domain, start = model.domain, model.budgets()
+    model.advance(730)
+    for name, budget in model.budgets().items():
+        kept = budget.content - budget.gained
+        assert kept == pytest.approx(start[name].content, rel=1e-13), name
+
+    def sverdrups(**line):
+        section = ocean.Section(domain, **line)
+        return ocean.transport(domain, section, model.u, model.v, model.eta) / 1e6
+
+    bering, atlantic = sverdrups(y=66, x=(180, 200)), sverdrups(y=66, x=(260, 80))
+    drake = sverdrups(x=-68, y=(-75, -50))
+    print(f"Bering {bering:.2f}, Atlantic {atlantic:.2f}, Drake {drake:.0f} Sv")
+    # What enters from the Pacific crosses the fold, and leaves for the Atlantic.
+    assert 0.3 < bering < 3 and atlantic == pytest.approx(-bering, rel=0.2)
+    assert 80 < drake < 200
+    T, S = (field.to_xarray().isel(z=-1) for field in (model.T, model.S))
+    polar = T.latitude > 85
+    assert -1.9 <= T.where(polar).min() <= T.where(polar).max() < 0
+    assert 29 < S.where(polar).mean() < 34
+
+
 # A supergrid, with two cells for each of a model's 24 by 15.
 SUPER = ocean.tripolar(GRID, np.r_[-79:65:25j, 65:90:7j][np.r_[:24, 25:32]])
 
@@ -210,7 +248,7 @@ def test_a_mom6_supergrid(tmp_path):
     dx, dy = hgrid.dx.values.T, hgrid.dy.values.T
     assert dx_t[4, 13] == dx[8, 27] + dx[9, 27] and dx_u[0, 3] == dx[-1, 7] + dx[0, 7]
     assert dy_u[3, 5] == 1000 and dy_v[4, 15] == dy[9, 29] + dy[39, 29]
-    assert area[2, 3] == pytest.approx(hgrid.area[6:8, 4:6].sum(), rel=1e-14)
+    assert area[2, 3] == pytest.approx(hgrid.area.values[6:8, 4:6].sum(), rel=1e-14)
     assert (domain.field().to_xarray().latitude == SUPER[1][1::2, 1::2].T).all()
 
 

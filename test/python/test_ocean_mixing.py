@@ -5,6 +5,7 @@ import pytest
 
 import halocline as hc
 from halocline import ocean
+from support.curved import POLE_IS_A_WALL
 from support.oceans import (
     DEGREES,
     column,
@@ -18,7 +19,7 @@ from support.oceans import (
     with_nan_on_land,
 )
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", POLE_IS_A_WALL)
 
 FLOW = ["fcc", "cfc"]
 

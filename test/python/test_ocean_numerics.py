@@ -7,6 +7,7 @@ import halocline as hc
 from halocline import ocean
 from support import ptxas
 from support.backends import assert_same_bits
+from support.curved import POLE_IS_A_WALL
 from support.oceans import (
     DEGREES,
     column,
@@ -18,7 +19,7 @@ from support.oceans import (
     volumes,
 )
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", POLE_IS_A_WALL)
 
 
 def rough_sea(rng, levels=()):

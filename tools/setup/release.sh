@@ -56,10 +56,14 @@ check_ocean() {
   step "Runs that are stopped at random moments"
   HALOCLINE_TEST_STOP_SEEDS=30 pytest -q test/python/test_interruptions.py
   step "The ocean operators' invariants on every geometry"
-  HALOCLINE_TEST_OCEAN_SEEDS=42 pytest -q test/python/test_ocean_invariants.py
+  HALOCLINE_TEST_OCEAN_SEEDS=54 pytest -q test/python/test_ocean_invariants.py
   step "Open boundaries"
   HALOCLINE_TEST_BOUNDARIES=1 pytest -q test/python/{test_ocean_boundaries,mpi/test_ranks}.py \
     -k "boundaries and not nested"
+  step "Curvilinear grids, and a year of the ocean with an Arctic"
+  install_debian ferret-datasets
+  HALOCLINE_TEST_GRIDS=1 pytest -q test/python/test_ocean_{curvilinear,grid_data}.py \
+    test/python/mpi/test_ranks.py -k "curvilinear or grid_data"
   step "Ten years of the global ocean, against MITgcm"
   HALOCLINE_TEST_GLOBAL_YEARS=1 pytest -qs test/python/test_global_ocean.py -k year_ten
   local script

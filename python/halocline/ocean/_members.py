@@ -15,6 +15,7 @@ import halocline as hc
 from .._rules import is_number
 from .._warn import warn
 from ._domain import Domain, Pair, Value, with_wall_values
+from ._geometry import summarise_mesh
 from ._inspection import is_field
 from ._lateral import greatest_stable
 from ._series import Series
@@ -75,7 +76,9 @@ def check_place(
         found.pop("n", None)
     if grid not in (model.domain.grid, None):
         raise hc.ArgumentError("it lies on another grid than the model's")
-    if isinstance(source, Series) and source._domain._mesh is not model.domain._mesh:
+    mesh = source._domain._mesh if isinstance(source, Series) else source._mesh
+    is_placed = mesh is not None or isinstance(source, Series)
+    if is_placed and summarise_mesh(mesh) != summarise_mesh(model.domain._mesh):
         raise hc.ArgumentError("it lies on other corners than the model's domain")
     wanted, others = dict(zip("xyz", at, strict=False)), "-" + "c" * or_centres
     if any(a not in wanted or found[a] not in wanted[a] + others for a in found):

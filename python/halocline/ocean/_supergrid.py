@@ -113,20 +113,20 @@ def from_corners(corners: Any, size: tuple[int, ...]) -> tuple[Floats, Floats]:
     return longitude, latitude
 
 
-def _gaps(edge: Floats, other: Floats, inner: Floats) -> Floats:
-    """From each face along an edge to its match, in shares of its cell's width."""
-    across = np.maximum(2 * _sphere.size(edge[1::2] - inner[1::2]), 1e-12)
-    return _sphere.size(edge[1::2] - other[1::2]) / across
+def _gaps(edge: Floats, other: Floats, widths: Floats) -> Floats:
+    return _sphere.size(edge[1::2] - other[1::2]) / np.maximum(widths, 1e-12)
 
 
 def seam_gaps(points: Floats) -> Floats:
-    """How far each of the last faces across x lies from the first."""
-    return _gaps(points[0], points[-1], points[1])
+    """How far each of the last faces across x lies from the first, in cells."""
+    widths = 2 * _sphere.size(points[1, 1::2] - points[0, 1::2])
+    return _gaps(points[0], points[-1], widths)
 
 
 def fold_gaps(points: Floats) -> Floats:
-    """How far each of the last faces across y lies from its image in a fold."""
-    return _gaps(points[:, -1], points[::-1, -1], points[:, -2])
+    """How far each of the last faces across y lies from its image, in its lengths."""
+    edge = points[:, -1]
+    return _gaps(edge, edge[::-1], _sphere.size(np.diff(edge[::2], axis=0)))
 
 
 def closes(points: Floats) -> bool:

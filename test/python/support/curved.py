@@ -1,6 +1,9 @@
 """Curvilinear grids, and a model with every part that runs on any of them."""
 
+import os
+
 import numpy as np
+import pytest
 
 import halocline as hc
 from halocline import ocean
@@ -8,6 +11,8 @@ from halocline import ocean
 DAY = 86400.0
 RING = ("periodic", "bounded", "bounded")
 POLE_IS_A_WALL = "ignore:there is water at a pole"
+IS_THOROUGH = "HALOCLINE_TEST_GRIDS" in os.environ
+slow = pytest.mark.skipif(not IS_THOROUGH, reason="a check for releases")
 
 
 def vectors(longitude, latitude):
