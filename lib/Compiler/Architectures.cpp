@@ -13,6 +13,30 @@
 
 using namespace llvm;
 using namespace halocline;
+
+/// Whether `value` goes only to a choice, through at most `steps` operations.
+static bool reachesChoice(const Value *value, int steps) {
+  if (!value->hasOneUse())
+    return false;
+  const User *user = *value->user_begin();
+  return isa<SelectInst>(user) ||
+         (steps > 0 && isa<FPMathOperator>(user) &&
+          reachesChoice(user, steps - 1));
+}
+
+/// LLVM folds a load, a multiplication, an addition and a choice into one
+/// masked instruction. AMD's processors take a stream from memory at little
+/// more than half the speed that way.
+static void keepLoadsFromMasks(Function &function) {
+  for (Instruction &load : instructions(function)) {
+    if (!isa<LoadInst>(load) || !load.getType()->isVectorTy() ||
+        !load.getType()->isFPOrFPVectorTy() || !reachesChoice(&load, 2))
+      continue;
+    Use &use = *load.use_begin();
+    use.set(IRBuilder<>(load.getNextNode())
+                .CreateArithmeticFence(&load, load.getType()));
+  }
+}
 using stencil::TargetAttr;
 
 using Features = std::vector<std::string>;
@@ -70,6 +94,8 @@ public:
       fenceStreams(function);
     if (!target.hasFeature("avx512vl"))
       for_each(kernels, fitNarrowVectors);
+    else
+      for_each(kernels, keepLoadsFromMasks);
   }
 
 private:

@@ -69,14 +69,14 @@ static bool visitsRowsApart(const KernelFacts &facts) {
   });
 }
 
-/// The hardware follows plain streams better than hints do, but loses those
-/// that pause for other loops or jump between tiles. So what is new of each
-/// field is asked for, by the strand that has the most arithmetic to hide the
-/// wait: the next row, or with one loop what comes a little further on.
+/// The hardware follows a few plain streams better than hints do, but loses
+/// them if they are many, pause for other loops or jump between tiles. So what
+/// is new of each field is asked for, by the strand that has the most
+/// arithmetic to hide the wait: the next row, or with one loop what comes a
+/// little further on.
 void RowNest::planPrefetches(bool hasOneLoop) {
   bool jumps = visitsRowsApart(facts);
-  if (config.getPrefetch() == 0 || row == kNoAxis ||
-      (rings.empty() && !reusesPlanes(facts) && !jumps))
+  if (config.getPrefetch() == 0 || row == kNoAxis)
     return;
   hasOneLoop &= !jumps;
   llvm::MapVector<Value, std::pair<int64_t, int64_t>> leads;
@@ -93,6 +93,9 @@ void RowNest::planPrefetches(bool hasOneLoop) {
     auto &furthest = leads.try_emplace(read.getField(), lead).first->second;
     furthest = std::max(furthest, lead);
   });
+  if (rings.empty() && !reusesPlanes(facts) && !jumps &&
+      static_cast<int64_t>(leads.size()) <= config.getLoopFields())
+    return;
   int64_t bytes = 0;
   for (auto [field, lead] : leads) {
     int64_t size =
@@ -115,8 +118,8 @@ void RowNest::planPrefetches(bool hasOneLoop) {
     return;
   KernelFunction &function = lowering.function;
   shouldPrefetch = function.prefetches();
-  // Rows that are prefetched must stay in the first cache until they are used.
-  int64_t longest = facts.getTarget().getFirstCache() / bytes;
+  // Rows that are prefetched must stay in the second cache until they are used.
+  int64_t longest = facts.getTarget().getSecondCache() / 2 / bytes;
   if (!hasOneLoop)
     shouldPrefetch = lowering.both(
         shouldPrefetch,
