@@ -19,9 +19,8 @@ static bool reachesChoice(const Value *value, int steps) {
   if (!value->hasOneUse())
     return false;
   const User *user = *value->user_begin();
-  return isa<SelectInst>(user) ||
-         (steps > 0 && isa<FPMathOperator>(user) &&
-          reachesChoice(user, steps - 1));
+  return isa<SelectInst>(user) || (steps > 0 && isa<FPMathOperator>(user) &&
+                                   reachesChoice(user, steps - 1));
 }
 
 /// LLVM folds a load, a multiplication, an addition and a choice into one

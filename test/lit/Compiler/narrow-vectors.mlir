@@ -15,7 +15,9 @@
 // CHECK:      and <8 x i64> %{{[0-9]+}}, %[[MASK]]
 // CHECK:      store <8 x double>
 
-// WIDE:       fmul <8 x double> %{{[0-9]+}}, splat (double 5.000000e-01)
+// With AVX-512, the load stays out of the masked multiplication.
+// WIDE:       %[[LOADED:[0-9]+]] = call <8 x double> @llvm.arithmetic.fence
+// WIDE:       fmul <8 x double> %[[LOADED]], splat (double 5.000000e-01)
 // WIDE-NEXT:  select <8 x i1>
 
 // With any vectors, a spilled register lies within one cache line.
