@@ -30,6 +30,7 @@ halocline_mlir_library(HaloclineTransforms
     Derive/ReadProgram.cpp
     Derive/Request.cpp
     Derive/ReverseFormula.cpp
+    Derive/ReverseLoop.cpp
     Derive/ReversePass.cpp
     Derive/ReverseScan.cpp
     Derive/RuleData.cpp

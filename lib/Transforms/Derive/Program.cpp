@@ -2,6 +2,8 @@
 
 #include "Transforms/Derive/Program.h"
 
+#include "Transforms/Analysis/Offsets.h"
+
 using namespace mlir;
 
 namespace halocline::stencil::reverse {
@@ -64,30 +66,12 @@ void Program::derive(Node &node) const {
 }
 
 Ref Program::add(Node node) {
-  // Each axis is measured from the first operand that has it. What depends on a
-  // carry stays at its scan's own point.
+  // What depends on a carry stays at its scan's own point.
   Offset origin = {};
   if (node.kind == Node::Op && llvm::none_of(node.operands, [&](Ref ref) {
         return nodes[ref.id].carries;
-      })) {
-    AxisSet seen, axes;
-    for (Ref ref : node.operands)
-      axes |= nodes[ref.id].axes;
-    // A cotangent that is stored or summed is lost in a hole, so it must not be
-    // shifted into one.
-    if (hasBothSplitAxes(axes) && hasHoles(function))
-      seen.set(0).set(1);
-    for (Ref &ref : node.operands) {
-      for (int axis : kAxes) {
-        if (!nodes[ref.id].axes[axis])
-          continue;
-        if (!seen[axis])
-          origin[axis] = ref.offset[axis];
-        seen.set(axis);
-        ref.offset[axis] -= origin[axis];
-      }
-    }
-  }
+      }))
+    origin = measureFromFirst(*this, node.operands, hasHoles(function));
 
   auto address = [](const void *pointer) {
     return reinterpret_cast<intptr_t>(pointer);
@@ -121,10 +105,7 @@ Ref Program::add(Node node) {
 }
 
 Ref Program::shift(Ref ref, const Offset &by) const {
-  for (int axis : kAxes)
-    if (nodes[ref.id].axes[axis])
-      ref.offset[axis] += by[axis];
-  return ref;
+  return {ref.id, shiftAlong(nodes[ref.id].axes, ref.offset, by)};
 }
 
 Id Program::addContents(int family, Operation *scope) {

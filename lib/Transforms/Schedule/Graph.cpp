@@ -2,6 +2,7 @@
 
 #include "Transforms/Schedule/Graph.h"
 
+#include "Transforms/Analysis/Offsets.h"
 #include "dialect/Costs.h"
 #include "llvm/ADT/DenseSet.h"
 
@@ -54,25 +55,9 @@ void Graph::derive(Node &node) const {
 }
 
 Ref Graph::add(Node node) {
-  // Each axis is measured from the first operand that has it.
-  Offset origin = {};
-  if (node.isFormula()) {
-    AxisSet seen, axes;
-    for (Ref ref : node.operands)
-      axes |= nodes[ref.node].axes;
-    if (hasHoles && hasBothSplitAxes(axes))
-      seen.set(0).set(1);
-    for (Ref &ref : node.operands) {
-      for (int axis : kAxes) {
-        if (!nodes[ref.node].axes[axis])
-          continue;
-        if (!seen[axis])
-          origin[axis] = ref.offset[axis];
-        seen.set(axis);
-        ref.offset[axis] -= origin[axis];
-      }
-    }
-  }
+  Offset origin = node.isFormula()
+                      ? measureFromFirst(*this, node.operands, hasHoles)
+                      : Offset{};
 
   auto address = [](const void *pointer) {
     return reinterpret_cast<intptr_t>(pointer);
@@ -106,10 +91,7 @@ Ref Graph::add(Node node) {
 }
 
 Ref Graph::shift(Ref ref, Offset by) const {
-  for (int axis : kAxes)
-    if (nodes[ref.node].axes[axis])
-      ref.offset[axis] += by[axis];
-  return ref;
+  return {ref.node, shiftAlong(nodes[ref.node].axes, ref.offset, by)};
 }
 
 std::vector<NodeId> Graph::cone(ArrayRef<Ref> roots) const {
