@@ -43,17 +43,11 @@ def by_rows(functions):
     return hc.stencil(total)
 
 
-def in_groups(rows):
-    """The derivative of dozens of functions in one formula spills on a GPU."""
-    return [rows[first : first + 6] for first in range(0, len(rows), 6)]
-
-
-@pytest.mark.parametrize("functions", in_groups(FUNCTIONS))
-def test_every_function_agrees_with_differences(backend, rng, functions):
-    a, b, weight = rng.uniform(0.1, 0.9, (3, len(functions), 4))
-    stencil, given = by_rows(functions), [backend.array(x) for x in (a, b, weight)]
+def test_every_function_agrees_with_differences(backend, rng):
+    a, b, weight = rng.uniform(0.1, 0.9, (3, len(FUNCTIONS), 4))
+    stencil, given = by_rows(FUNCTIONS), [backend.array(x) for x in (a, b, weight)]
     gradients = hc.value_and_grad(stencil, ("a", "b"))(*given)[1]
-    for row, function in enumerate(functions):
+    for row, function in enumerate(FUNCTIONS):
         for name, (da, db) in dict(a=(1e-7, 0), b=(0, 1e-7)).items():
             high = evaluate(function, a[row] + da, b[row] + db)
             low = evaluate(function, a[row] - da, b[row] - db)
@@ -109,9 +103,8 @@ KINKS = [
 ]
 
 
-@pytest.mark.parametrize("kinks", in_groups(KINKS))
-def test_both_modes_agree_at_kinks(backend, kinks):
-    formulas, points, expected = zip(*kinks, strict=True)
+def test_both_modes_agree_at_kinks(backend):
+    formulas, points, expected = zip(*KINKS, strict=True)
     a, b = np.array(points, float).T[..., None]
     stencil = by_rows(formulas)
     given = [backend.array(x) for x in (a, b, np.ones_like(a))]

@@ -58,6 +58,11 @@ public:
   explicit CostModel(mlir::func::FuncOp function);
 
   double time(const Work &work) const;
+  /// Whether a GPU's thread would keep some of its values in memory.
+  bool spills(const Work &work) const {
+    return target.isGpu() &&
+           work.live > static_cast<double>(target.getRegisters());
+  }
 
   /// The points of a loop over `axes`.
   static double points(AxisSet axes) { return 1 << (5 * axes.count()); }

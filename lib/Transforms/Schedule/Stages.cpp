@@ -18,6 +18,12 @@ static constexpr int64_t kWidestRing = 8, kWidestInRegisters = 4;
 /// offsets.
 static constexpr int kMostVisits = 96;
 
+bool mayStageOver(const OffsetRange &reach, const CostModel &model) {
+  int64_t width = std::max({reach.width(0), reach.width(1), reach.width(2)});
+  return width > 0 && width <= (model.stagesInRegisters() ? kWidestInRegisters
+                                                          : kWidestRing);
+}
+
 namespace {
 
 /// Where a node is evaluated: in which stage, and at which offset there.
@@ -116,9 +122,7 @@ void Stager::tryStage(NodeId id, Places &here) {
   OffsetRange reach;
   for (const auto &[stage, offset] : here)
     reach.add(stages[stage].reach, offset, axes);
-  int64_t width = std::max({reach.width(0), reach.width(1), reach.width(2)});
-  if (width == 0 ||
-      width > (model.stagesInRegisters() ? kWidestInRegisters : kWidestRing))
+  if (!mayStageOver(reach, model))
     return;
 
   // Stages of one shape share a loop, if all their users come after it.
@@ -181,11 +185,12 @@ Staging Stager::run(ArrayRef<Ref> roots, bool mayStage) {
       work.accesses += count * costOf(node);
       if (!order.empty() && node.axes[order.front()])
         work.rows += countRows(here);
-      if (model.stagesInRegisters())
-        work.live += count * model.registersFor(node.type);
     } else {
       work.arithmetic += count * costOf(node);
     }
+    if ((node.kind == Node::Read || node.kind == Node::Take) &&
+        model.stagesInRegisters())
+      work.live += count * model.registersFor(node.type);
     for (Ref operand : node.operands) {
       Places &there = places[operand.node];
       for (const auto &[stage, offset] : here)

@@ -24,6 +24,9 @@ struct Staging {
   int64_t operations = 0, numbers = 0;
 };
 
+/// Whether a stage can serve readers that lie so far apart.
+bool mayStageOver(const OffsetRange &reach, const CostModel &model);
+
 /// For a task that computes `roots`, with its loops in `order`. One that
 /// `sweeps` gets no stages.
 Staging chooseStages(const Graph &graph, llvm::ArrayRef<Ref> roots,

@@ -5,7 +5,7 @@
 
 #include "Transforms/Cost/CostModel.h"
 #include "Transforms/Schedule/Shares.h"
-#include "dialect/Derive.h"
+#include "Transforms/Schedule/Stages.h"
 #include "dialect/Queries.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -25,9 +25,6 @@ constexpr int64_t kScratchParameters = 4;
 /// A formula that one task needs at more offsets is stored, which keeps chains
 /// of shifted values from growing exponentially.
 constexpr size_t kMostOffsets = 16;
-/// The values that may wait to be combined in one formula. In an adjoint, all
-/// that its program computes waits to be multiplied by a cotangent.
-constexpr int32_t kMostPending = 64, kMostPendingInAdjoint = 256;
 /// A formula is not cut to set apart fewer operations than this.
 constexpr int32_t kLeastPiece = 24;
 
@@ -46,7 +43,10 @@ struct Cut {
   std::vector<std::pair<NodeId, std::optional<Ref>>> nodes;
   /// The Started nodes that are never read before the first level.
   DenseSet<NodeId> begun;
+  /// Its operations, the values that wait to be combined, and its parameters.
   int64_t size = 0, pending = 0, parameters = 0;
+  /// The work of those operations, and the numbers that they load.
+  double arithmetic = 0, loads = 0;
   /// Among the tasks of one time, those of a lower level run first. A task is
   /// below its users only if they cannot share its loop.
   int32_t level = 0;
@@ -67,6 +67,7 @@ private:
   void visit(NodeId id);
   double countPasses(const Node &node, const Draft &task);
   bool paysToStore(NodeId id, const Uses &all);
+  bool isCrowded(const Node &node, const Cut &cut) const;
   bool mustCut(NodeId id, const Use &use) const;
   AxisSet sharedAxesOf(const Node &node) const;
   bool passesHalo(const Node &node, const Use &use) const;
@@ -80,7 +81,6 @@ private:
   Graph &graph;
   CostModel model;
   bool fuse;
-  bool isAdjoint = drafts.function->hasAttr(kReversedAttr);
   std::vector<Share> shares;
   /// By node, whether nothing in its formula is at an offset.
   BitVector isPointwise;
@@ -204,6 +204,23 @@ bool Storer::paysToStore(NodeId id, const Uses &all) {
   return stored + model.time(launch) < inlined;
 }
 
+/// Whether a task is faster if it loads `node` than if one more value waits in
+/// its registers. A GPU's thread also makes all its loads before it uses any.
+bool Storer::isCrowded(const Node &node, const Cut &cut) const {
+  double each = model.registersFor(node.type);
+  Work loading;
+  loading.arithmetic = cut.arithmetic;
+  loading.live = each * (static_cast<double>(cut.pending) +
+                         (model.stagesInRegisters() ? cut.loads : 0));
+  Work waiting = loading;
+  waiting.live += each;
+  Work copy;
+  copy.accesses = 2;
+  copy.bytes = 2 * bytesOf(node.type);
+  return model.spills(waiting) ||
+         model.time(loading) + model.time(copy) < model.time(waiting);
+}
+
 bool Storer::mustCut(NodeId id, const Use &use) const {
   const Node &node = graph[id];
   const Cut &cut = cuts[use.task];
@@ -212,13 +229,12 @@ bool Storer::mustCut(NodeId id, const Use &use) const {
   if (node.uniform)
     return false;
   // A formula without offsets ends its chain, and a ring can hold it.
-  size_t offsets = isPointwise[id] && !model.stagesInRegisters() &&
-                           tasks[use.task].kind != Draft::Scan
-                       ? 2 * kMostOffsets
-                       : kMostOffsets;
+  bool fitsRing = fuse && isPointwise[id] && !model.stagesInRegisters() &&
+                  tasks[use.task].kind != Draft::Scan &&
+                  mayStageOver(rangeOf(use), model);
   // A long formula is cut where it is narrow, or at twice the size anywhere.
-  return use.offsets.size() > (fuse ? offsets : 1) ||
-         cut.pending > (isAdjoint ? kMostPendingInAdjoint : kMostPending) ||
+  return (use.offsets.size() > (fuse ? kMostOffsets : 1) && !fitsRing) ||
+         isCrowded(node, cut) ||
          (node.size >= kLeastPiece &&
           cut.size > kMostOperations * (cut.pending <= 2 ? 1 : 2));
 }
@@ -317,6 +333,7 @@ void Storer::store(NodeId id, const Uses &users) {
                          {-anchor[0], -anchor[1], -anchor[2]});
   for (const Use &use : users) {
     cuts[use.task].nodes.emplace_back(id, copy);
+    ++cuts[use.task].loads;
     cuts[use.task].parameters += kScratchParameters;
   }
   inlineInto(id, {index, {}, {anchor}});
@@ -362,6 +379,8 @@ void Storer::inlineInto(NodeId id, const Use &use) {
   Cut &cut = cuts[use.task];
   cut.nodes.emplace_back(id, std::nullopt);
   cut.size += !node.uniform;
+  cut.arithmetic += node.cost;
+  cut.loads += node.kind == Node::Read;
   if (node.kind == Node::Read)
     cut.parameters += kFieldParameters;
   if (llvm::is_contained({Node::Number, Node::Integer, Node::Take},
