@@ -122,7 +122,8 @@ def measure(options: argparse.Namespace) -> tuple[str, bool]:
     header += ["JAX's compiling, s"]
     method = (
         "The value is a sum of squares at the end of the run, and the gradient is by "
-        f"its first state. Both libraries may save {GradientCase.states} states."
+        "its first state, and for the wave by the squared speed too. Both libraries "
+        f"may save {GradientCase.states} states."
     )
     section = "\n\n".join(
         ["## Gradients", method, table(header, rows), *notes(results)]
