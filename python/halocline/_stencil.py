@@ -315,9 +315,11 @@ class Stencil:
         facts: Facts | None,
         joined: Collection[int] = (),
         request: Request | None = None,
+        failures: dict[Any, Any] | None = None,
     ) -> _Traced:
         trace = Trace(Locator(sys._getframe(), self._definition), self._definition)
         trace.debug = self._debug
+        trace.failures = failures
         binder = Binder(trace, facts, joined)
         token = graph.active.set(trace)
         try:
@@ -341,7 +343,9 @@ class Stencil:
             trace.body.closed = True
         # Views that are only read stay apart, each with its own options.
         if not joined and (clashing := binder.clashing_views()):
-            return self._trace(arguments, facts, clashing, request)
+            if failures:
+                failures.clear()
+            return self._trace(arguments, facts, clashing, request, failures)
         _warn_of_lost_work(trace, binder, result)
         text = print_function(trace, nodes, self._name, self._math)
         returned = finish and _trees.identity(finish(range(len(nodes))))

@@ -17,6 +17,7 @@ from .._options import parse_memory
 from .._signature import layout_of
 from .._stencil import Exported, Lowered, Request, Stencil, _Method, _Traced
 from .._trace import derivatives, graph
+from .._trace.failures import first_error, noted_numbers
 from .._trace.graph import Node, Trace
 from .._trace.source import without_private_frames
 from .._trace.values import Value, read
@@ -27,6 +28,9 @@ from .pool import Pool
 
 if TYPE_CHECKING:
     from .._native import Facts
+
+# The value, with its slope in forward mode, and the failure that the program noted.
+_Outcome = tuple[tuple[float, ...], Error | None]
 
 
 class _Derived(Stencil):
@@ -51,12 +55,24 @@ class _Derived(Stencil):
         facts: Facts | None,
         joined: Collection[int] = (),
         request: Request | None = None,
+        failures: dict[Any, Any] | None = None,
     ) -> _Traced:
         request = functools.partial(self._ask, arguments[-1][0].value, facts or [])
-        traced = self._trace_primal(arguments[:-1], facts, joined, request)
+        failures = {}
+        traced = self._trace_primal(arguments[:-1], facts, joined, request, failures)
         # The program stores to copies.
         traced.binder.read_only.clear()
-        return replace(traced, finish=tuple)
+        kinds = [
+            (explain, failure.location, len(failure.numbers))
+            for explain, failure in failures.items()
+        ]
+
+        def finish(results: Sequence[float]) -> _Outcome:
+            # Forward mode returns the slope of each result after them all.
+            count = len(results) if self._is_reverse else len(results) // 2
+            return tuple(results[::count]), first_error(kinds, results[1:])
+
+        return replace(traced, finish=finish)
 
     def _ask(
         self,
@@ -87,15 +103,20 @@ class _Derived(Stencil):
             derivatives.ask_for_reverse(trace, nodes)
         else:
             derivatives.ask_for_forward(trace)
+        nodes += noted_numbers(trace.failures or {})
 
     def _run(self, arguments: tuple[Any, ...]) -> tuple[float, ...]:
         try:
-            results: tuple[float, ...] = self._dispatch(arguments)
+            outcome: _Outcome = self._dispatch(arguments)
         except Error as error:
             raise self._report(error, arguments) from None
         except Exception as error:
             _mpi.share_failure(arguments, error)
             raise
+        results, failure = outcome
+        # Every rank has the same, so none needs to be told.
+        if failure:
+            raise failure
         return results
 
     @contextlib.contextmanager

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import halocline as hc
 
 from .._options import is_count
+from .._trace.failures import fail_if
 from ._blow_up import check_finite
 from ._checkpoint import Clock
 from ._constants import GRAVITY
@@ -30,6 +31,22 @@ class ConvergenceError(hc.Error):
     """A solve did not reach its tolerance. The model is as the step before left it."""
 
     __module__ = "halocline.ocean"
+
+
+def _not_converged(
+    steps_done: float, residual: float, iterations: float, tolerance: float
+) -> ConvergenceError:
+    remedy = (
+        "raise its limit or its tolerance"
+        if math.isfinite(residual)
+        else "its input is not finite, so look for a NaN in the forcing or the "
+        "coefficients, which HALOCLINE_DEBUG=1 finds, or try a shorter step"
+    )
+    return ConvergenceError(
+        f"the free surface of step {int(steps_done) + 1} has a residual of "
+        f"{residual:.3g} after {int(iterations)} iterations, and needs "
+        f"{tolerance:g}; {remedy}"
+    )
 
 
 def implicit_rise(
@@ -165,7 +182,12 @@ class ImplicitSurface(Part):
             limit=self.limit,
             opening=opening,
         )
-        hc.break_if(~(self.residual <= self.tolerance))
+        fail_if(
+            ~(self.residual <= self.tolerance),
+            _not_converged,
+            self.residual,
+            *(model.clock["steps"], self.residual, self.iterations, self.tolerance),
+        )
         self._rise[...] = rise
         hc.fill_halo(rise)
         for i, slope in enumerate(gradient(surface, rise)):
@@ -194,17 +216,7 @@ class ImplicitSurface(Part):
             dict(zip(("transport_x", "transport_y"), self._flow, strict=True)),
             lambda: Clock(model.steps + 1, model.time + model.dt),
         )
-        remedy = (
-            "raise its limit or its tolerance"
-            if math.isfinite(residual)
-            else "its input is not finite, so look for a NaN in the forcing or the "
-            "coefficients, which HALOCLINE_DEBUG=1 finds, or try a shorter step"
-        )
-        raise ConvergenceError(
-            f"the free surface of step {model.steps + 1} has a residual of "
-            f"{residual:.3g} after {iterations} iterations, and needs "
-            f"{self.tolerance:g}; {remedy}"
-        )
+        raise _not_converged(model.steps, residual, int(iterations), self.tolerance)
 
 
 @dataclasses.dataclass
