@@ -14,18 +14,22 @@
 using namespace llvm;
 using namespace halocline;
 
-/// Whether `value` goes only to a choice, through at most `steps` operations.
+/// Whether `value` goes only to a choice between it and a constant, through at
+/// most `steps` operations.
 static bool reachesChoice(const Value *value, int steps) {
   if (!value->hasOneUse())
     return false;
   const User *user = *value->user_begin();
-  return isa<SelectInst>(user) || (steps > 0 && isa<FPMathOperator>(user) &&
-                                   reachesChoice(user, steps - 1));
+  if (isa<SelectInst>(user))
+    return any_of(user->operand_values(), IsaPred<Constant>);
+  return steps > 0 && isa<FPMathOperator>(user) &&
+         reachesChoice(user, steps - 1);
 }
 
 /// LLVM folds a load, a multiplication, an addition and a choice into one
 /// masked instruction. AMD's processors take a stream from memory at little
-/// more than half the speed that way.
+/// more than half the speed that way. A choice between two loads is left alone,
+/// since it mostly takes neighbours that are in the cache.
 static void keepLoadsFromMasks(Function &function) {
   for (Instruction &load : instructions(function)) {
     if (!isa<LoadInst>(load) || !load.getType()->isVectorTy() ||
