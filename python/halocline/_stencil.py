@@ -355,6 +355,10 @@ class Stencil:
         entry = Entry(trace, nodes, self._name, self._math)
         return _Traced(text, finish, binder, codes, (text, returned), check, entry)
 
+    def _trace_call(self, arguments: tuple[Any, ...], facts: Facts) -> _Traced:
+        """The trace of a program that is to be run from here, and not exported."""
+        return self._trace(arguments, facts)
+
     def _watch(
         self, traced: _Traced, arguments: tuple[Any, ...]
     ) -> tuple[watch.Reading, ...]:
@@ -385,7 +389,7 @@ class Stencil:
         if gives_up := changes_in_a_row >= _MOST_CHANGES:
             self._unwatched.add(change.label)
         try:
-            traced = self._trace(arguments, facts)
+            traced = self._trace_call(arguments, facts)
             readings = self._watch(traced, arguments)
             differs = traced.outcome != compiled.outcome
         except Exception:
@@ -414,7 +418,7 @@ class Stencil:
     ) -> _Compiled:
         if outdated and outdated[1].is_captured:
             return self._keep(arguments, facts, *outdated)
-        traced = self._trace(arguments, facts)
+        traced = self._trace_call(arguments, facts)
         readings = self._watch(traced, arguments)
         for parameter in traced.binder.read_only:
             if parameter.first_write:

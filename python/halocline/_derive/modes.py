@@ -17,7 +17,7 @@ from .._options import parse_memory
 from .._signature import layout_of
 from .._stencil import Exported, Lowered, Request, Stencil, _Method, _Traced
 from .._trace import derivatives, graph
-from .._trace.failures import first_error, noted_numbers
+from .._trace.failures import Explain, Failure, first_error, noted_numbers
 from .._trace.graph import Node, Trace
 from .._trace.source import without_private_frames
 from .._trace.values import Value, read
@@ -58,10 +58,14 @@ class _Derived(Stencil):
         failures: dict[Any, Any] | None = None,
     ) -> _Traced:
         request = functools.partial(self._ask, arguments[-1][0].value, facts or [])
-        failures = {}
         traced = self._trace_primal(arguments[:-1], facts, joined, request, failures)
         # The program stores to copies.
         traced.binder.read_only.clear()
+        return traced
+
+    def _trace_call(self, arguments: tuple[Any, ...], facts: Facts) -> _Traced:
+        failures: dict[Explain, Failure] = {}
+        traced = self._trace(arguments, facts, failures=failures)
         kinds = [
             (explain, failure.location, len(failure.numbers))
             for explain, failure in failures.items()
