@@ -177,8 +177,8 @@ def main():
     driver.plot(
         options,
         f"The surface of a baroclinic channel, on day {day:.1f}",
-        (state.T.to_xarray().isel(z=-1), {"cmap": "inferno"}),
-        (rossby.to_xarray().isel(z=-1), {"cmap": "RdBu_r"}),
+        (driver.surface(state.T), {"cmap": "inferno"}),
+        (driver.surface(rossby), {"cmap": "RdBu_r"}),
     )
 
 

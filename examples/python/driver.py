@@ -70,6 +70,19 @@ def run(options, model, step, state, shown, days):
     return clock.time / DAY
 
 
+@hc.stencil
+def _top_level(out, field):
+    out[...] = hc.take(field, z=hc.end - 1)
+
+
+def surface(field):
+    """The top level as a DataArray, for which no rank gathers the other levels."""
+    top = field.grid.field(field.at[:2], "xy")
+    top.attrs.update(field.attrs)
+    _top_level(top, field)
+    return top.to_xarray()
+
+
 def plot(options, title, *panels):
     """Saves maps side by side. A panel is a DataArray, and options of its plot."""
     if options.comm and options.comm.rank > 0:

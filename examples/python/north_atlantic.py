@@ -6,6 +6,7 @@ NOAA, as Debian's package ferret-datasets installs them, or under $FER_DSETS.
 """
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -49,15 +50,18 @@ def sea_floor(grid: hc.Grid, data: Path) -> np.ndarray:
     return np.where(seas == np.bincount(seas[seas > 0]).argmax(), depth, 0)
 
 
-def climatology(grid: hc.Grid, data: Path, name: str) -> np.ndarray:
-    """Levitus's values in every cell. The coasts differ, so land is filled first."""
+def climatology(data: Path, name: str) -> Callable[..., np.ndarray]:
+    """Levitus's values by position. The coasts differ, so land is filled first."""
     array = read(data / "levitus_climatology.cdf", name)
     for level in array.values:
         nearest = ndimage.distance_transform_edt(np.isnan(level), return_indices=True)
         level[...] = level[tuple(nearest[1])]
-    depths = np.minimum(-grid.coordinates("z"), array.z.values[-1])
-    x, y = grid.coordinates("x"), grid.coordinates("y")
-    return array.interp(x=x, y=y, z=depths).values.T
+
+    def values(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+        depths = np.minimum(-z.ravel(), array.z.values[-1])
+        return array.interp(x=x.ravel(), y=y.ravel(), z=depths).values.T
+
+    return values
 
 
 def potential_temperature(T: Any, S: Any, p: Any) -> Any:
@@ -101,9 +105,10 @@ def build(
     model = Model(domain, surface, dt, ocean.f_sphere(domain), float(0.1 * dx**3))
 
     state = make_state(domain)
-    T, S = (climatology(grid, data, name) for name in ("TEMP", "SALT"))
+    # A function of position is evaluated on each rank's own share.
+    T, S = (climatology(data, name) for name in ("TEMP", "SALT"))
     bars = -grid.coordinates("z") * ocean.REFERENCE_DENSITY * ocean.GRAVITY / 1e5
-    domain.set(state.T, potential_temperature(T, S, bars))
+    domain.set(state.T, lambda *at: potential_temperature(T(*at), S(*at), bars))
     domain.set(state.S, S)
     return model, state
 
@@ -129,7 +134,7 @@ def main() -> None:
     depth.set(domain.depth())
     speed = domain.field("ccc", long_name="speed at the surface", units="m s-1")
     current_speed(speed, domain, state.u, state.v)
-    floor, surface = depth.to_xarray(), speed.to_xarray().isel(z=-1)
+    floor, surface = depth.to_xarray(), driver.surface(speed)
     driver.plot(
         options,
         f"The North Atlantic, on day {day:.1f}",

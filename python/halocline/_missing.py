@@ -158,8 +158,8 @@ def warn_of_lost_markers(values: NDArray[Any]) -> None:
         )
 
 
-def of_variable(variable: Any) -> NDArray[Any]:
-    """The values of a netCDF4 variable, masked where they are missing."""
+def of_variable(variable: Any, part: Any = ...) -> NDArray[Any]:
+    """The values in a part of a netCDF4 variable, masked where they are missing."""
     attrs = {name: variable.getncattr(name) for name in variable.ncattrs()}
     if not variable.scale:
         attrs = {n: v for n, v in attrs.items() if n not in (*PACKING, "_Unsigned")}
@@ -167,7 +167,7 @@ def of_variable(variable: Any) -> NDArray[Any]:
     was_masking = variable.mask
     variable.set_auto_mask(False)
     try:
-        raw = np.asarray(variable[...])
+        raw = np.asarray(variable[part])
     finally:
         variable.set_auto_mask(was_masking)
     if not was_masking:

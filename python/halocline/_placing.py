@@ -360,8 +360,21 @@ def _order(array: Any, axis: str, dimension: Any, ruler: _Ruler | None) -> Any:
     return ruler.order(line) if ruler else np.argsort(_readings(line, axis, 0)[0])
 
 
+def _picked(array: Any, picks: dict[Any, NDArray[np.intp]]) -> Any:
+    """Reads little more than the indices that are picked along each dimension."""
+    read, rest = {}, {}
+    for dimension, indices in picks.items():
+        wanted, rest[dimension] = np.unique(indices, return_inverse=True)
+        read[dimension] = wanted
+        # A file gives a slice much faster than a list of indices.
+        if len(wanted) and np.ptp(wanted) < 2 * len(wanted):
+            read[dimension] = slice(wanted[0], wanted[-1] + 1)
+            rest[dimension] = indices - wanted[0]
+    return array.isel(read).compute().isel(rest)
+
+
 def placed(field: FieldLike, array: Any) -> NDArray[Any]:
-    """The values in the field's order, with one point along an axis that they lack."""
+    """This rank's share of the values, with one point along an axis that they lack."""
     found, grid = _dimensions(field, array), field.grid
     rulers = {
         axis: _Ruler(field, grid, axis)
@@ -370,13 +383,15 @@ def placed(field: FieldLike, array: Any) -> NDArray[Any]:
     }
     # Members have no positions, and are taken as they come.
     orders = {
-        d: slice(None) if axis == BATCH else _order(array, axis, d, rulers.get(axis))
+        d: np.arange(array.sizes[d])
+        if axis == BATCH
+        else _order(array, axis, d, rulers.get(axis))
         for axis, d in found.items()
     }
     array = array.squeeze([name for name in array.dims if name not in orders])
-    array = array.compute().isel(orders)
+    labels = array.coords.to_dataset().isel(orders, missing_dims="ignore")
     for axis, ruler in rulers.items():
-        for coordinate in _further(array, axis, found.get(axis)):
+        for coordinate in _further(labels, axis, found.get(axis)):
             if not _is_comparable(coordinate, ruler) or not coordinate.size:
                 continue
             if axis in found and found[axis] in coordinate.dims:
@@ -385,6 +400,8 @@ def placed(field: FieldLike, array: Any) -> NDArray[Any]:
                 raise ruler.misfit(coordinate)
             else:
                 ruler.check_single(coordinate)
+    share = dict(zip(field.axes, field.share, strict=True))
+    array = _picked(array, {d: orders[d][share[axis]] for axis, d in found.items()})
     values = array.transpose(*(found[a] for a in field.axes if a in found)).values
     return np.asarray(
         values[tuple(slice(None) if a in found else None for a in field.axes)]

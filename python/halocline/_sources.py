@@ -163,16 +163,22 @@ def read(field: FieldLike, source: Any, allow_gaps: bool) -> Array:
     # The source spans either this rank's share or the whole field.
     if is_share := callable(source):
         source = _evaluate(field, source)
+    # A file's array, or one that is mapped into memory, is cut before it is read.
+    own: Any = ...
+    can_cut = isinstance(source, np.ndarray) or _is_variable(source)
+    if can_cut and field._partition and not is_share and source.shape == field.shape:
+        own, is_share = field.share, True
     if _xarray.is_labelled(source):
         align = _xarray.aligned if allow_gaps else _xarray.complete
-        source, is_share = align(field, source), False
+        source, is_share = align(field, source), True
     elif _is_variable(source):
         _units.check(getattr(source, "units", None), field.attrs.get("units"))
         _classic.warn_if_cut(source.group().filepath())
-        source = _missing.of_variable(source)
+        source = _missing.of_variable(source, own)
     elif hasattr(source, "_operand"):
         source, is_share = _interior_of(source, field), source._partition is not None
+    elif own is not ...:
+        source = source[own]
     shape = field.interior.shape if is_share else field.shape
     array = _fit(field, _as_array(field, source, allow_gaps), shape)
-    own: Any = ... if is_share else (*field.share, ...)
-    return array[own]
+    return array if is_share else array[(*field.share, ...)]

@@ -69,7 +69,7 @@ def to_data_array(field: FieldLike, name: str | None) -> Any:
 
 
 def aligned(field: FieldLike, array: Any) -> NDArray[Any]:
-    """The values of a DataArray in the field's order, with NaN for missing ones."""
+    """This rank's share of a DataArray, in the field's order; NaN where missing."""
     xarray = require("xarray")
     if isinstance(array, xarray.Dataset):
         raise ArgumentError(

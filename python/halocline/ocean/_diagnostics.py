@@ -116,7 +116,14 @@ def _sum_from_south(domain: Domain, flow: Value) -> Value:
     last = hc.max(hc.where(corners >= 0, row, 0))
     for passes in hc.loop(_MOST_ROWS):
         hc.break_if(passes >= last)
-        total[...] = hc.where(row > 0, total[0, -1] + flow[0, -1], 0)
+        if not corners._form.has_holes:
+            total[...] = hc.where(row > 0, total[0, -1] + flow[0, -1], 0)
+            continue
+        # Nothing flows in a hole, so a sum goes on from the last row south of it.
+        south = hc.max(hc.where((corners >= 0) & (row <= passes), row, -1), "y")
+        carried = hc.where(row == south, total[0, 0] + flow[0, 0], 0)
+        carried = hc.sum(carried, "y", exact=True)
+        total[...] = hc.where(row == passes + 1, carried, total)
     return total[...]
 
 
@@ -133,8 +140,9 @@ def barotropic_streamfunction(domain: Domain, u: Value, eta: Value = None) -> Va
     flow, out = domain.field("fc"), domain.field("ff")
     _store(flow, _westward, domain, u, eta)
     totals = np.pad(flow.numpy(), ((0, 0), (1, 0))).cumsum(axis=1)
-    out.set(totals[:, : out.shape[1]])
-    return _labelled(out, "barotropic_streamfunction", "m3 s-1")
+    # Land has values too, which a field would lose in the holes of its grid.
+    result = _labelled(out, "barotropic_streamfunction", "m3 s-1")
+    return result.copy(data=totals[:, : out.shape[1]].T)
 
 
 def _basin_field(domain: Domain, basin: Any) -> Value:

@@ -21,6 +21,7 @@ from . import _land, _lengths, _stretching
 from ._constants import EARTH_RADIUS
 from ._floor import PartialCells, depth_of_faces, fit_to_levels, read_partial_cells
 from ._geometry import summarise_floor, summarise_mesh
+from ._holes import Coast
 from ._land import is_periodic
 from ._lengths import constant_field
 from ._mesh import Mesh
@@ -223,7 +224,10 @@ class Domain:
             warn(text)
         self._relief = "uneven" if np.ptp(columns[columns > 0]) else "flat"
         self._layers = "many" if self._level and grid.size[2] > 1 else "one"
-        self._columns = grid._floor = columns
+        self._columns = columns
+        if grid.split and grid.split.holes:
+            self._coast().check_holes()
+        grid._floor = columns
         self._depth = {
             at: constant_field(grid, values, "xy", at, None, self._north == "fold")
             for at, values in _land.depths(grid, mesh, columns).items()
@@ -421,6 +425,16 @@ class Domain:
                 )
         staged.interior[land | gaps] = 0
         field.set(staged)
+
+    def balanced_split(self, ranks: int) -> hc.Split:
+        """A `split` for a grid like this one, which leaves out shares of land.
+
+        Of all even cuts whose water needs at most `ranks` shares, it has the smallest.
+        """
+        return self._coast().split(ranks)
+
+    def _coast(self) -> Coast:
+        return Coast(self.grid, self._columns > 0, self._north == "fold")
 
     def _water(self, field: hc.Field, sides: np.ufunc) -> NDArray[np.bool]:
         return self._share(field, sides, measure=False) > 0

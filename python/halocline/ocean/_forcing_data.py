@@ -10,13 +10,14 @@ import numpy as np
 import halocline as hc
 
 from .. import _units, _xarray
+from .._memory import to_host
 from .._mpi import together
 from .._warn import warn
 from ._domain import Value
 from ._members import as_field, check_place, naming
 from ._parts import Part, Terms, starting
-from ._ranks import comm_of_grid
-from ._regrid import Source, is_data, regrid
+from ._ranks import comm_of, comm_of_grid, from_each
+from ._regrid import Source, is_data
 from ._series import Series
 
 if TYPE_CHECKING:
@@ -32,7 +33,10 @@ def convert(model: Model, source: Any, at: str, units: str | None) -> Any:
     if data is not None:
         _xarray.check_units(data.array, units)
         if data.records is None:
-            return as_field(model, regrid(domain, source, at=at), at)
+            with together(comm_of_grid(domain.grid)):
+                data.warn_if_short()
+                values = data.for_set()
+            return as_field(model, values, at)
         source = Series(domain, source, at=at)
     elif isinstance(source, Series) and source._source.data is not None:
         _xarray.check_units(source._source.data, units)
@@ -75,11 +79,16 @@ class Forcing(Part):
 def check_sign(part: Part, name: str) -> None:
     member = getattr(part, name)
     member = member._records if isinstance(member, Series) else member
-    values = member.numpy() if isinstance(member, hc.Field) else member
-    if member is not None and np.any(values < 0):
+    if member is None:
+        return
+    values, comm = member, None
+    if isinstance(member, hc.Field):
+        values, comm = to_host(member.interior), comm_of([member])
+    least = min(from_each(comm, np.nanmin(values, initial=0)))
+    if least < 0:
         raise hc.ArgumentError(
             f"{name} of {type(part).__name__} cannot be negative, but it reaches "
-            f"{np.nanmin(values):g}"
+            f"{least:g}"
         )
 
 

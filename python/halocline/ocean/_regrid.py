@@ -1,6 +1,8 @@
 """Brings a data set onto a grid's points, and fills its gaps."""
 
+import hashlib
 import os
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -171,7 +173,7 @@ class Source:
             self.scatter = Scatter(
                 mesh, at, self.lines, self.subject, means_on is not None
             )
-        # For each level, the last pattern of gaps and the points that fill them.
+        # For each level, a digest of the last gaps and the points that fill them.
         self._donors: dict[int, tuple[bytes, Any]] = {}
 
     def _sort_dimensions(self) -> dict[str, Any]:
@@ -314,7 +316,8 @@ class Source:
 
     def _nearest(self, level: int, known: Any, gaps: Any) -> tuple[Any, ...]:
         """The indices of the `known` point that is nearest to each of the `gaps`."""
-        pattern = np.packbits(known).tobytes()
+        masks = (np.packbits(mask).tobytes() for mask in (known, gaps))
+        pattern = hashlib.sha256(b"".join(masks)).digest()
         if self._donors.get(level, (None,))[0] != pattern:
             # Only a point beside a gap or an edge can be the nearest.
             shore = np.nonzero(known & ~require("scipy.ndimage").binary_erosion(known))
@@ -323,37 +326,70 @@ class Source:
             self._donors[level] = pattern, tuple(indices[found] for indices in shore)
         return tuple(self._donors[level][1])
 
+    def _own(self, shape: tuple[int, ...]) -> tuple[slice, ...]:
+        """This rank's share of a level that `spread` gives."""
+        return tuple(
+            self._grid._partition.share(axis, count)
+            if axis in self.axes
+            else slice(None)
+            for axis, count in zip("yx", shape, strict=True)
+        )
+
+    def _batches(
+        self, places: dict[str, NDArray[np.intp]], own: bool
+    ) -> Iterator[dict[str, NDArray[np.intp]]]:
+        """The places of each read. A rank reads one level of the data at a time."""
+        if not own or "z" not in places:
+            yield places
+            return
+        for level in places["z"]:
+            yield places | {"z": np.array([level])}
+
     def _levels(
-        self, record: int, places: dict[str, NDArray[np.intp]], fill: bool
+        self, record: int, places: dict[str, NDArray[np.intp]], fill: bool, own: bool
     ) -> Floats:
         """The data's own levels at the grid's points; an empty one stays NaN."""
-        data, levels = self.read(record, places), []
+        levels: list[Floats] = []
         across = [axis for axis in places if axis != "z"]
         is_whole = all(len(places[a]) == len(self.lines[a].order) for a in across)
-        whole = data if is_whole else None
-        for k, level in enumerate(data):
-            known = ~np.isnan(level)
-            cover = self.spread(known, places)
-            with np.errstate(invalid="ignore"):
-                result = self.spread(np.where(known, level, 0), places) / cover
-            if fill and (gaps := cover == 0).any():
-                if whole is None:
-                    whole = self.read(
-                        record, {a: places[a] for a in places if a == "z"}
-                    )
-                if (known := ~np.isnan(whole[k])).any():
-                    result[gaps] = whole[k][self._nearest(k, known, gaps)]
-            levels.append(result)
+        for batch in self._batches(places, own):
+            data = self.read(record, batch)
+            whole = data if is_whole else None
+            for k, level in enumerate(data):
+                known = ~np.isnan(level)
+                cover = self.spread(known, places)
+                with np.errstate(invalid="ignore"):
+                    result = self.spread(np.where(known, level, 0), places) / cover
+                share: Any = self._own(result.shape) if own else ...
+                gaps = np.zeros(result.shape, bool)
+                gaps[share] = cover[share] == 0
+                if fill and gaps.any():
+                    if whole is None:
+                        whole = self.read(
+                            record, {a: batch[a] for a in batch if a == "z"}
+                        )
+                    if (known := ~np.isnan(whole[k])).any():
+                        donors = self._nearest(len(levels), known, gaps)
+                        result[gaps] = whole[k][donors]
+                levels.append(result[share].copy() if own else result)
         return np.array(levels)
 
-    def values(self, record: int = 0, fill: bool = True) -> Floats:
-        """One record on the grid, by x, y and z; of one point along a missing axis."""
-        places = self.used()
-        stack = self._levels(record, places, fill)
+    def for_set(self, record: int = 0, fill: bool = True) -> Callable[..., Floats]:
+        """One record as `set` takes it. A function gives only this rank's share."""
+        values = self.values(record, fill, own=True)
+        return lambda *_: values
+
+    def values(self, record: int = 0, fill: bool = True, own: bool = False) -> Floats:
+        """One record on the grid, by x, y and z; of one point along a missing axis.
+
+        With `own`, it spans only this rank's share.
+        """
+        places, own = self.used(), own and self._grid._partition is not None
+        stack = self._levels(record, places, fill, own)
         if fill and np.isnan(stack).any():
             if "z" in places and len(places["z"]) < len(self.lines["z"].order):
                 places["z"] = np.arange(len(self.lines["z"].order))
-                stack = self._levels(record, places, fill)
+                stack = self._levels(record, places, fill, own)
             (held,) = np.nonzero(~np.isnan(stack[:, 0, 0]))
             if not held.size:
                 which = "" if self.records is None else f"record {record} of "
@@ -403,6 +439,41 @@ class Source:
         return array.transpose(..., *reversed(lines)).assign_coords(maps)
 
 
+def _regrid_into(
+    out: hc.Field,
+    target: hc.Grid | Domain,
+    source: Any,
+    variable: str | None,
+    at: str | None,
+    fill: bool,
+) -> hc.Field:
+    grid = grid_or_domain(target, "regrid")
+    with together(comm_of_grid(grid)):
+        if not isinstance(out, hc.Field) or out.grid is not grid:
+            raise hc.ArgumentError(f"out is a field of the target's grid, not {out!r}")
+        place = out.at.replace("-", "c")
+        if out.axes not in ("xy", "xyz") or at not in (None, place):
+            raise hc.ArgumentError(
+                f"out has the axes 'xy' or 'xyz', and gives the location; but it lies "
+                f"at {out.at!r} along {out.axes!r}, and at is {at!r}"
+            )
+        data = Source(target, source, variable, place)
+        if data.records is not None:
+            raise hc.ArgumentError(
+                f"out takes one record, but {data.subject} has {data.count} along "
+                f"{data.records!r}; pick one with .isel, or make a Series"
+            )
+        _xarray.check_units(data.array, out.attrs.get("units"))
+        if fill:
+            data.warn_if_short()
+        values = data.for_set(fill=fill)
+    if isinstance(target, Domain):
+        target.set(out, values)
+    else:
+        out.set(values)
+    return out
+
+
 def regrid(
     target: hc.Grid | Domain,
     source: Any,
@@ -410,6 +481,7 @@ def regrid(
     *,
     at: str | None = None,
     fill: bool = True,
+    out: hc.Field | None = None,
 ) -> Any:
     """A data set's values at the points of a grid or a domain, as a DataArray.
 
@@ -424,8 +496,12 @@ def regrid(
             letters, data that have z give the top level.
         fill: Whether a point with no data takes the nearest value on its level, or is
             NaN.
+        out: A field to set and return instead, as `target.set` would for a domain.
+            Each rank then works out its own share, and none holds the whole array.
     """
     grid = grid_or_domain(target, "regrid")
+    if out is not None:
+        return _regrid_into(out, target, source, variable, at, fill)
     with together(comm_of_grid(grid)):
         data = Source(target, source, variable, at)
         if fill:

@@ -52,7 +52,7 @@ def _from_data(domain: Domain, source: Any, variable: Any, at: str | None) -> _R
             f"of records among {data.array.dims}"
         )
     data.warn_if_short()
-    return _Records(data.count, data.values, data.at, times_of(data), data.array)
+    return _Records(data.count, data.for_set, data.at, times_of(data), data.array)
 
 
 def _from_sequence(records: Any, variable: Any, at: str | None) -> _Records:

@@ -66,6 +66,13 @@ def test_gradients_of_models_on_ranks():
     run_on_ranks("adjoints", 4, ())
 
 
+@pytest.mark.parametrize(
+    ("name", "ranks"), [("holes", 4), ("random_holes", 3), ("memory", 4)]
+)
+def test_holes_and_what_a_rank_holds(name, ranks, tmp_path):
+    run_on_ranks(name, ranks, (), HALOCLINE_TEST_FOLDER=str(tmp_path))
+
+
 def test_data_and_diagnostics_on_ranks(tmp_path):
     run_on_ranks("data", 4, (), HALOCLINE_TEST_FOLDER=str(tmp_path))
 

@@ -37,7 +37,7 @@ def _ageing(model, time):
     return {"age": 1 / DAY - decay, "dye": decay}
 
 
-def with_every_part(grid_of, window=None, **settings):
+def with_every_part(grid_of, window=None, land=False, **settings):
     """A small model on the grid that `grid_of(size, halo, ...)` makes."""
     data = inputs(14, 10, 4)
     grid = grid_of(
@@ -51,7 +51,7 @@ def with_every_part(grid_of, window=None, **settings):
         },
         units=("degrees_east", "degrees_north", "m"),
     )
-    domain = ocean.Domain(grid, data["depth"].T, partial_cells=True)
+    domain = ocean.Domain(grid, np.where(land, 0, data["depth"].T), partial_cells=True)
 
     def series(name, factor=1):
         records = factor * data[name].transpose(0, 2, 1)
