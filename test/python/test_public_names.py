@@ -8,7 +8,7 @@ import pytest
 import halocline as hc
 
 NAMES = """
-    Field Grid Periodic Value Gradient Fold Stencil Lowered
+    Field Grid Periodic Value Gradient Fold Stencil Lowered Split
     Error CompileError ArgumentError NotFiniteError break_if zeros_like
     stencil region end index take fill_halo scan sum min max loop swap delta mean where
     FieldType Library
