@@ -1,7 +1,7 @@
 """`Split`: the cuts that divide a grid into shares, and the shares left out."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any
 
 from ._errors import ArgumentError
 from ._options import entries, is_count
@@ -66,7 +66,7 @@ class Split(tuple[Parts, Parts]):
         x: int | Sequence[int],
         y: int | Sequence[int],
         holes: Iterable[Sequence[int]] = (),
-    ) -> Self:
+    ) -> "Split":
         split = super().__new__(cls, (_parse_parts("x", x), _parse_parts("y", y)))
         counts = [n if isinstance(n, int) else len(n) for n in split]
         split._holes = _parse_holes(holes, counts)

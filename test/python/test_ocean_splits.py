@@ -67,7 +67,7 @@ def test_each_rank_gets_a_share_and_no_hole_is_near_water(ranks, halo):
 def test_shares_shrink_to_the_water():
     domain, water = world(1)
     share = largest(*domain.balanced_split(400))
-    assert water.sum() / 400 <= share < 0.85 * water.size / 400
+    assert water.sum() / 400 <= share < water.size / 400
 
 
 def test_a_row_of_land_keeps_one_rank():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -77,8 +78,9 @@ class _Checked:
     def __len__(self) -> int:
         return self._data.count
 
-    def __getitem__(self, record: int) -> NDArray[np.float64]:
-        values = self._data.values(record, fill=False)
+    def __getitem__(self, record: int) -> Callable[..., NDArray[np.float64]]:
+        """A function, since `set` takes one to give this rank's share alone."""
+        values = self._data.values(record, fill=False, own=True)
         gaps = np.isnan(values)
         if not self._need.fill:
             holes = gaps
@@ -87,14 +89,16 @@ class _Checked:
                 known_below = np.logical_or.accumulate(~gaps, axis=2)
                 holes = gaps & (known_below | gaps.all(axis=2, keepdims=True))
             self._refuse(
-                self._own(holes),
+                holes,
                 "in the water of the {side} side, {gaps}; if the data have land there, "
                 "pass fill=True",
             )
         if self._is_flow:
             # Nothing flows through the data's land.
-            return np.where(gaps, 0, values)
-        return self._data.values(record) if gaps.any() else values
+            values = np.where(gaps, 0, values)
+        elif gaps.any():
+            values = self._data.values(record, own=True)
+        return lambda *_: values
 
 
 def place(domain: Domain, at: str) -> str:

@@ -27,5 +27,24 @@ for wrong in ("text", zeros(Float32, 9, 9, 2))
     end
     @assert outcome isa HaloclineError && outcome.kind == :argument
 end
+
+# The ranks hold two opposite shares of four, and the other two are holes.
+y = (1:2, 3:6)[rank+1]
+holed = Decomposition(WORLD, x, y; holes_in = (10, 6))
+text = replace(read(ARGS[1], String), "stencil.split" => "stencil.holes, stencil.split")
+share = start(x)[:, first(y):last(y)+4, :]
+whole = start(1:10)
+whole[3:5, 5:8, :] .= 0
+whole[6:12, 3:4, :] .= 0
+refusal = try
+    Call(program, "mix"; decomposition = holed)(share, 0.1)
+catch error
+    error
+end
+@assert occursin("lacks stencil.holes", refusal.message)
+Call(compile(text), "mix"; decomposition = holed)(share, 0.1)
+alone(whole, 0.1)
+@assert share[3:end-2, 3:end-2, :] == whole[x .+ 2, y .+ 2, :]
+
 @ccall $(dlsym(MPI, :MPI_Finalize))()::Cint
 println("done")
