@@ -108,8 +108,8 @@ def _unknown(kind: type) -> Unknown:
 class Samples:
     """Puts a sample for each stand-in, and shares the fields along `split`."""
 
-    def __init__(self, split: str) -> None:
-        self._split = split
+    def __init__(self, split: str, holes: bool) -> None:
+        self._split, self._holes = split, holes
         self.has_stand_ins = False
 
     def of(self, argument: Any, depth: int = 0) -> Any:
@@ -138,7 +138,7 @@ class Samples:
 
     def _shared(self, field: Field) -> Field:
         other = field._around(field._memory)
-        other._form = replace(field._form, split=self._split)
+        other._form = replace(field._form, split=self._split, has_holes=self._holes)
         other._rule_data = {k: self.of(v) for k, v in field._rule_data.items()}
         other._describe()
         return other

@@ -83,6 +83,7 @@ class Library:
         *args: Any,
         name: str | None = None,
         split: str | None = None,
+        holes: bool = False,
     ) -> None:
         """Traces a stencil, or a `value_and_grad` of one, as `lower` does.
 
@@ -94,6 +95,7 @@ class Library:
                 such as "_float32".
             split: "x", "y" or "xy", if ranks share out the fields along these axes.
                 Each rank holds all of an argument that is given as a bare array.
+            holes: Whether some shares may have no rank. It needs `split="xy"`.
         """
         if not isinstance(f, Stencil | _Method | ValueAndGrad):
             remedy = "; decorate it with @hc.stencil" if callable(f) else ""
@@ -102,7 +104,12 @@ class Library:
             )
         if not isinstance(split, str | None) or split not in (None, "x", "y", "xy"):
             raise ArgumentError(f"split is 'x', 'y', 'xy' or None, not {split!r}")
-        entry = f._export(args, {}, split or "").entry
+        if not isinstance(holes, bool) or (holes and split != "xy"):
+            raise ArgumentError(
+                f"holes is False, or True with split='xy'; but holes is {holes!r} and "
+                f"split is {split!r}"
+            )
+        entry = f._export(args, {}, split or "", holes).entry
         if split and not any(p.form and p.form.split for p in entry.trace.parameters):
             raise ArgumentError(
                 f"split is {split!r}, but {entry.name} has no field for ranks to "

@@ -254,9 +254,13 @@ class Stencil:
         return Lowered(self._export(args, kwargs))
 
     def _export(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], split: str = ""
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        split: str = "",
+        holes: bool = False,
     ) -> Exported:
-        samples = Samples(split)
+        samples = Samples(split, holes)
         return self._lower(samples.of(self._arrange(args, kwargs)), samples)
 
     def _lower(self, arguments: tuple[Any, ...], samples: Samples) -> Exported:
@@ -453,10 +457,14 @@ class _Method(functools.partial[Any]):
         return Lowered(self._export(args, kwargs))
 
     def _export(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], split: str = ""
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        split: str = "",
+        holes: bool = False,
     ) -> Exported:
         assert isinstance(self.func, Stencil)
-        return self.func._export((*self.args, *args), kwargs, split)
+        return self.func._export((*self.args, *args), kwargs, split, holes)
 
 
 @overload

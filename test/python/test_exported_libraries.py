@@ -186,12 +186,21 @@ def adding(*args, **options):
         (adding(energy, hc.FieldType()), "missing a required argument: 'k'"),
         (adding(energy, hc.FieldType(), float, name=3), "an entry's name"),
         (adding(energy, hc.FieldType(), float, split="z"), "split is 'x', 'y', 'xy'"),
+        (adding(energy, hc.FieldType(), float, holes=True), "True with split='xy'"),
         (adding(energy, np.ones(3), float, split="x"), "no field for ranks to share"),
     ],
 )
 def test_misuse_is_named(attempt, message):
     with pytest.raises(hc.ArgumentError, match=message):
         attempt()
+
+
+def test_only_an_entry_that_asks_may_have_holes():
+    library = hc.Library("sea")
+    library.add(energy, hc.FieldType(), float, name="whole", split="xy")
+    assert "stencil.holes" not in library.mlir
+    library.add(energy, hc.FieldType(), float, split="xy", holes=True)
+    assert library.mlir.count("stencil.holes") == 1
 
 
 def test_the_manual_quotes_the_fortran_model():

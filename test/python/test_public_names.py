@@ -54,7 +54,7 @@ SIGNATURES = {
     hc.FieldType: "(dtype='float64', halo=0, *, axes='xyz', at=None, boundary=None, "
     "order='F')",
     hc.Library: "(name)",
-    hc.Library.add: "(self, f, *args, name=None, split=None)",
+    hc.Library.add: "(self, f, *args, name=None, split=None, holes=False)",
     hc.Library.save: "(self, path, target='cpu')",
     hc.Lowered.ptx: "(self, arch='sm_90')",
     hc.Lowered.report: "(self, target='cpu')",

@@ -47,7 +47,7 @@ check_sanitizers() {
 }
 
 check_ranks() {
-  step "Random halo rules, and random programs on many ranks"
+  step "Random halo rules, random programs and the ocean at one degree on many ranks"
   HALOCLINE_TEST_HALO_SEEDS=20 HALOCLINE_TEST_RANK_SEEDS="0 200" \
     pytest -q test/python/test_{,gradient_}halos.py test/python/mpi
 }

@@ -372,26 +372,36 @@ contains
 
   ! This rank of the communicator owns the cells first..last along x and y,
   ! counted from 1. With mpi_f08, pass comm%MPI_VAL. All its ranks call this.
-  subroutine create_from_int64(self, comm, first, last, stat, errmsg)
+  ! With the whole grid's cells as holes_in, some shares may have no rank.
+  subroutine create_from_int64(self, comm, first, last, stat, errmsg, holes_in)
     class(hc_decomposition), intent(inout) :: self
     integer(c_int64_t), intent(in) :: comm
     integer, intent(in) :: first(2), last(2)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    integer, intent(in), optional :: holes_in(2)
+    integer(c_int64_t) :: low(2), high(2)
     call self%release()
-    call report(hc_decomposition_create(comm, &
-                    int(first, c_int64_t) - 1, int(last, c_int64_t), &
-                    self%handle), stat, errmsg)
+    low = int(first, c_int64_t) - 1
+    high = int(last, c_int64_t)
+    if (present(holes_in)) then
+      call report(hc_decomposition_create_with_holes(comm, low, high, &
+                      int(holes_in, c_int64_t), self%handle), stat, errmsg)
+    else
+      call report(hc_decomposition_create(comm, low, high, self%handle), &
+                  stat, errmsg)
+    end if
   end subroutine
 
   ! MPI's handles keep the kind that it was built with, whatever the default is.
-  subroutine create_from_int32(self, comm, first, last, stat, errmsg)
+  subroutine create_from_int32(self, comm, first, last, stat, errmsg, holes_in)
     class(hc_decomposition), intent(inout) :: self
     integer(c_int32_t), intent(in) :: comm
     integer, intent(in) :: first(2), last(2)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    call self%create(int(comm, c_int64_t), first, last, stat, errmsg)
+    integer, intent(in), optional :: holes_in(2)
+    call self%create(int(comm, c_int64_t), first, last, stat, errmsg, holes_in)
   end subroutine
 
   subroutine release_decomposition(self)

@@ -130,6 +130,14 @@ module halocline_c
       type(c_ptr), intent(inout) :: decomposition
     end function
 
+    integer(c_int32_t) function hc_decomposition_create_with_holes( &
+        communicator, low, high, cells, decomposition) bind(c)
+      import
+      integer(c_int64_t), value :: communicator
+      integer(c_int64_t), intent(in) :: low(2), high(2), cells(2)
+      type(c_ptr), intent(inout) :: decomposition
+    end function
+
     subroutine hc_decomposition_release(decomposition) bind(c)
       import
       type(c_ptr), value :: decomposition

@@ -193,9 +193,13 @@ class ValueAndGrad:
         return Lowered(self._export(args, kwargs))
 
     def _export(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], split: str = ""
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        split: str = "",
+        holes: bool = False,
     ) -> Exported:
-        samples = Samples(split)
+        samples = Samples(split, holes)
         return self._derived._lower(self._prepare(args, kwargs, samples)[0], samples)
 
     def _prepare(

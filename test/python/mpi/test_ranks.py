@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
+import halocline as hc
 from support.mpiexec import counting, mpiexec
+from support.noaa import needs_noaa
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[2]
@@ -73,6 +75,15 @@ def test_holes_and_what_a_rank_holds(name, ranks, tmp_path):
     run_on_ranks(name, ranks, (), HALOCLINE_TEST_FOLDER=str(tmp_path))
 
 
+@pytest.mark.skipif(
+    "HALOCLINE_TEST_RANK_SEEDS" not in os.environ, reason="a check for releases"
+)
+@needs_noaa
+def test_one_degree_without_its_land(tmp_path):
+    # With fewer ranks, no even share is all land.
+    run_on_ranks("one_degree", 34, (), HALOCLINE_TEST_FOLDER=str(tmp_path))
+
+
 def test_data_and_diagnostics_on_ranks(tmp_path):
     run_on_ranks("data", 4, (), HALOCLINE_TEST_FOLDER=str(tmp_path))
 
@@ -93,6 +104,24 @@ def test_fortran_example_gives_the_bits_of_one_rank():
     outputs = {mpiexec(ranks, program) for ranks in (1, 3, 4)}
     assert len(outputs) == 1
     assert "same bits" in outputs.pop()
+
+
+def test_fortran_leaves_shares_out(tmp_path):
+    libraries, program = ROOT / "build" / "lib", tmp_path / "holes"
+    bindings = ROOT / "lib" / "Bindings" / "Fortran"
+    sources = bindings / "halocline_c.f90", bindings / "halocline.f90"
+    link = f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lhalocline_runtime"
+    command = "mpif90", *sources, HERE / "holes.f90", *link, "-o", program
+    subprocess.run(command, cwd=tmp_path, check=True)
+
+    @hc.stencil
+    def total(c):
+        return hc.sum(c + 1)
+
+    library = hc.Library("sea")
+    library.add(total, hc.FieldType(axes="xy"), split="xy", holes=True)
+    library.save(tmp_path / "sea.hcm")
+    assert mpiexec(2, program, tmp_path / "sea.hcm").split() == ["62.0"] * 2
 
 
 def test_julia_passes_its_own_communicator():
