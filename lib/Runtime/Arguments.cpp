@@ -223,10 +223,10 @@ void Arguments::checkPairs() {
         refuse(index,
                {"has a stride of ", stride, " elements along ", axisName(axis),
                 " and ", describe(shared.witness), " has ", shared.stride,
-                ", but the module was compiled for equal strides; allocate "
-                "both with the same bounds, or compile without that promise: "
-                "in MLIR take 'layout' out of their types, and in Python "
-                "export them again"});
+                (", but the module was compiled for equal strides; allocate "
+                 "both with the same bounds, or compile without that promise: "
+                 "in MLIR take 'layout' out of their types, and in Python "
+                 "export them again")});
     }
   }
   for (const Swap &swap : frame.plan.swaps) {

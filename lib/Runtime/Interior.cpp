@@ -61,8 +61,8 @@ Array halocline::cutToInterior(const Arguments &arguments, const Entry &entry,
            dimension.haloLow,
            " and ",
            dimension.haloHigh,
-           "; widen its halo, or correct its lower bound (that of a Fortran "
-           "section is 1)"});
+           ("; widen its halo, or correct its lower bound (that of a Fortran "
+            "section is 1)")});
     if (from < end)
       array.data += static_cast<uint64_t>(from - lower[i]) * array.strides[i];
     array.extents[i] = end - from;

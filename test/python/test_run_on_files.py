@@ -11,6 +11,9 @@ import halocline as hc
 from support.backends import assert_same_bits
 
 TOOL = Path(__file__).parents[2] / "build/bin/stencil-opt"
+pytestmark = pytest.mark.skipif(
+    not TOOL.exists(), reason="the bundle has no stencil-opt"
+)
 SHIFT = """
 !f = !stencil.field<?x?xf64, halo = [1, 0]>
 func.func private @times(%a: f64, %b: f64) -> f64 {
