@@ -14,6 +14,8 @@ _NAMES = {"x": ("longitude", "degrees_east"), "y": ("latitude", "degrees_north")
 # How far a coordinate may lie from its point, in widths of the cell and in degrees.
 # The second allows for float32.
 _SLACK, _ROUNDING = 0.1, 5e-5
+# A meridian or a parallel wanders by less than this many degrees.
+_STRAIGHT = 1e-3
 
 
 def place_of(field: FieldLike) -> str:
@@ -94,26 +96,42 @@ def _misfit(mesh: MeshLike, at: str, axis: str, coordinate: Any) -> str | None:
     return f"is {given[i, j]:g} at ({i}, {j}), and not {own[axis == 'y'][i, j]:g}"
 
 
+def _geographic(array: Any) -> dict[Any, str]:
+    """The axis of each coordinate that is a longitude or a latitude."""
+    return {
+        name: axis
+        for name, coordinate in array.coords.items()
+        if (axis := _placing._axis_of(coordinate)) in ("x", "y")
+        and _placing._is_geographic(coordinate)
+    }
+
+
+def is_bent(array: Any) -> bool:
+    """Whether a longitude or a latitude of the data varies along two dimensions."""
+    maps = (array[name] for name in _geographic(array) if array[name].ndim > 1)
+    return any(
+        all((each.max(d) - each.min(d)).max() > _STRAIGHT for d in each.dims)
+        for each in maps
+    )
+
+
 def by_index(mesh: MeshLike, at: str, array: Any) -> Any:
     """A DataArray that lies on the points, less its horizontal coordinates."""
     names = {_placing._axis_of(array[name]): name for name in array.dims}
     renamed = {name: axis for axis, name in names.items() if axis in ("x", "y")}
-    placed = {
-        name: (axis, coordinate.variable)
-        for name, coordinate in array.coords.items()
-        if (axis := _placing._axis_of(coordinate)) in ("x", "y")
-    }
-    for name, (axis, variable) in placed.items():
-        is_map = variable.ndim and set(variable.dims) <= set(renamed)
-        if is_map and _placing._is_geographic(array[name]):
-            line = variable.to_base_variable()
-            line.dims = tuple(renamed[each] for each in line.dims)
-            if fault := _misfit(mesh, at, axis, line):
+    # Beside the true positions, models write nominal ones for their rows and columns.
+    least = 2 if is_bent(array) else 1
+    for name, axis in _geographic(array).items():
+        positions = array[name].variable.to_base_variable()
+        if positions.ndim >= least and set(positions.dims) <= set(renamed):
+            positions.dims = tuple(renamed[each] for each in positions.dims)
+            if fault := _misfit(mesh, at, axis, positions):
                 raise ArgumentError(
                     f"the coordinate {name!r} does not lie on the points at {at[:2]!r} "
                     f"of this curvilinear domain: it {fault}; ocean.regrid brings data "
                     "there from rows of latitude and columns of longitude, or drop it "
                     "with .drop_vars to go by index"
                 )
+    placed = [n for n, c in array.coords.items() if _placing._axis_of(c) in ("x", "y")]
     changes = {name: axis for name, axis in renamed.items() if name != axis}
-    return array.drop_vars(list(placed)).rename(changes)
+    return array.drop_vars(placed).rename(changes)

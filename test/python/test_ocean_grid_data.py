@@ -122,6 +122,10 @@ def test_data_from_other_points_are_refused(domain):
             use(domain, moved)
     with pytest.raises(hc.ArgumentError, match="'lat' does not lie on.*ocean.regrid"):
         domain.set(domain.field(), nominal)
+    # As in MOM6's output, the true positions count, and the nominal ones do not.
+    both = own.assign_coords(x=nominal.lon.values, y=nominal.lat.values)
+    both.x.attrs["units"], both.y.attrs["units"] = "degrees_east", "degrees_north"
+    assert ocean.regrid(domain, both).equals(own)
     regular = hc.Grid((48, 30), units=("degrees_east", "degrees_north"))
     with pytest.raises(hc.ArgumentError, match="only data on straight rows"):
         ocean.regrid(regular, own)

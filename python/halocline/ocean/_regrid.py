@@ -143,7 +143,7 @@ class Source:
                 f"shape {array.shape}"
             )
         array = array.squeeze()
-        scatters = mesh is not None and _has_lines(array)
+        scatters = mesh is not None and _has_lines(array) and not _curved.is_bent(array)
         if mesh is not None and not scatters:
             array = _curved.by_index(mesh, location(at or "cc"), array)
         self.array = array
