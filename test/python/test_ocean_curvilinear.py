@@ -379,6 +379,14 @@ def test_a_field_that_would_see_a_wall_at_the_fold_is_refused():
         ocean.cfl(domain, 1.0, u, domain.field("cf", vector=False))
 
 
+def test_the_rules_of_the_southern_wall_are_still_checked():
+    domain = tripolar()
+    v = domain.field("cf", boundary={"y": hc.Value(0.1)})
+    with pytest.warns(UserWarning, match="hc.Value on the low side of y") as caught:
+        ocean.cfl(domain, 1.0, domain.field("fc"), v)
+    assert len(caught) == 1
+
+
 def test_a_rule_along_y_is_that_of_the_southern_wall():
     field = tripolar().field("fc", boundary={"y": hc.Value(0)})
     assert field.boundary["y"] == (hc.Value(0), hc.Fold("F", -1))

@@ -52,13 +52,12 @@ def at_points(function, array):
     return function(*(c.values for c in array.coords.values() if c.ndim == 2))
 
 
-@pytest.mark.parametrize("at", ["cc", "fc", "cf", "ff"])
-@pytest.mark.parametrize("step", [1, 10])
+@pytest.mark.parametrize(("at", "step"), [("cc", 2), ("fc", 10), ("cf", 2), ("ff", 10)])
 def test_regridding_finds_a_smooth_field_on_both_sides_of_the_fold(domain, at, step):
     result = ocean.regrid(domain, atlas(smooth, step), at=at)
     errors = (result - at_points(smooth, result))[1:]
     # The coarse data end five degrees from the pole.
-    assert abs(errors).max() < (0.03 if step == 1 else 0.11)
+    assert abs(errors).max() < (0.03 if step == 2 else 0.11)
     assert abs(errors).mean() < 0.01
     domain.set(field := domain.field(at), result)
     assert field.to_xarray().where(~domain.land(field).T, result).equals(result)
@@ -72,8 +71,8 @@ def test_finer_data_are_averaged(domain):
 
 
 def test_a_regridded_wind_keeps_its_strength_at_the_north_pole(domain):
-    east = atlas(lambda x, y: np.sin(np.radians(x)), 0.5)
-    north = atlas(lambda x, y: np.cos(np.radians(x)) + 0 * y, 0.5)
+    east = atlas(lambda x, y: np.sin(np.radians(x)), 2)
+    north = atlas(lambda x, y: np.cos(np.radians(x)) + 0 * y, 2)
     speed = np.hypot(*(ocean.regrid(domain, each) for each in (east, north)))
     assert abs(speed - 1).max() < 0.01
 

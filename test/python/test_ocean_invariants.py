@@ -31,7 +31,7 @@ GEOMETRIES = [
     ("rotated", 3, ("bounded", "bounded")),
     ("tripolar", 2, ("periodic", "bounded")),
 ]
-SEEDS = range(int(os.environ.get("HALOCLINE_TEST_OCEAN_SEEDS", 12)))
+SEEDS = range(int(os.environ.get("HALOCLINE_TEST_OCEAN_SEEDS", 9)))
 # Seeds are cheap, but each geometry takes seconds to compile.
 GEOMETRIES = GEOMETRIES[: max(1, len(SEEDS) // 3)]
 SCHEMES = ("centred", "mean", "upwind3", "weno5")

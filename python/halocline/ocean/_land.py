@@ -151,7 +151,8 @@ def wet_shares(
     columns = columns.max(lacking, keepdims=True) if lacking else columns
     place = "".join(at.get(axis, "c") for axis in "xy")
     where = [share.get(axis, slice(0, 1)) for axis in "xy"]
-    depth = _round_points(grid, mesh, columns, place, where, sides).squeeze(lacking)
+    depth: Any = _round_points(grid, mesh, columns, place, where, sides)
+    depth = depth.squeeze(lacking)
     if "z" in axes:
         faces, floor = depth_of_faces(grid), depth[..., None]
         depth = faces[1:] < floor

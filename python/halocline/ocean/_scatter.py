@@ -64,7 +64,8 @@ class _Axis:
         if self._line is None:
             return np.zeros_like(values)
         values = self._turned(values)
-        return np.maximum(self._edges[0] - values, values - self._edges[-1]) / self.step
+        beyond = np.maximum(self._edges[0] - values, values - self._edges[-1])
+        return np.asarray(beyond / self.step)
 
     def neighbours(self, values: Floats) -> list[tuple[NDArray[np.intp], Floats]]:
         """The places in the data's order that each value lies between, and weights."""
@@ -99,28 +100,28 @@ class Scatter:
         self._x, self._y = _Axis(lines.get("x")), _Axis(lines.get("y"))
         longitude, latitude = mesh.positions(at)
         self.is_beyond = self._outside(longitude, latitude) > 1
-        sparse = require("scipy.sparse")
-        cells, parts = zip(*self._weigh(means_at_poles), strict=True)
-        matrix = sparse.vstack(parts, "csr")[np.argsort(np.concatenate(cells))]
-        if not matrix.nnz:
+        self._batches = list(self._weigh(means_at_poles))
+        is_used = np.zeros((self._y.count, self._x.count), bool)
+        for _, matrix in self._batches:
+            is_used.flat[matrix.indices] = True
+        if not is_used.any():
             raise hc.ArgumentError(
                 f"no value of {subject} lies on the grid, whose longitudes run from "
                 f"{longitude.min():g} to {longitude.max():g}, and latitudes from "
                 f"{latitude.min():g} to {latitude.max():g}"
             )
         # Only the rows and columns of the data that count are ever read.
-        self._used, renumbered = {}, []
-        both = np.divmod(matrix.indices, self._x.count)
-        for axis, places in zip("yx", both, strict=True):
-            is_used = np.bincount(places) > 0
-            (self._used[axis],) = np.nonzero(is_used)
-            renumbered.append(np.cumsum(is_used)[places] - 1)
+        rows, columns = (np.flatnonzero(is_used.any(axis=other)) for other in (1, 0))
+        self._used = {"x": columns, "y": rows}
         self.places = {axis: self._used[axis] for axis in "xy" if axis in lines}
-        rows, columns = (len(self._used[axis]) for axis in "yx")
-        self._matrix = sparse.csr_array(
-            (matrix.data, renumbered[0] * columns + renumbered[1], matrix.indptr),
-            (matrix.shape[0], rows * columns),
-        )
+        for n, (cells, matrix) in enumerate(self._batches):
+            row, column = np.divmod(matrix.indices, self._x.count)
+            places = rows.searchsorted(row) * len(columns) + columns.searchsorted(
+                column
+            )
+            shape = len(cells), len(rows) * len(columns)
+            parts = matrix.data.copy(), places, matrix.indptr
+            self._batches[n] = cells, require("scipy.sparse").csr_array(parts, shape)
 
     def _outside(self, longitude: Floats, latitude: Floats) -> Floats:
         return np.maximum(self._x.outside(longitude), self._y.outside(latitude))
@@ -186,7 +187,10 @@ class Scatter:
 
     def spread(self, level: Floats) -> Floats:
         """From values by y and x at `places`, their weighted sums by y and x."""
-        return np.asarray(self._matrix @ level.ravel()).reshape(self.is_beyond.shape).T
+        result, values = np.empty(self.is_beyond.shape), level.ravel()
+        for cells, matrix in self._batches:
+            result.flat[cells] = matrix @ values
+        return result.T
 
     def picture(self, values: NDArray[Any]) -> tuple[NDArray[Any], int]:
         """The nearest of `values`, by x and y, at n by n points in each cell; and n.
