@@ -5,6 +5,7 @@ netCDF4 does not say, and takes whatever a file lacks at its end for zeros.
 
 import math
 import os
+from collections.abc import Mapping
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -53,10 +54,15 @@ class Layout:
         self.records = self._number()
         self.fixed: dict[str, Variable] = {}
         self.recorded: dict[str, Variable] = {}
+        # Where the header has each dimension's length, and each variable's size and
+        # start; for a variable, also the names of its dimensions.
+        self._length_places: dict[str, int] = {}
+        self._size_places: dict[str, tuple[int, list[str]]] = {}
         try:
             self._read_variables()
         except (IndexError, KeyError):
             raise ValueError("its header is damaged") from None
+        self._header_size = file.tell()
         sizes = [variable.size for variable in self.recorded.values()]
         self.record_size = sum(map(_padded, sizes)) if sizes[1:] else sum(sizes)
 
@@ -67,6 +73,26 @@ class Layout:
             last = (self.records - 1) * self.record_size
             ends += [last + v.start + v.size for v in self.recorded.values()]
         return max(ends, default=0)
+
+    def resized(self, lengths: Mapping[str, int]) -> tuple[bytes, int]:
+        """The header with other lengths of dimensions, and where its records start."""
+        self._file.seek(0)
+        header = bytearray(self._file.read(self._header_size))
+
+        def put(place: int, number: int, width: int) -> None:
+            header[place : place + width] = number.to_bytes(width, "big")
+
+        for name, length in lengths.items():
+            put(self._length_places[name], length, self.count_bytes)
+        starts = [len(header)]
+        for name, variable in (self.fixed | self.recorded).items():
+            place, dimensions = self._size_places[name]
+            count = math.prod(lengths.get(dimension, 1) for dimension in dimensions)
+            size = _padded(count * variable.dtype.itemsize)
+            put(place, size, self.count_bytes)
+            put(place + self.count_bytes, starts[-1], self._offset_bytes)
+            starts.append(starts[-1] + size)
+        return bytes(header), starts[len(self.fixed)]
 
     def _bytes(self, size: int) -> bytes:
         if self._file.tell() + size > self.file_size:
@@ -93,13 +119,20 @@ class Layout:
             self._bytes(_padded(self._dtype().itemsize * self._number()))
 
     def _read_variables(self) -> None:
-        dimensions = [(self._name(), self._number()) for _ in self._entries()]
+        dimensions = []
+        for _ in self._entries():
+            name = self._name()
+            self._length_places[name] = self._file.tell()
+            dimensions.append((name, self._number()))
         self._skip_attributes()
         for _ in self._entries():
             name = self._name()
-            shape = tuple(dimensions[self._number()][1] for _ in range(self._number()))
+            own = [dimensions[self._number()] for _ in range(self._number())]
+            shape = tuple(length for _, length in own)
             self._skip_attributes()
-            dtype, _ = self._dtype(), self._number()
+            dtype = self._dtype()
+            self._size_places[name] = self._file.tell(), [n for n, _ in own]
+            self._number()
             start = self._number(self._offset_bytes)
             # The unlimited dimension has the length 0.
             if shape[:1] == (0,):

@@ -1,7 +1,8 @@
 """A run that is stopped at random moments ends with an unbroken run's files.
 
 Each attempt is a forked process, which stops itself at a call that the seed picks.
-HALOCLINE_TEST_STOP_SEEDS gives the number of seeds.
+That call may be the writer's, on its own thread. HALOCLINE_TEST_STOP_SEEDS gives the
+number of seeds.
 """
 
 import errno
@@ -13,15 +14,17 @@ import sys
 import traceback
 import warnings
 
-import netCDF4
 import numpy as np
 import pytest
+import xarray as xr
 
 import halocline as hc
 from halocline import ocean
+from halocline.ocean._writer import on_thread
 
 SEEDS = range(int(os.environ.get("HALOCLINE_TEST_STOP_SEEDS", 6)))
-FILE_CALLS = {*"open write seek truncate flush fsync replace unlink __exit__".split()}
+FILE_CALLS = """open write seek truncate flush fsync replace rename unlink mkdir rmdir
+    __exit__""".split()
 FINISHED, FAILED, STOPPED = 0, 1, 2
 
 
@@ -44,10 +47,22 @@ class Model:
         self.state["count"] = grid.field(axes="y", dtype=choose(["?", "i4", "i8"]))
         self.state["now"].set(lambda x, y, z: x + 10 * y + 100 * z)
         shown = choose([self.state, {k: self.state[k] for k in ("count", "now")}])
+        means = [
+            dict(mean=True, interval=0.35),
+            dict(mean=0.15, interval=0.3, region={"x": slice(1, 3)}),
+            dict(mean=True, during=(0.15, None)),
+        ]
+        # Of each three seeds, one has Zarr snapshots and one has Zarr means.
+        self.names = [
+            ("out.nc", "means.nc"),
+            ("out.zarr", "means.nc"),
+            ("out.nc", "means.zarr"),
+        ][seed % 3]
         self.options = dict(
-            output=ocean.Output(
-                folder / "out.nc", shown, domain=choose([domain, None])
-            ),
+            output=[
+                ocean.Output(folder / name, shown, domain=choose([domain, None]), **own)
+                for name, own in zip(self.names, [{}, choose(means)], strict=True)
+            ],
             output_every=choose([1, 2, 3, None]),
             checkpoint=folder / "saved",
             checkpoint_every=choose([1, 2, 5, None]),
@@ -76,15 +91,19 @@ class Alarm:
     def __call__(self, frame, event, function):
         if not self.files_only or getattr(function, "__name__", "") in FILE_CALLS:
             self.count += 1
-            if self.count == self.moment:
+            if self.moment and self.count >= self.moment:
+                self.moment = None
                 self.action()
 
     def watch(self, work):
-        sys.setprofile(self)
+        on_thread(lambda: sys.setprofile(self))
         try:
+            sys.setprofile(self)
             work()
         finally:
             sys.setprofile(None)
+            self.moment = None
+            on_thread(lambda: sys.setprofile(None))
 
 
 def fill_disk(room):
@@ -131,14 +150,15 @@ def attempt(model, leg, alarm, retries):
 
 
 def records(path):
-    with netCDF4.Dataset(path) as file:
-        file.set_auto_mask(False)
-        timed = (v for v in file.variables.values() if v.dimensions[0] == "time")
-        return {variable.name: variable[:] for variable in timed}
+    with xr.open_dataset(path, decode_cf=False) as file:
+        return {n: v.values for n, v in file.variables.items() if "time" in v.dims}
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    paths = folder.rglob("*")
+    return {
+        p.relative_to(folder): p.read_bytes() if p.is_file() else b"" for p in paths
+    }
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -158,10 +178,8 @@ def test_a_stopped_run_ends_with_the_files_of_an_unbroken_one(seed, tmp_path):
                 counter.watch(lambda: model.run(leg))  # noqa: B023
         calls[files_only] = counter.count // len(model.legs)
     folder.rename(whole)
-    expected, largest = (
-        records(whole / "out.nc"),
-        max(map(len, contents(whole).values())),
-    )
+    expected = {name: records(whole / name) for name in model.names}
+    largest = max(map(len, contents(whole).values()))
 
     stopped = 0
     for first in STOPS:
@@ -176,8 +194,13 @@ def test_a_stopped_run_ends_with_the_files_of_an_unbroken_one(seed, tmp_path):
                 assert status in (FINISHED, STOPPED, -signal.SIGKILL, -signal.SIGXFSZ)
                 stopped += status != FINISHED
                 # Whoever looks at the file meanwhile sees only finished records.
-                if (folder / "out.nc").exists():
-                    for name, values in records(folder / "out.nc").items():
-                        np.testing.assert_equal(values, expected[name][: len(values)])
+                for file in (name for name in model.names if (folder / name).exists()):
+                    # A mean that the end of the first leg cut short is replaced later.
+                    skips = file.startswith("means") and len(model.legs) > 1
+                    for name, values in records(folder / file).items():
+                        count = max(len(values) - skips, 0)
+                        np.testing.assert_equal(
+                            values[:count], expected[file][name][:count]
+                        )
         assert contents(folder) == contents(whole)
     assert stopped >= 2

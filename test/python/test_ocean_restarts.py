@@ -68,7 +68,7 @@ def test_sigint_between_two_fields_of_a_record(monkeypatch):
     def interrupted(self, name, record, *rest):
         if (name, record) == ("b", 3):
             signal.default_int_handler(signal.SIGINT, None)
-        write(self, name, record, *rest)
+        return write(self, name, record, *rest)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(_records.Records, "write", interrupted)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import baroclinic_channel as channel
@@ -175,8 +176,8 @@ def flip(data, index):
 
 DAMAGE = {
     "not a Halocline checkpoint": lambda data: b"",
-    "format version 2, but this Halocline reads version 1": lambda data: data.replace(
-        b"checkpoint 1", b"checkpoint 2"
+    "format version 3, but this Halocline reads versions up to 2": lambda data: (
+        data.replace(b"checkpoint 1", b"checkpoint 3")
     ),
     "its header fails its checksum": lambda data: flip(data, 32),
     "cut short, in the field 'T'": lambda data: data[:-1],
@@ -266,5 +267,16 @@ def test_a_killed_run_restarts_to_the_same_bits(tmp_path):
         assert (broken / name).read_bytes() == (whole / name).read_bytes()
 
 
+def die_once_written(folder):
+    """The writer finishes the record of step 15 by itself, while the step waits."""
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
+        with netCDF4.Dataset(Path(folder, "run.nc")) as file:
+            if len(file["time"]) == 6:
+                break
+        time.sleep(0.01)
+    signal.raise_signal(signal.SIGKILL)
+
+
 if __name__ == "__main__":
-    run_channel(sys.argv[1], lambda n: n == 17 and signal.raise_signal(signal.SIGKILL))
+    run_channel(sys.argv[1], lambda n: n == 17 and die_once_written(sys.argv[1]))

@@ -2,16 +2,17 @@
 
 A line with the format's name and version comes first, then a line of JSON and a line
 with its CRC. The interior of each field follows, little-endian with its first axis
-fastest, and after each the sum of its words.
+fastest, and after each the sum of its words. In version 2, the sums of unfinished time
+means come after the fields, in the same form.
 """
 
-import itertools
+import functools
 import json
 import math
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -21,18 +22,24 @@ from numpy.typing import NDArray
 import halocline as hc
 
 from .. import _units
+from .._memory import Array
 from .._mpi import together
 from . import _files, _geometry
-from ._ranks import Part, check_alike, from_each, write_parts
+from ._ranks import check_alike, from_each
+from ._spread import Block, FieldSpread, part, word_sum
 from ._state import comm_of_state, named_fields
+from ._writer import Job, complete, on_first
 
 # Readers pass over members of the JSON that they do not know, so one more needs no
-# new version.
-_VERSION = 1
+# new version. A file without sums keeps the version that every release reads.
+_PLAIN_VERSION, _VERSION = 1, 2
 _LONGEST_HEADER = 1 << 30
+_CHECKSUM_BYTES = 8
 
 # What `run` keeps in a checkpoint for itself.
 Notes = dict[str, Any]
+# The sums of time means by name, each with this rank's part of it.
+Extras = Mapping[str, tuple[FieldSpread, Array]]
 
 
 class Clock(NamedTuple):
@@ -53,20 +60,15 @@ def _layout(field: hc.Field) -> dict[str, Any]:
     return {"shape": shape, "dtype": dtype, "axes": field.axes, "at": field.at}
 
 
-def _checksum(values: NDArray[Any]) -> int:
-    """A sum of words, so that the sums of a field's parts add up to the whole's."""
-    return int(values.view(f"<u{values.itemsize}").sum(dtype=np.uint64))
-
-
 def _header_check(header: bytes) -> bytes:
     return b"%08x\n" % zlib.crc32(header)
 
 
-def _little_endian(field: hc.Field) -> np.dtype[Any]:
-    return field.dtype.newbyteorder("<")
+def _spread(field: hc.Field) -> FieldSpread:
+    return FieldSpread(field, field.axes[::-1])
 
 
-def _header(fields: dict[str, hc.Field], clock: Clock, notes: Notes) -> bytes:
+def _describe(fields: dict[str, hc.Field]) -> dict[str, Any]:
     geometries, numbers = _geometry.describe(fields)
     layouts = {name: _layout(field) for name, field in fields.items()}
     for name, field in fields.items():
@@ -74,53 +76,103 @@ def _header(fields: dict[str, hc.Field], clock: Clock, notes: Notes) -> bytes:
             layouts[name]["geometry"] = numbers[name]
         if "units" in field.attrs:
             layouts[name]["units"] = str(field.attrs["units"])
-    rest = {"fields": layouts, "geometries": geometries, "run": notes}
-    return json.dumps(clock._asdict() | rest).encode() + b"\n"
+    return {"fields": layouts, "geometries": geometries}
 
 
-def _write(file: BinaryIO, fields: dict[str, hc.Field], parts: Iterator[Part]) -> None:
-    for name, own in itertools.groupby(parts, lambda part: part.name):
-        field, start, total = fields[name], file.tell(), 0
-        for part in own:
-            values = np.asarray(part.values, _little_endian(field))
-            _files.write_block(file, start, field.shape, part.where, values)
-            total += _checksum(values)
-        file.seek(start + math.prod(field.shape) * field.dtype.itemsize)
-        file.write((total % 2**64).to_bytes(8, "little"))
+def _head(header: dict[str, Any]) -> bytes:
+    version = _VERSION if "sums" in header else _PLAIN_VERSION
+    line = json.dumps(header).encode() + b"\n"
+    return b"halocline checkpoint %d\n" % version + line + _header_check(line)
 
 
 def save_checkpoint(
     path: str | os.PathLike[str], state: Any, step: int = 0, time: float = 0.0
 ) -> None:
     """Saves the fields in `state`. `path` is always a whole checkpoint, old or new."""
-    save(path, state, step, time, {})
+    comm = comm_of_state(state)
+    with together(comm):
+        clock = Clock(int(step), float(time))
+    complete(comm, saving(comm, path, state, clock, dict, {}, copies=False))
 
 
-def save(
-    path: str | os.PathLike[str], state: Any, step: int, time: float, notes: Notes
-) -> None:
-    with together(comm := comm_of_state(state)):
-        fields, clock = named_fields(state), Clock(int(step), float(time))
+def saving(
+    comm: Any,
+    path: str | os.PathLike[str],
+    state: Any,
+    clock: Clock,
+    notes: Callable[[], Notes],
+    extras: Extras,
+    copies: bool = True,
+) -> Job[None]:
+    """Collective. If it `copies` the fields, they may change while the job goes on."""
+    # The file's arrays go by their numbers, since a field may have any name.
+    blocks: list[Block] = []
+    with together(comm):
+        fields, target = named_fields(state), Path(path).resolve()
+        arrays = [
+            *((_spread(f), f.interior) for f in fields.values()),
+            *extras.values(),
+        ]
+        for number, (spread, array) in enumerate(arrays):
+            if spread.of_rank(comm):
+                if isinstance(array, np.ndarray) and not copies:
+                    values = spread.in_file_order(array)
+                else:
+                    values = spread.fetch(array)
+                blocks += spread.blocks(comm, str(number), values)
     check_alike(comm, fields=[(name, _layout(f)) for name, f in fields.items()])
+    is_seen = _files.all_see(comm, _files.partial_of(target))
+    forms = [(spread.shape, array.dtype.newbyteorder("<")) for spread, array in arrays]
 
-    def write(parts: Iterator[Part]) -> None:
-        header = _header(fields, clock, notes)
-        with _files.replacing(Path(path).resolve()) as file:
-            file.write(b"halocline checkpoint %d\n" % _VERSION)
-            file.write(header + _header_check(header))
-            _write(file, fields, parts)
+    def body(partial: Path, start: int) -> Job[None]:
+        starts = [start]
+        for shape, dtype in forms:
+            starts.append(
+                starts[-1] + math.prod(shape) * dtype.itemsize + _CHECKSUM_BYTES
+            )
 
-    write_parts(comm, fields, write)
+        def place(file: BinaryIO, block: Block) -> int:
+            number = int(block.name)
+            return _files.write_block(file, starts[number], *forms[number], block)
+
+        def write_checksums() -> None:
+            with _files.naming(target), open(partial, "r+b") as file:
+                for number, end in enumerate(starts[1:]):
+                    file.seek(end - _CHECKSUM_BYTES)
+                    file.write(
+                        sums.get(str(number), 0).to_bytes(_CHECKSUM_BYTES, "little")
+                    )
+
+        sums = yield from _files.write_blocks(
+            comm,
+            is_seen,
+            partial,
+            blocks,
+            lambda file: functools.partial(place, file),
+            syncs=True,
+        )
+        blocks.clear()
+        yield from on_first(comm, write_checksums)
+
+    def head() -> bytes:
+        header = clock._asdict() | _describe(fields) | {"run": notes()}
+        if extras:
+            header["sums"] = {
+                n: spread.shape[::-1] for n, (spread, _) in extras.items()
+            }
+        return _head(header)
+
+    return _files.replacing(comm, target, head, body)
 
 
 def _read_header(file: BinaryIO) -> dict[str, Any]:
     version = re.fullmatch(rb"halocline checkpoint (\d+)\n", file.readline(64))
     if not version:
         raise CheckpointError(f"{file.name} is not a Halocline checkpoint")
-    if int(version[1]) != _VERSION:
+    if not _PLAIN_VERSION <= int(version[1]) <= _VERSION:
         raise CheckpointError(
             f"{file.name} has format version {int(version[1])}, but this Halocline "
-            f"reads version {_VERSION}"
+            f"reads versions up to {_VERSION}"
         )
     header = file.readline(_LONGEST_HEADER)
     if file.readline(64) != _header_check(header):
@@ -168,24 +220,32 @@ def _check_meanings(path: str, header: Any, fields: dict[str, hc.Field]) -> None
                 )
 
 
-def _map_values(file: BinaryIO, name: str, field: hc.Field) -> tuple[NDArray[Any], int]:
-    """The field at the file's position, not held in memory, and its checksum."""
-    start, size = file.tell(), math.prod(field.shape) * field.dtype.itemsize
-    if os.fstat(file.fileno()).st_size < start + size + 8:
+def _map_values(
+    file: BinaryIO, name: str, shape: Sequence[int], dtype: np.dtype[Any]
+) -> tuple[NDArray[Any], int]:
+    """The array at the file's position, not held in memory, and its checksum."""
+    start, size = file.tell(), math.prod(shape) * dtype.itemsize
+    if os.fstat(file.fileno()).st_size < start + size + _CHECKSUM_BYTES:
         raise CheckpointError(f"{file.name} is cut short, in the field {name!r}")
-    block = np.memmap(file, np.uint8, "r", start, size + 8)
-    values = block[:size].view(_little_endian(field)).reshape(field.shape, order="F")
-    file.seek(start + size + 8)
+    block = np.memmap(file, np.uint8, "r", start, size + _CHECKSUM_BYTES)
+    values = block[:size].view(dtype.newbyteorder("<")).reshape(shape, order="F")
+    file.seek(start + size + _CHECKSUM_BYTES)
     return values, int.from_bytes(block[size:].tobytes(), "little")
 
 
-def _sum_of_shares(field: hc.Field, values: NDArray[Any]) -> int:
-    """The checksum of `values`, of which each rank reads only its own share."""
-    own, partition = _checksum(np.asarray(values[field.share])), field._partition
-    if partition is None:
-        return own
-    sums: list[int] = partition.comm.allgather(own)
-    return sum(sums[rank] for rank in partition.holders(field.axes)) % 2**64
+def _verify(
+    comm: Any, path: object, name: str, spread: FieldSpread, saved: tuple[Any, int]
+) -> None:
+    """Each rank reads its own share, or the whole of an array that is not split."""
+    values, checksum = np.asarray(saved[0]).T, saved[1]
+    with together(comm):
+        if not spread.is_split:
+            total = word_sum(values)
+        else:
+            own = sum(word_sum(part(values, s.box)) for s in spread.of_rank(comm))
+            total = sum(from_each(comm, own)) % 2**64
+        if total != checksum:
+            raise CheckpointError(f"{path} is damaged: {name!r} fails its checksum")
 
 
 def _check_aliases(path: str, saved: Any, fields: dict[str, hc.Field]) -> None:
@@ -201,16 +261,24 @@ def _check_aliases(path: str, saved: Any, fields: dict[str, hc.Field]) -> None:
 
 def load_checkpoint(path: str | os.PathLike[str], state: Any) -> Clock:
     """Restores the fields in `state`, and fills their halos by their rules."""
-    return load(path, state)[0]
+    return load(comm_of_state(state), path, state, {})[0]
 
 
-def load(path: str | os.PathLike[str], state: Any) -> tuple[Clock, Notes]:
-    with together(comm := comm_of_state(state)), open(path, "rb") as file:
+def load(
+    comm: Any, path: str | os.PathLike[str], state: Any, wanted: Extras
+) -> tuple[Clock, Notes, dict[str, NDArray[Any]]]:
+    """Also gives those of the `wanted` sums that the file has, in its own order."""
+    with together(comm), open(path, "rb") as file:
         fields, header = named_fields(state), _read_header(file)
         _check_layouts(file.name, header["fields"], fields)
         _check_meanings(file.name, header, fields)
         saved = {
-            name: _map_values(file, name, fields[name]) for name in header["fields"]
+            name: _map_values(file, name, fields[name].shape, fields[name].dtype)
+            for name in header["fields"]
+        }
+        sums = {
+            name: _map_values(file, name, shape, np.dtype(np.float64))
+            for name, shape in header.get("sums", {}).items()
         }
         _check_aliases(file.name, saved, fields)
     clock = Clock(header["step"], header["time"])
@@ -220,11 +288,11 @@ def load(path: str | os.PathLike[str], state: Any) -> tuple[Clock, Notes]:
             f"the ranks see different files at {path}; keep the checkpoint in a "
             "folder that all of them share"
         )
-    for name, (values, checksum) in saved.items():
-        # Each rank reads the whole of a field that is not split.
-        with together(comm):
-            if _sum_of_shares(fields[name], values) != checksum:
-                raise CheckpointError(f"{path} is damaged: {name!r} fails its checksum")
+    sums = {name: array for name, array in sums.items() if name in wanted}
+    for name, array in saved.items():
+        _verify(comm, path, name, _spread(fields[name]), array)
+    for name, array in sums.items():
+        _verify(comm, path, name, wanted[name][0], array)
     for name, (values, _) in saved.items():
         fields[name].set(values)
     for device in sorted({field.device for field in fields.values()}):
@@ -232,4 +300,4 @@ def load(path: str | os.PathLike[str], state: Any) -> tuple[Clock, Notes]:
     # Walls on faces and folds write interior points, which must stay as they were.
     for name, (values, _) in saved.items():
         fields[name].set(values)
-    return clock, header.get("run", {})
+    return clock, header.get("run", {}), {n: a.T for n, (a, _) in sums.items()}

@@ -1,5 +1,7 @@
 """Describes where a field's points lie, so that a checkpoint knows its own grid."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from ._mesh import Mesh
 _ROUNDING = 1e-12
 _SHARE_OF_A_CELL = 1e-6
 _PRIME = 10007
+_POINTS_AT_ONCE = 4096
 
 
 def _describe_axis(grid: hc.Grid, axis: str) -> dict[str, Any]:
@@ -28,16 +31,32 @@ def _describe_axis(grid: hc.Grid, axis: str) -> dict[str, Any]:
     }
 
 
-def _weights(count: int) -> NDArray[np.float64]:
-    """Uneven ones, which tell an array from its mirrored and shifted copies."""
-    return 1 + (np.arange(count) % _PRIME + 1) ** 3 % _PRIME / _PRIME
+def _weighted_sums(
+    values: Callable[[slice], Any], shape: tuple[int, ...]
+) -> list[float]:
+    """Uneven weights tell an array from its mirrored and shifted copies.
+
+    `values` gives some of its rows, as one array or several. Few are held at once.
+    """
+    rows, length = shape
+    step, sums = max(_POINTS_AT_ONCE // max(length, 1), 1), []
+    for row in range(0, rows, step):
+        stop = min(row + step, rows)
+        places = np.arange(row * length, stop * length)
+        weights = 1 + (places % _PRIME + 1) ** 3 % _PRIME / _PRIME
+        own = np.reshape(values(slice(row, stop)), (-1, len(places)))
+        sums.append((weights * own).sum(axis=1))
+    return [math.fsum(each) for each in np.transpose(sums)]
 
 
 def _describe_mesh(mesh: Mesh) -> dict[str, Any]:
-    points = _sphere.vectors(*mesh.positions("ff")).reshape(-1, 3)
-    # Each component is kept above 0, so that its sum has a relative rounding.
-    sums = ((2 + points) * _weights(len(points))[:, None]).T.copy().sum(axis=1)
-    return {"weighted": sums.tolist()}
+    longitude, latitude = mesh.positions("ff")
+
+    def components(rows: slice) -> Any:
+        # Each is kept above 0, so that its sum has a relative rounding.
+        return np.moveaxis(2 + _sphere.vectors(longitude[rows], latitude[rows]), -1, 0)
+
+    return {"weighted": _weighted_sums(components, latitude.shape)}
 
 
 def summarise_mesh(mesh: Mesh | None) -> str | None:
@@ -49,11 +68,10 @@ def summarise_mesh(mesh: Mesh | None) -> str | None:
 
 
 def _describe_floor(depth: NDArray[np.float64]) -> dict[str, Any]:
-    weights = _weights(depth.size)
     return {
         "wet": int(np.count_nonzero(depth)),
         "deepest": float(depth.max()),
-        "weighted": float((weights * depth.ravel()).sum()),
+        "weighted": _weighted_sums(depth.__getitem__, depth.shape)[0],
     }
 
 

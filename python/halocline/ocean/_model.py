@@ -11,6 +11,7 @@ import halocline as hc
 from .._mpi import together
 from .._options import is_count
 from .._trace.graph import active
+from .._warn import warn
 from . import _step
 from ._blow_up import check_finite
 from ._boundaries import check_boundaries
@@ -23,7 +24,7 @@ from ._fits import TEOS10Density
 from ._output import Output
 from ._parts import Part
 from ._ranks import check_alike, comm_of_grid
-from ._run import Run
+from ._run import Run, listed
 from ._settings import LISTS, SLOTS, bind, checked
 from ._surfaces import ImplicitSurface
 
@@ -291,11 +292,26 @@ class Model:
                     f"step {done + 1} was left early, and no part's check says why"
                 )
 
+    def output(
+        self, path: str | os.PathLike[str], *names: str, **options: Any
+    ) -> Output:
+        """An `Output` of the `fields` with these names, or of all of them.
+
+        It has the model's domain and start, and takes the other options of `Output`.
+        """
+        fields = self.fields
+        if unknown := [n for n in names if not isinstance(n, str) or n not in fields]:
+            raise hc.ArgumentError(
+                f"the model's fields are {', '.join(fields)}, and not {unknown[0]!r}"
+            )
+        chosen = {name: fields[name] for name in names or fields}
+        return Output(path, chosen, domain=self.domain, start=self.start, **options)
+
     def run(
         self,
         steps: int,
         *,
-        output: Output | str | os.PathLike[str] | None = None,
+        output: Any = None,
         output_every: int | None = None,
         checkpoint: str | os.PathLike[str] | None = None,
         checkpoint_every: int | None = None,
@@ -304,11 +320,17 @@ class Model:
     ) -> Clock:
         """As `ocean.run`, with all the steps between two of its duties in one call.
 
-        A path as `output` gets `fields`.
+        `output` is an `Output`, a path that gets `fields`, or a list of those.
         """
         _refuse_in_stencil("run")
-        if isinstance(output, str | os.PathLike):
-            output = Output(output, self.fields, domain=self.domain, start=self.start)
+        paths = str | os.PathLike
+        output = [self.output(o) if isinstance(o, paths) else o for o in listed(output)]
+        for each in output:
+            if isinstance(each, Output) and not each._schedule.starts_at(self.start):
+                warn(
+                    f"{each._path} counts {each._schedule.units}, but the model starts "
+                    f"at {self.start}; make it with model.output, or give it that start"
+                )
         every = output_every, checkpoint, checkpoint_every, check_every
         this = Run(self.state, self.dt, steps, output, *every, origin=self.time)
         return this.go(lambda _, count: self._advance(count), progress, at_once=True)

@@ -1,15 +1,14 @@
-"""`Output`: appends fields to a CF NetCDF file."""
+"""`Output`: appends records of fields to a NetCDF file or a Zarr store."""
 
 import contextlib
-import io
 import math
 import os
-import unicodedata
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import halocline as hc
 
@@ -19,38 +18,39 @@ from .._warn import warn
 from . import _files
 from ._domain import Domain, grid_of
 from ._header import Header
-from ._ranks import Part, check_alike, is_first, write_parts
-from ._records import Records
+from ._means import Sums
+from ._netcdf import NetCDF
+from ._ranks import check_alike, is_first
+from ._region import Region
+from ._schedule import Schedule
+from ._spread import Block
 from ._state import Selection, comm_of_state
-
-
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    """Changes when anything moves, replaces or writes the file."""
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def _count_until(times: Any, last: float) -> int:
-    """How many records lead up to `last`. One whose time falls back is unfinished."""
-    before = np.fmax.accumulate([-np.inf, *times])[:-1]
-    finished = np.flatnonzero((times > before) & (times <= last))
-    return int(finished[-1]) + 1 if len(finished) else 0
+from ._store import Record, Store
+from ._writer import Job, Writer, complete
+from ._zarr import Zarr
 
 
 class Output:
-    """A NetCDF file that gains one record of each field at every `write`.
+    """A file that gains records of some fields: snapshots, or means over time.
 
-    The first `write` replaces any file at `path`, unless `resume` came before it.
+    It replaces any file at `path`, unless `resume` or a checkpoint continues that.
 
     Args:
+        path: A NetCDF file, or a compressed Zarr store if it ends in ".zarr".
         fields: A dict or a dataclass of fields; each one's `attrs` are written too.
             A member that is given another field is written from that one.
-        domain: If given, the points that touch no water are marked as missing.
+        domain: If given, the points that touch no water are marked as missing, and
+            the file has the cells' bounds, lengths, areas and thicknesses.
         start: The date at time 0.
         attrs: The file's own attributes, such as a title.
+        calendar: One of CF's, such as "noleap" or "360_day". By default that of
+            `start` if it is a date of cftime, and otherwise "proleptic_gregorian".
+        interval: Between the records of a run: seconds, a timedelta, "month" or
+            "year". By default, the run's `output_every` steps.
+        mean: True for the mean of the states after all the steps since the last
+            record, or a length of time for those at the end of each interval.
+        region: The cells to write, as in `{"x": slice(10, 20), "z": -1}`.
+        during: The first and last time of a run to write: seconds, dates or None.
     """
 
     __module__ = "halocline.ocean"
@@ -61,8 +61,13 @@ class Output:
         fields: Any,
         *,
         domain: Domain | None = None,
-        start: str = "2000-01-01 00:00:00",
+        start: Any = "2000-01-01 00:00:00",
         attrs: Mapping[str, Any] | None = None,
+        calendar: str | None = None,
+        interval: Any = None,
+        mean: Any = False,
+        region: Mapping[str, int | slice] | None = None,
+        during: tuple[Any, Any] | None = None,
     ) -> None:
         self._comm = comm_of_state(fields)
         with together(self._comm):
@@ -71,46 +76,65 @@ class Output:
             first = self._selection.fields()
             if domain is not None:
                 grid_of(domain, "Output")
-            self._land = {
-                name: domain.land(field)
-                for name, field in first.items()
-                if domain is not None and field.dtype.kind == "f"
-            }
-            self._header = Header(first, self._land, start, attrs or {})
-        self._names = tuple(first)
+            self._schedule = Schedule(start, calendar, interval, mean, during)
+            self._header = Header(
+                first, domain, self._schedule, Region(region, first), attrs or {}
+            )
+            self._spreads = self._header.field_spreads
+            self._land = {} if domain is None else self._find_land(domain, first)
+            kind = Zarr if Path(path).suffix == ".zarr" else NetCDF
+            self._store: Store = kind(self._path, self._header)
+            is_mean = self._schedule.span is not None
+            self._sums = Sums(first, self._spreads) if is_mean else None
         self._times: list[float] = []
+        # Whether the file at the path is this output's.
+        self._is_open = False
         # The file as this object left it, which only the first rank knows.
         self._stamp: tuple[int, ...] | None = ()
+        # The sum of the last record's words, where it is known.
+        self._checksum: int | None = None
+        # During a run, its writer, and the time of the record that it was last given.
+        self._writer: Writer | None = None
+        self._latest = -math.inf
+        # New memory for each record would cost more than the copy into it.
+        self._buffers: dict[str, NDArray[Any]] = {}
+
+    def _find_land(
+        self, domain: Domain, fields: Mapping[str, hc.Field]
+    ) -> dict[str, NDArray[np.bool]]:
+        masks: dict[object, NDArray[np.bool]] = {}
+        land = {}
+        for name, field in fields.items():
+            if self._header.is_masked(name):
+                place = id(field.grid), field.axes, field.at, field.shape
+                if place not in masks:
+                    spread = self._spreads[name]
+                    masks[place] = spread.fetch(spread.view(domain.land(field)))
+                land[name] = masks[place]
+        return land
 
     def __repr__(self) -> str:
-        names = ", ".join(self._names)
-        return f"<output of {names} to {self._path}, {len(self._times)} records>"
+        what = "output" if self._sums is None else "means"
+        names = ", ".join(self._spreads)
+        return f"<{what} of {names} to {self._path}, {len(self.times)} records>"
 
     @property
     def times(self) -> tuple[float, ...]:
-        """The time of each record so far."""
-        return tuple(self._times)
+        """The time of each record so far. That of a mean is the middle of its span."""
+        times = tuple(self._times)
+        is_under_way = self._latest > (times[-1] if times else -math.inf)
+        return (*times, self._latest) if is_under_way else times
 
     def write(self, time: float) -> None:
-        """Appends the fields' present values, and closes the file again."""
+        """Appends the fields' present values, and waits until they are in the file."""
         with together(self._comm):
-            check_seconds("time", time)
-            if not math.isfinite(time) or (self._times and time <= self._times[-1]):
+            if self._sums is not None:
                 raise hc.ArgumentError(
-                    f"the times in {self._path} must be finite and increase, but "
-                    f"{time:g} follows {self._times[-1:]}"
+                    "a mean needs the state after every step, so it has no write; give "
+                    "it to ocean.run or Model.run as their output"
                 )
-            fields = self._selection.fields()
-        check_alike(self._comm, fields=self._names)
-        if self._times:
-            self._continue(self._times[-1], self._times[-1], self._stamp)
-        write_parts(
-            self._comm,
-            fields,
-            lambda parts: self._append(time, fields, parts),
-            self._land,
-        )
-        self._times.append(float(time))
+        with self._by_hand():
+            complete(self._comm, self._writing(time))
 
     def resume(self, time: float) -> None:
         """Continues the file of an earlier run, less its records after `time`."""
@@ -118,29 +142,45 @@ class Output:
             check_seconds("time", time)
             if math.isnan(time):
                 raise hc.ArgumentError("time is a number of seconds, not nan")
-        self._continue(time, None)
+        with self._by_hand():
+            self._continue(time, None)
 
-    def _continue(
-        self, time: float, expected: float | None, known: object = ()
-    ) -> None:
-        """As `resume`, unless the file still has the stamp that is `known`.
+    @contextlib.contextmanager
+    def _by_hand(self) -> Iterator[None]:
+        """A step may call the public methods too, while a record is being written."""
+        if self._writer is not None:
+            self._writer.finish()
+        check_alike(self._comm, fields=tuple(self._spreads), output=self._describe())
+        try:
+            yield
+        finally:
+            self._release()
 
-        `expected` is the time that its records should reach, if anyone can tell.
-        """
-        times = None
+    def _release(self) -> None:
+        self._store.tidy(self._comm)
+        self._buffers, self._latest = {}, -math.inf
+
+    def _describe(self) -> tuple[Any, ...]:
+        """What is written and when, but not where to."""
+        windows = [(name, self._spreads[name].window) for name in sorted(self._spreads)]
+        return windows, self._schedule.describe()
+
+    def _continue(self, time: float, expected: float | None) -> None:
+        """`expected` is the time that the records should reach, if anyone can tell."""
+        self._latest, self._stamp = -math.inf, ()
+        times, fault = self._store.cut_after(self._comm, time, expected)
         with together(self._comm):
-            if is_first(self._comm) and known != _stamp(self._path):
-                times, fault = self._cut_after(time, expected)
+            if is_first(self._comm):
                 if expected is None:
                     is_lost = bool(fault) and (time > 0 or self._path.exists())
                 else:
-                    is_lost = max(times, default=-math.inf) < expected
+                    is_lost = not times or times[-1] < expected
+                    is_lost &= expected > -math.inf
                 if is_lost:
                     self._warn_of_loss(fault, times, time)
-        if self._comm is not None:
-            times = self._comm.bcast(times)
-        if times is not None:
-            self._times = times
+        self._checksum = self._store.sum_of_last(self._comm) if times else None
+        self._times, self._is_open = times, bool(times)
+        self._stamp = _files.stamp(self._store.witness)
 
     def _warn_of_loss(self, fault: str, times: list[float], time: float) -> None:
         outcome = "it starts again from there, without the earlier records"
@@ -151,94 +191,69 @@ class Output:
             f"{time:g} s, and {outcome}"
         )
 
-    def _cut_after(
-        self, time: float, expected: float | None
-    ) -> tuple[list[float], str]:
-        """The times of the records that remain, and what was wrong with the file."""
-        try:
-            with _files.naming(self._path), open(self._path, "r+b") as file:
-                records = Records(file)
-                self._header.check(self._path)
-                times = records.read_numbers("time")
-                count, fault = _count_until(times, time), ""
-                if time not in times[:count]:
-                    if count == records.whole < records.counted:
-                        fault = "is cut short"
-                    elif 0 < count < len(times) and (
-                        times[count] == 0 <= times[count - 1] < (expected or 0)
-                    ):
-                        fault = "ends in zeros"
-                        # They may begin anywhere after the last time that is left.
-                        count -= records.ends_in_zeros(count - 1)
-                times = times[:count]
-                records.keep(count)
-        except FileNotFoundError:
-            return [], "is missing"
-        except (EOFError, KeyError, ValueError) as error:
-            # A longer file than this may hold records behind a damaged header.
-            if isinstance(error, EOFError) and self._path.stat().st_size <= len(
-                self._empty_file()
-            ):
-                return [], "is cut short"
-            raise hc.ArgumentError(
-                f"cannot continue {self._path}: {error}; move it away, or choose "
-                "another path"
-            ) from None
-        self._stamp = _stamp(self._path)
-        if len(fallen := np.flatnonzero(~(np.diff(times) > 0))):
-            warn(
-                f"{self._path} is damaged: its record {fallen[0] + 1} has the time "
-                f"{times[fallen[0] + 1]:g} s, after {times[fallen[0]]:g} s; it is "
-                "continued, but leave out the records whose times fall back"
-            )
-        return times.tolist(), fault
+    def _notice_changes(self) -> None:
+        with together(self._comm) as alarm:
+            if self._is_open and is_first(self._comm):
+                alarm.is_raised = self._stamp != _files.stamp(self._store.witness)
+        if alarm.is_raised and self._times:
+            self._continue(self._times[-1], self._times[-1])
+        elif alarm.is_raised:
+            self._is_open = False
 
-    def _empty_file(self) -> bytes:
-        try:
-            contents = self._header.empty_file()
-        except (AttributeError, OSError, RuntimeError, TypeError, ValueError) as error:
-            raise hc.ArgumentError(f"cannot create {self._path}: {error}") from None
-        return contents[: Records(io.BytesIO(contents)).start]
+    def _take(self, time: float) -> Record:
+        """Copies the fields, or the sums, and leaves the rest of the work for later."""
+        comm, sums, header = self._comm, self._sums, self._header
+        fields, weight = self._selection.fields(), None
+        small = {"time": np.array(time, np.float64)}
+        if sums is not None and header.bounds is not None:
+            small[header.bounds], weight = np.array([sums.begin, sums.end]), sums.weight
+        for name, spread in self._spreads.items():
+            if spread.of_rank(comm):
+                view = sums.arrays[name] if sums else spread.view(fields[name].interior)
+                self._buffers[name] = spread.fetch(view, self._buffers.get(name))
+        buffers = dict(self._buffers)
 
-    def _append(
-        self, time: float, fields: Mapping[str, hc.Field], parts: Iterator[Part]
-    ) -> None:
-        if not self._times:
-            with _files.replacing(self._path) as file:
-                file.write(self._empty_file())
-        count = len(self._times)
+        def record() -> dict[str, list[Block]]:
+            blocks = {n: header.spreads[n].blocks(comm, n, v) for n, v in small.items()}
+            for name, values in buffers.items():
+                if weight is not None:
+                    values /= weight
+                if name in self._land:
+                    np.copyto(values, np.nan, where=self._land[name])
+                fill = np.nan if name in self._land else 0
+                blocks[name] = self._spreads[name].blocks(comm, name, values, fill)
+            return blocks
+
+        return record
+
+    def _writing(self, time: float | None) -> Job[None]:
+        """Collective. A job that makes the file if need be, and adds any record."""
+        record = None
+        with together(self._comm):
+            if time is not None:
+                check_seconds("time", time)
+                if not math.isfinite(time) or (self._times and time <= self._times[-1]):
+                    raise hc.ArgumentError(
+                        f"the times in {self._path} must be finite and increase, but "
+                        f"{time:g} follows {self._times[-1:]}"
+                    )
+                record = self._take(time)
+        self._notice_changes()
+        creating = None if self._is_open else self._store.create(self._comm)
+        appending = record and self._store.append(self._comm, len(self._times), record)
+        if time is not None:
+            self._latest = float(time)
+        return self._job(creating, appending, self._latest)
+
+    def _job(
+        self, creating: Job[None] | None, appending: Job[int] | None, time: float
+    ) -> Job[None]:
         # Until the record is counted here too, the file is not known to match.
         self._stamp = ()
-        try:
-            with _files.naming(self._path), open(self._path, "r+b") as file:
-                records = Records(file)
-                records.write("time", count, (), np.array(time))
-                for name, where, values in parts:
-                    order = np.argsort(["xyzn".index(a) for a in fields[name].axes])
-                    records.write(
-                        unicodedata.normalize("NFC", name),
-                        count,
-                        [where[dimension] for dimension in order],
-                        values.transpose(order),
-                    )
-                records.keep(count + 1)
-        except OSError:
-            # A full disk gets back the room that the unfinished record took.
-            with contextlib.suppress(OSError), open(self._path, "r+b") as file:
-                Records(file).keep(count)
-            raise
-        self._stamp = _stamp(self._path)
-
-    def _seal(self) -> int | None:
-        """Makes the records outlast a power cut, and gives the last one's checksum.
-
-        Only the first rank learns it.
-        """
-        if self._times:
-            self._continue(self._times[-1], self._times[-1], self._stamp)
-        with together(self._comm), _files.naming(self._path):
-            if not (is_first(self._comm) and self._times):
-                return None
-            with open(self._path, "rb") as file:
-                os.fsync(file.fileno())
-                return Records(file).checksum_of_last()
+        if creating is not None:
+            yield from creating
+            self._is_open, self._checksum = True, None
+        if appending is not None:
+            self._checksum = yield from appending
+            self._times.append(time)
+        self._stamp = _files.stamp(self._store.witness)

@@ -6,7 +6,7 @@ equal steps, and count once the number in the header says so.
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from .._classic import SIGNATURE_BYTES, Layout
 from ._files import write_block
+from ._spread import Block, word_sum
 
-_BYTES_AT_ONCE = 1 << 24
+_BYTES_AT_ONCE = 1 << 18
 
 
 class Records:
@@ -41,13 +42,11 @@ class Records:
     def _start_of(self, name: str, record: int) -> int:
         return self._variables[name].start + record * self._step
 
-    def write(
-        self, name: str, record: int, where: Sequence[slice], values: NDArray[Any]
-    ) -> None:
-        """Writes a block of a variable. Its axes are the file's, in reverse."""
+    def write(self, name: str, record: int, block: Block) -> int:
+        """Gives the sum of the words written."""
         _, dtype, shape = self._variables[name]
         start = self._start_of(name, record)
-        write_block(self._file, start, shape[::-1], where, values.astype(dtype))
+        return write_block(self._file, start, shape, dtype, block)
 
     def read_numbers(self, name: str) -> NDArray[np.float64]:
         """The values in all whole records of a variable that has one in each."""
@@ -61,12 +60,21 @@ class Records:
         self._file.seek(self.start + (record + 1) * self._step - 8)
         return not any(self._file.read(8))
 
-    def checksum_of_last(self) -> int:
-        total = 0
+    def _last(self) -> Iterator[NDArray[Any]]:
         for name, variable in sorted(self._variables.items()):
             self._file.seek(self._start_of(name, self.whole - 1))
             for left in range(variable.size, 0, -_BYTES_AT_ONCE):
-                total = zlib.crc32(self._file.read(min(left, _BYTES_AT_ONCE)), total)
+                piece = self._file.read(min(left, _BYTES_AT_ONCE))
+                yield np.frombuffer(piece, variable.dtype)
+
+    def sum_of_last(self) -> int:
+        return sum(map(word_sum, self._last())) % 2**64
+
+    def crc_of_last(self) -> int:
+        """What the checkpoints of release 0.1.0 know of their output."""
+        total = 0
+        for piece in self._last():
+            total = zlib.crc32(piece.data, total)
         return total
 
     def keep(self, count: int) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,17 +13,25 @@ import halocline as hc
 from .._mpi import together
 from .._options import check_seconds, is_count
 from .._warn import warn
-from . import _checkpoint
+from . import _checkpoint, _files
 from ._blow_up import BlowUpError, blow_up
-from ._checkpoint import CheckpointError, Clock, Notes
+from ._checkpoint import CheckpointError, Clock, Extras, Notes
 from ._output import Output
 from ._progress import progress_bar
 from ._ranks import check_alike, from_each, is_first
 from ._state import comm_of_state, holds_other_fields, named_fields
+from ._streams import Steps, Stream, sort_outputs
 from ._watch import Watch
+from ._writer import Job, Writer, side_by_side
 
 # A GPU is asked for blow-ups after this many steps, so that its queue stays full.
 _STEPS_BETWEEN_WAITS = 16
+
+
+def listed(output: Any) -> list[Any]:
+    """The outputs in the argument `output` of a run."""
+    is_several = isinstance(output, list | tuple) and not hasattr(output, "write")
+    return [each for each in (output if is_several else [output]) if each is not None]
 
 
 @dataclass
@@ -33,90 +41,107 @@ class Run:
     state: Any
     dt: float
     steps: int
-    output: Output | None
+    output: Any
     output_every: int | None
     checkpoint: str | os.PathLike[str] | None
     checkpoint_every: int | None
     check_every: int
-    # The time that step 0 would have had with this dt, which keeps a restart's times
-    # to the last bit.
+    # The time at step 0, unless a checkpoint says otherwise.
     origin: float = 0.0
 
     def __post_init__(self) -> None:
-        self.comm = comm_of_state(self.state)
-        # An output of the user's own making is asked for its public members alone.
-        is_ours = getattr(type(self.output), "resume", None) is Output.resume
-        self._file = self.output if is_ours else None
+        outputs = listed(self.output)
+        comms = comm_of_state(self.state), *(getattr(o, "_comm", None) for o in outputs)
+        self.comm = next((comm for comm in comms if comm is not None), None)
         with together(self.comm):
-            self._check_arguments()
-        self._share_output()
-        self._has_output = any(from_each(self.comm, self.output is not None))
+            self._check_arguments(outputs)
+        self._steps = Steps(float(self.dt), self.steps, self.output_every, self.origin)
+        self._streams, self._others = sort_outputs(self.comm, outputs, self._steps)
+        with together(self.comm):
+            for stream in self._streams:
+                stream.output._selection.follow(self.state)
+        self._has_others = any(from_each(self.comm, bool(self._others)))
         check_alike(
             self.comm,
             dt=self.dt,
             steps=self.steps,
-            output=getattr(self.output, "_comm", None) is not None,
+            output=[(each._path.suffix, each._describe()) for each in self._outputs()],
             output_every=self.output_every,
             checkpoint=self.checkpoint is not None,
             checkpoint_every=self.checkpoint_every,
             check_every=self.check_every,
         )
-        self.dt = float(self.dt)
-        self._watch = Watch(self.comm)
+        self._watch, self._writer = Watch(self.comm), Writer(self.comm)
         self._names = set(named_fields(self.state))
         # The last step up to which the state is known to have been finite.
         self._cleared = 0
 
-    def _check_arguments(self) -> None:
+    def _outputs(self) -> list[Output]:
+        return [stream.output for stream in self._streams]
+
+    def _check_arguments(self, outputs: list[Any]) -> None:
         for name in ("output_every", "checkpoint_every", "check_every"):
             count = getattr(self, name)
             if count is not None and not (is_count(count) and count):
                 raise hc.ArgumentError(f"{name} is an integer from 1 up, not {count!r}")
         if not is_count(self.steps):
             raise hc.ArgumentError(f"steps is an integer from 0 up, not {self.steps!r}")
-        if isinstance(self.output, str | os.PathLike):
-            raise hc.ArgumentError(
-                "output takes ocean.Output(path, fields), not a path"
-            )
+        for output in outputs:
+            if isinstance(output, str | os.PathLike):
+                raise hc.ArgumentError(
+                    "output takes ocean.Output(path, fields), not a path"
+                )
+            if not hasattr(output, "write"):
+                raise hc.ArgumentError(
+                    "output takes an ocean.Output or a list of them, not a "
+                    f"{type(output).__name__}"
+                )
         check_seconds("dt", self.dt)
         if not 0 < self.dt < math.inf:
             raise hc.ArgumentError(
                 f"dt is a positive number of seconds, not {self.dt!r}"
             )
         named_fields(self.state)
-        if self._file is not None:
-            if self.checkpoint and Path(self.checkpoint).resolve() == self._file._path:
+        taken = {}
+        if self.checkpoint:
+            taken[Path(self.checkpoint).resolve()] = "the output and the checkpoint"
+        for path in (output._path for output in outputs if isinstance(output, Output)):
+            if path in taken:
                 raise hc.ArgumentError(
-                    f"the output and the checkpoint are both {self.checkpoint}; give "
-                    "each a file of its own"
+                    f"{taken[path]} are both {os.path.relpath(path)}; give each a file "
+                    "of its own"
                 )
-            self._file._selection.follow(self.state)
-
-    def _share_output(self) -> None:
-        """Fields without a grid go to one file of all ranks, or to each rank's own."""
-        paths = from_each(self.comm, self._file and self._file._path)
-        if self._file is not None and self._file._comm is None:
-            if len(set(paths)) == 1:
-                self._file._comm = self.comm
-            else:
-                self._file = None
-
-    def clock(self, step: int) -> Clock:
-        return Clock(step, self.origin + step * self.dt)
-
-    def _is_due(self, step: int, every: int | None) -> bool:
-        return step in (0, self.steps) or bool(every and step % every == 0)
+            for inner in taken if path.suffix == ".zarr" else ():
+                if inner.is_relative_to(path) or inner.is_relative_to(
+                    _files.partial_of(path)
+                ):
+                    raise hc.ArgumentError(
+                        f"{inner} lies inside the store {path}, which is replaced as a "
+                        "whole; keep it elsewhere"
+                    )
+            taken[path] = "two outputs"
 
     def _next_duty(self, step: int) -> int:
+        if self._writer.awaits_ranks:
+            return step + 1
         intervals = self.output_every, self.checkpoint_every, self.check_every
-        return min(self.steps, *(step + n - step % n for n in intervals if n))
+        duties = [self._steps.next_multiple(step, every) for every in intervals]
+        duties += [stream.next_duty(step) for stream in self._streams]
+        return int(min(self.steps, *duties))
 
     def go(
         self, take: Callable[[Clock, int], None], progress: bool, at_once: bool = False
     ) -> Clock:
         """Calls `take(clock, count)` for one step, or `at_once` for several."""
-        clock = self.begin()
         with contextlib.ExitStack() as stack:
+            for output in self._outputs():
+                stack.callback(output._release)
+                stack.callback(setattr, output, "_writer", None)
+                output._writer = self._writer
+            stack.enter_context(self._writer)
+            clock = self._begin()
+            # No step may change the state until a checkpoint can bring it back.
+            self._writer.finish()
             with together(self.comm):
                 shown = progress and is_first(self.comm)
                 advance = stack.enter_context(progress_bar(shown, clock, self.steps))
@@ -129,41 +154,66 @@ class Run:
                     # is no asking other ranks, or a device that has itself failed.
                     earlier = None
                     with contextlib.suppress(hc.Error):
-                        earlier = self.blow_up() if self.comm is None else None
+                        earlier = self._blow_up() if self.comm is None else None
                     if earlier:
                         raise earlier from error
                     raise
-                clock = self.attend(until)
+                clock = self._attend(until)
                 advance(clock)
+            # An unfinished mean follows the last checkpoint, so a restart drops it.
+            self._writer.finish()
+            unfinished = [stream for stream in self._streams if stream.has_sums]
+            self._write(s.writing(clock, True, ends=False) for s in unfinished)
         return clock
 
-    def begin(self) -> Clock:
+    def _begin(self) -> Clock:
         """Continues from the checkpoint if there is one, and else starts afresh."""
         if not self._finds_checkpoint():
-            # A run that was stopped before its first checkpoint has left this record.
-            if self._file is not None and self._file.times == (self.origin,):
-                self._file._times.clear()
-            return self.attend(0)
+            for stream in self._streams:
+                stream.start_afresh()
+            return self._attend(0)
         assert self.checkpoint is not None
-        start, notes = _checkpoint.load(self.checkpoint, self.state)
+        start, notes, sums = _checkpoint.load(
+            self.comm, self.checkpoint, self.state, self._extras(self._streams)
+        )
         if start.step > self.steps:
             raise hc.ArgumentError(
                 f"{self.checkpoint} is at step {start.step}, past the {self.steps} "
                 "steps asked for, which count from the start of the first run"
             )
         self._cleared = start.step
-        self.origin = start.time - start.step * self.dt
-        if notes.get("dt") == self.dt:
-            self.origin = notes["origin"]
-        if self._file is not None:
-            self._resume_output(self._file, start, notes)
-            return start
+        self._steps.origin = start.time - start.step * self._steps.dt
+        if notes.get("dt") == self._steps.dt:
+            self._steps.origin = notes["origin"]
+        self._warn_of_lost_sums(notes)
+        due = []
+        for stream in self._streams:
+            own: Notes = notes.get("outputs", {}).get(stream.key, {})
+            if "outputs" not in notes and stream is self._streams[0]:
+                own = stream.released_notes(start, notes)
+            due.append(stream.resume(start, own, sums, self.state))
+        if any(due):
+            self._watch.look(named_fields(self.state), start.step)
+            self._raise_any_blow_up()
+        pairs = zip(self._streams, due, strict=True)
+        self._write(stream.writing(start, is_due) for stream, is_due in pairs)
         with together(self.comm):
-            if self.output is not None:
-                self.output.resume(start.time)
-                if not self.output.times:
-                    self.output.write(start.time)
+            for output in self._others:
+                output.resume(start.time)
+                if not output.times:
+                    output.write(start.time)
         return start
+
+    def _warn_of_lost_sums(self, notes: Notes) -> None:
+        keys = {stream.key for stream in self._streams}
+        with together(self.comm):
+            for key, own in notes.get("outputs", {}).items():
+                if "mean" in own and key not in keys and is_first(self.comm):
+                    warn(
+                        f"{self.checkpoint} holds an unfinished mean from "
+                        f"{own['mean'][0]:g} s to {own['mean'][1]:g} s, which ends there, "
+                        "since no output now has its fields and options"
+                    )
 
     def _finds_checkpoint(self) -> bool:
         with together(self.comm):
@@ -180,76 +230,83 @@ class Run:
             )
         return found
 
-    def _resume_output(self, output: Output, start: Clock, notes: Notes) -> None:
-        """Cuts the file back to the checkpoint, and restores its record if need be."""
-        written = notes.get("records", [])
-        if "records" not in notes and start.step:
-            # The last one that was due, less half a step for rounding.
-            every = self.output_every or start.step + 1
-            written = [start.time - (start.step % every + 0.5) * self.dt]
-        outside = output._selection.outside(self.state)
-        due = start.time in written or self._is_due(start.step, self.output_every)
-        restorable = [start.time] if due and not outside else []
-        needed = [time for time in written if time not in restorable]
-        output._continue(start.time, max(needed, default=-math.inf))
-        if output.times and list(output.times[-1:]) == written[-1:]:
-            checksum = output._seal()
-            if from_each(self.comm, checksum != notes.get("checksum", checksum))[0]:
-                self._warn(
-                    f"{output._path} holds other values at {written[-1]:g} s than "
-                    "this run wrote; its records so far may be another run's"
-                )
-        if output.times and (not restorable or output.times[-1] == start.time):
-            return
-        if outside:
-            self._warn(
-                f"the first record of {output._path} has "
-                f"{', '.join(map(repr, outside))} as the script set them up, "
-                "since a checkpoint holds only the state"
-            )
-        self._watch.look(named_fields(self.state), start.step)
-        self.raise_any_blow_up()
-        output.write(start.time)
-
-    def _warn(self, message: str) -> None:
-        with together(self.comm):
-            if is_first(self.comm):
-                warn(message)
-
-    def attend(self, step: int) -> Clock:
+    def _attend(self, step: int) -> Clock:
         """Checks, writes and saves the state after `step` steps, as each is due."""
-        clock, output = self.clock(step), self.output
-        writes = self._has_output and self._is_due(step, self.output_every)
-        saves = self.checkpoint is not None and self._is_due(
+        steps, clock = self._steps, self._steps.clock(step)
+        self._writer.poll()
+        if any(stream.is_mean for stream in self._streams):
+            with together(self.comm):
+                for stream in self._streams:
+                    stream.sample(step)
+        due = [
+            s.is_due(step) and not (step == 0 and s.has_start()) for s in self._streams
+        ]
+        others = self._has_others and steps.is_due(step, self.output_every)
+        saves = self.checkpoint is not None and steps.is_due(
             step, self.checkpoint_every
         )
-        if writes or saves or self._is_due(step, self.check_every):
+        writes = any(due) or others or saves or step == 0
+        if writes or steps.is_due(step, self.check_every):
             with together(self.comm) as alarm:
                 self._watch.look(named_fields(self.state, self._names), step)
                 alarm.is_raised = self._watch.has_fault_on_host()
             is_late = step >= min(self._cleared + _STEPS_BETWEEN_WAITS, self.steps)
-            if writes or saves or is_late or alarm.is_raised:
-                self.raise_any_blow_up()
+            if writes or is_late or alarm.is_raised:
+                self._raise_any_blow_up()
                 self._cleared = step
-        # Output goes first, so that no checkpoint is ahead of it.
         if writes:
-            with together(self.comm):
-                if output is not None:
-                    output.write(clock.time)
-        if self.checkpoint is not None and saves:
-            notes: Notes = {"dt": self.dt, "origin": self.origin, "records": []}
-            if self._file is not None:
-                notes["checksum"] = self._file._seal()
-                notes["records"] = self._file.times[-2:]
-            _checkpoint.save(self.checkpoint, self.state, *clock, notes)
+            self._writer.finish()
+            if others:
+                with together(self.comm):
+                    for output in self._others:
+                        output.write(clock.time)
+            for output in self._outputs() if saves else ():
+                output._notice_changes()
+            pairs = zip(self._streams, due, strict=True)
+            jobs = (stream.writing(clock, is_due) for stream, is_due in pairs)
+            self._write(jobs, clock if saves else None)
         return clock
 
-    def raise_any_blow_up(self) -> None:
-        if error := self.blow_up():
+    def _write(
+        self, jobs: Iterable[Job[None] | None], saved: Clock | None = None
+    ) -> None:
+        """Starts the streams' jobs, and after them any checkpoint at `saved`."""
+        turns = [[job for job in jobs if job is not None]]
+        if saved is not None:
+            # Output goes first, so that no checkpoint is ahead of it.
+            turns.append([each._store.sync(each._comm) for each in self._outputs()])
+            turns.append([self._saving(saved)])
+        if any(turns):
+            self._writer.start(_in_turn(turns))
+
+    def _extras(self, streams: Iterable[Stream]) -> Extras:
+        return {name: each for s in streams for name, each in s.extras().items()}
+
+    def _saving(self, clock: Clock) -> Job[None]:
+        assert self.checkpoint is not None
+        own = {"dt": self._steps.dt, "origin": self._steps.origin}
+        noted = {stream.key: stream.noting() for stream in self._streams}
+
+        def notes() -> Notes:
+            return own | {"outputs": {key: note() for key, note in noted.items()}}
+
+        extras = self._extras(stream for stream in self._streams if stream.has_sums)
+        return _checkpoint.saving(
+            self.comm, self.checkpoint, self.state, clock, notes, extras
+        )
+
+    def _raise_any_blow_up(self) -> None:
+        if error := self._blow_up():
+            self._writer.finish()
             raise error
 
-    def blow_up(self) -> BlowUpError | None:
-        return blow_up(self._watch, self.clock)
+    def _blow_up(self) -> BlowUpError | None:
+        return blow_up(self._watch, self._steps.clock)
+
+
+def _in_turn(turns: list[list[Job[None]]]) -> Job[None]:
+    for jobs in turns:
+        yield from side_by_side(jobs)
 
 
 def _exists(path: str | os.PathLike[str]) -> bool:
@@ -267,7 +324,7 @@ def run(
     *,
     dt: float,
     steps: int,
-    output: Output | None = None,
+    output: Output | Sequence[Output] | None = None,
     output_every: int | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     checkpoint_every: int | None = None,
@@ -281,7 +338,8 @@ def run(
         state: A dict or a dataclass of every field that one step hands to the next.
             A step may put other fields in it.
         dt: The seconds of model time in a step.
-        output: Gets the first state, the last, and one each `output_every` steps.
+        output: One `Output` or several. Those without an `interval` of their own get
+            the first state, the last, and one each `output_every` steps.
         checkpoint: A path, saved to at the start, at the end and each
             `checkpoint_every` steps. If it exists, the run continues from it.
         check_every: The steps between searches for NaN and infinity, which raise

@@ -88,7 +88,7 @@ def date_text(value: Any, name: str) -> str:
     return text
 
 
-def _date(value: Any, calendar: str) -> Any:
+def date_in(value: Any, calendar: str) -> Any:
     """A date of `calendar` from text, or from a date of any kind."""
     match = _DATE.fullmatch(str(value).strip())
     try:
@@ -135,12 +135,12 @@ def _offsets(values: NDArray[Any], attrs: Any) -> tuple[Any, Any, str]:
             raise hc.ArgumentError("the time of a record is missing")
         origin = values[0].astype("M8[s]")
         seconds = (values.astype("M8[us]") - origin) / np.timedelta64(1, "s")
-        return seconds, _date(origin, "proleptic_gregorian"), "proleptic_gregorian"
+        return seconds, date_in(origin, "proleptic_gregorian"), "proleptic_gregorian"
     if values.dtype.kind in "OU":
         if isinstance(values[0], datetime.timedelta):
             return _offsets(values.astype("m8[us]"), attrs)
         calendar = getattr(values[0], "calendar", "proleptic_gregorian")
-        dates = [_date(value, calendar) for value in values]
+        dates = [date_in(value, calendar) for value in values]
         seconds = np.array([(date - dates[0]).total_seconds() for date in dates])
         return seconds, dates[0], calendar
     unit, _, origin = str(attrs.get("units") or "s").partition(" since ")
@@ -148,7 +148,7 @@ def _offsets(values: NDArray[Any], attrs: Any) -> tuple[Any, Any, str]:
     # The year 0 is how files say that a climatology belongs to no year.
     if calendar not in _DAYS_IN_A_YEAR:
         origin = re.sub(r"^\s*0+-", "2001-", origin)
-    return seconds, _date(origin, calendar) if origin else None, calendar
+    return seconds, date_in(origin, calendar) if origin else None, calendar
 
 
 def _own_period(seconds: Any, attrs: Any, calendar: str) -> float | None:
@@ -220,7 +220,7 @@ def read_times(times: Any, count: int, period: Any, start: Any) -> Times:
     own = _own_period(seconds, attrs, calendar) if count > 1 else None
     if origin is not None:
         first = origin + datetime.timedelta(seconds=seconds[0])
-        zero = _date(_START if start is None else start, calendar)
+        zero = date_in(_START if start is None else start, calendar)
         if 360 * DAY <= (own or period or 0) <= 366 * DAY:
             # A year that repeats knows the time of year alone.
             zero = _new_year(first) + (zero - _new_year(zero))

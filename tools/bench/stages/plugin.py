@@ -13,7 +13,8 @@ from unittest import mock
 import pytest
 
 # A test that needs one of these is skipped where it is missing.
-OPTIONAL = "cf_units cftime matplotlib mpi4py netCDF4 pandas scipy tqdm xarray".split()
+OPTIONAL = """cf_units cftime compliance_checker matplotlib mpi4py netCDF4 pandas scipy
+    tqdm xarray xgcm zarr""".split()
 MISSING = [name for name in OPTIONAL if not importlib.util.find_spec(name)]
 
 
