@@ -32,7 +32,8 @@ def options(script, description, size):
     add("--steps", type=int, help="time steps; by default, enough to see the flow")
     add("--device", default="cpu", help="cpu, cuda, cuda:N, opencl or opencl:N")
     add("--dtype", default="float64", choices=("float32", "float64"))
-    add("--output", type=Path, help=f"a NetCDF file, which gets about {RECORDS} states")
+    add("--output", type=Path, help=f"a NetCDF file or *.zarr, for {RECORDS} states")
+    add("--means", type=Path, help="another, for the means between those states")
     add("--checkpoint", type=Path, help="a file to save to, and to continue from")
     add("--plot", type=Path, help="the PNG; by default, named after output or model")
     add("--mpi", action=UseAllRanks, nargs=0, dest="comm", help="for use with mpiexec")
@@ -53,9 +54,12 @@ def run(options, model, step, state, shown, days):
     """Steps for `days`, or as the options say; writes `shown`; gives the last day."""
     steps = round(days * DAY / model.dt) if options.steps is None else options.steps
     every = max(1, steps // RECORDS)
-    output = options.output and ocean.Output(
-        options.output, shown, domain=model.domain, attrs={"title": options.name}
-    )
+    common = dict(domain=model.domain, attrs={"title": options.name})
+    output = [
+        ocean.Output(path, shown, mean=mean, **common)
+        for path, mean in ((options.output, False), (options.means, True))
+        if path
+    ]
     print(model.domain, f"for {steps} steps of {model.dt:.0f} s", flush=True)
     clock = ocean.run(
         lambda n: step(model, state, n == 0),

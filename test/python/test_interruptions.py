@@ -5,6 +5,7 @@ That call may be the writer's, on its own thread. HALOCLINE_TEST_STOP_SEEDS give
 number of seeds.
 """
 
+import ctypes
 import errno
 import os
 import random
@@ -114,7 +115,8 @@ def fill_disk(room):
 def kill_within_a_write(room):
     """The system writes as many bytes as fit, and then ends the process."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    # Python sets handlers only from its main thread.
+    ctypes.CDLL(None).signal(signal.SIGXFSZ, None)
     fill_disk(room)
 
 

@@ -13,6 +13,7 @@ import pytest
 import halocline as hc
 from halocline import ocean
 from support.backends import assert_same_bits
+from support.cf import assert_follows_cf
 
 DATA = Path(os.environ.get("HALOCLINE_TEST_FERRET_DIR", atlantic.DATA))
 COARSE, FULL = (37, 14, 6), (200, 112, 16)
@@ -89,10 +90,14 @@ def test_command_line(tmp_path):
         sys.executable,
         atlantic.__file__,
         "--steps=2",
+        "--output=north_atlantic.nc",
+        "--means=means.nc",
         "--size",
         *map(str, COARSE),
     ]
     subprocess.run([*command, "--data", DATA], cwd=tmp_path, check=True)
     assert (tmp_path / "north_atlantic.png").read_bytes().startswith(b"\x89PNG")
+    for name in "north_atlantic.nc", "means.nc":
+        assert_follows_cf(tmp_path / name)
     with pytest.raises(FileNotFoundError, match="ferret-datasets"):
         atlantic.build(COARSE, data=tmp_path)

@@ -13,6 +13,7 @@ import halocline as hc
 from halocline import ocean
 from support import regions
 from support.backends import assert_same_bits
+from support.cf import assert_follows_cf
 from support.noaa import needs_noaa
 from support.regions import SIDES
 
@@ -361,3 +362,5 @@ def test_a_region_is_nested_in_the_output_of_the_global_ocean(tmp_path, monkeypa
     expected = (parent.u.sel(x_face=292, y=slice(-72, -52)) * areas).sum()
     assert passing == pytest.approx(float(expected), rel=0.1)
     assert files[1].read_bytes().startswith(b"\x89PNG")
+    for path in files:
+        assert_follows_cf(path.with_suffix(".nc"))

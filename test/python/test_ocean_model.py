@@ -117,6 +117,26 @@ def test_a_restart_and_streamed_forcing_keep_the_bits(nine_days, tmp_path):
         assert set(model.fields) <= set(file.variables)
 
 
+def test_a_model_writes_means_across_its_runs(nine_days, tmp_path):
+    xr = pytest.importorskip("xarray")
+    model = globe.with_every_part(hc.Grid)
+    paths = tmp_path / "days.nc", tmp_path / "means.nc"
+    days = model.output(paths[0], "T", "eta", interval=DAY)
+    means = model.output(paths[1], "T", interval=4 * DAY, mean=2 * DAY)
+    for steps in (3, 6):
+        model.run(steps, output=[days, means], progress=False)
+    assert_same_state(model, nine_days)
+    assert np.divide(days.times, DAY).tolist() == [*range(10)]
+    assert np.divide(means.times, DAY).tolist() == [3, 7]
+    T, mean = (xr.load_dataset(path)["T"].values for path in paths)
+    np.testing.assert_array_equal(mean, [T[3:5].mean(axis=0), T[7:9].mean(axis=0)])
+    with pytest.raises(hc.ArgumentError, match="fields are u, v, .* not 'salt'"):
+        model.output(paths[0], "salt")
+    with pytest.warns(UserWarning, match="since 1990-01-01, but the model starts at"):
+        other = ocean.Output(paths[0], model.fields, start="1990-01-01")
+        model.run(0, output=other, progress=False)
+
+
 def test_a_failed_solve_ends_the_call_and_loses_nothing(nine_days):
     model = globe.with_every_part(hc.Grid)
     model.advance(4)

@@ -27,6 +27,7 @@ PARTS = (
     "growth",
     "batches",
     "globe",
+    "output",
     "solver",
     "gradients",
     "costs",
@@ -124,6 +125,7 @@ def usual_parts(options):
     if options.device != "cpu" or not options.rounds:
         return ["speed", "programs"]
     slow = {"growth": options.short or options.sizes, "gradients": options.short}
+    slow["output"] = options.short or options.sizes
     return [p for p in PARTS if not slow.get(p)]
 
 
@@ -286,6 +288,10 @@ def main():
             import globe
 
             show(globe.measure(max(options.rounds, 1), bool(options.against)))
+        if "output" in options.parts:
+            import output
+
+            show(output.measure(*((1, 4) if options.short else (3, 1))))
         if "costs" in options.parts:
             import costs
 

@@ -41,11 +41,13 @@ class Variable(NamedTuple):
 
 def _lines_of(field: hc.Field, region: Region, domain: Domain | None) -> _Lines:
     lines, window = {}, region.window(field)
-    is_curved = domain is not None and is_curvilinear(domain)
+    is_curved = (domain._mesh if domain else field._mesh) is not None
     for name, (points, attrs) in _xarray.coordinates(field).items():
         if is_curved and name[0] in "xy":
             at = "f" if name[1:] else "c"
             points, attrs = _curved.numbering(name[0], at, len(points))
+            # CF takes an axis X or Y that is no length for a longitude or a latitude.
+            del attrs["axis"]
         lines[name] = points[window[name[0]]], dict(attrs)
     return lines
 
@@ -203,16 +205,15 @@ class Header:
 
         labels = {self._free(n): v for n, v in _curved.labels_at(mesh, at).items()}
         for number, (label, (dimensions, values, attrs)) in enumerate(labels.items()):
-            bounds, flat = self._free(f"{label}_bounds"), spread.along("xy")
-            self._variables[label] = Variable(
-                dimensions, _FLOAT, attrs | {"bounds": bounds}
-            )
-            self._variables[bounds] = Variable(
-                (*dimensions, self._corners("corners", 4)), _FLOAT, {}
-            )
-            self.spreads[label], self.spreads[bounds] = flat, flat.with_axis(4)
+            self._variables[label] = Variable(dimensions, _FLOAT, attrs)
+            self.spreads[label] = spread.along("xy")
             self._sources[label] = functools.partial(positions, values)
-            self._sources[bounds] = functools.partial(corners, number)
+            if at == "cc":
+                attrs["bounds"] = bounds = self._free(f"{label}_bounds")
+                dimensions += (self._corners("corners", 4),)
+                self._variables[bounds] = Variable(dimensions, _FLOAT, {})
+                self.spreads[bounds] = self.spreads[label].with_axis(4)
+                self._sources[bounds] = functools.partial(corners, number)
         self._links[name]["coordinates"] = " ".join(labels)
 
     def _describe_cells(self, domain: Domain, name: str, field: hc.Field) -> None:

@@ -92,6 +92,10 @@ def test_curvilinear_domains_on_ranks():
     run_on_ranks("curvilinear", 4, ())
 
 
+def test_output_on_ranks(tmp_path):
+    run_on_ranks("output", 4, (), HALOCLINE_TEST_FOLDER=str(tmp_path))
+
+
 def test_on_an_exacting_mpi(tmp_path):
     source, library = HERE / "exacting.c", tmp_path / "libexacting.so"
     subprocess.run(["mpicc", "-shared", "-fPIC", source, "-o", library], check=True)

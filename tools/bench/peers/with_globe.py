@@ -22,6 +22,23 @@ def read_inputs():
     return globe.inputs(*MEDIUM["model"])
 
 
+def build(degrees, dtype):
+    sys.path.insert(0, str(Path(__file__).parents[2] / "validate"))
+    import global_ocean
+    from scipy import ndimage
+
+    finer, inputs = 4 // degrees, read_inputs()
+    for name, array in inputs.items():
+        if array.ndim > 1:
+            zoom = (1,) * (array.ndim - 2) + (finer, finer)
+            inputs[name] = ndimage.zoom(
+                array, zoom, order=0, grid_mode=True, mode="wrap"
+            )
+    # The steps and the viscosity shrink with the cells.
+    settings = {"dt": 86400 / finer, "momentum_dt": 1800 / finer}
+    return global_ocean.build(inputs, viscosity=5e5 / finer**2, dtype=dtype, **settings)
+
+
 def day(case, variant):
     if "channel" in variant.split():
         channel = example()
@@ -34,20 +51,5 @@ def day(case, variant):
 
         return Program(steps, list)
 
-    sys.path.insert(0, str(Path(__file__).parents[2] / "validate"))
-    import global_ocean
-    from scipy import ndimage
-
-    finer, inputs = 4 // case.degrees, read_inputs()
-    for name, array in inputs.items():
-        if array.ndim > 1:
-            zoom = (1,) * (array.ndim - 2) + (finer, finer)
-            inputs[name] = ndimage.zoom(
-                array, zoom, order=0, grid_mode=True, mode="wrap"
-            )
-    # The steps and the viscosity shrink with the cells.
-    settings = {"dt": 86400 / finer, "momentum_dt": 1800 / finer}
-    model = global_ocean.build(
-        inputs, viscosity=5e5 / finer**2, dtype=case.dtype, **settings
-    )
-    return Program(lambda: model.advance(DAYS * finer), list)
+    model = build(case.degrees, case.dtype)
+    return Program(lambda: model.advance(DAYS * 4 // case.degrees), list)
