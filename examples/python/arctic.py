@@ -93,7 +93,12 @@ def draw(model: ocean.Model, path: str) -> None:
     figure.savefig(path, dpi=90)
 
 
+def main(model, steps, picture):
+    """Writes monthly means beside the picture."""
+    means = model.output(picture.with_suffix(".nc"), interval="month", mean=True)
+    model.run(steps, output=means)
+    draw(model, picture)
+
+
 if __name__ == "__main__":
-    model = build()
-    model.run(2 * 365)
-    draw(model, sys.argv[1] if sys.argv[1:] else "arctic.png")
+    main(build(), 2 * 365, Path(sys.argv[1] if sys.argv[1:] else "arctic.png"))

@@ -54,7 +54,8 @@ def dimension(axis: str, at: str) -> str:
 
 def numbering(axis: str, at: str, count: int) -> tuple[NDArray[Any], dict[str, str]]:
     """The coordinate of a horizontal dimension, which only counts its points."""
-    name = f"index along {axis} of the cell {'faces' if at == 'f' else 'centres'}"
+    points = "faces" if at == "f" else "centres"
+    name = f"{_placing.INDEX_ALONG} {axis} of the cell {points}"
     attrs = {"axis": axis.upper(), "long_name": name, "units": "1"}
     return np.arange(count, dtype=np.int32), attrs
 

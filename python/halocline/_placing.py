@@ -12,6 +12,7 @@ from ._options import BATCH, in_space
 from ._protocols import FieldLike, GridLike
 from ._warn import warn
 
+INDEX_ALONG = "index along"
 # The names that models and data sets give to dimensions, without regard to case.
 _INTERPOLATE = "interpolate with .interp or ocean.regrid"
 _ANGLES = {
@@ -264,6 +265,9 @@ def _dimensions(field: FieldLike, array: Any) -> dict[str, Any]:
 
 def _is_numbering(coordinate: Any) -> bool:
     """Whether it counts points from 0 or 1, as model output numbers its levels."""
+    # The output of a curvilinear domain may be a region, whose indices start anywhere.
+    if str(coordinate.attrs.get("long_name")).startswith(INDEX_ALONG):
+        return True
     values = np.sort(coordinate.values, axis=None)
     return bool(
         "positive" not in coordinate.attrs

@@ -75,14 +75,7 @@ def test_xarray_and_xgcm_integrate_as_the_model_does(kind, rng):
 
     prefixes = {("X",): "dx_", ("Y",): "dy_", ("Z",): "thickness_", ("X", "Y"): "area_"}
     metrics = {k: [n for n in data if n.startswith(p)] for k, p in prefixes.items()}
-    options = {}
-    if kind == "tripolar":
-        faces = {"X": "left", "Y": "outer", "Z": "outer"}
-        coords = {
-            a: {"center": a.lower(), at: f"{a.lower()}_face"} for a, at in faces.items()
-        }
-        options = dict(coords=coords, autoparse_metadata=False)
-    grid = xgcm.Grid(data, metrics=metrics, **options)
+    grid = xgcm.Grid(data, metrics=metrics)
     assert grid.axes["X"].coords == {"center": "x", "left": "x_face"}
     assert grid.axes["Z"].coords == {"center": "z", "outer": "z_face"}
     assert grid.integrate(data["T"], ["X", "Y", "Z"]) == expected["at rest"]
@@ -122,6 +115,9 @@ def test_a_curvilinear_window_has_its_positions_and_corners(rng, suffix):
     found = data[data.latitude.bounds].values
     np.testing.assert_allclose(found[..., 0], corners[:-1, :-1], atol=1e-12)
     np.testing.assert_allclose(found[..., 2], corners[1:, 1:], atol=1e-12)
+    assert (data["T"][0] - state["T"].to_xarray()).shape == (3, 5, 5)
+    with pytest.raises(hc.ArgumentError, match="only data on straight rows"):
+        ocean.regrid(globe("regular", rng)[0], path, "T")
 
 
 @pytest.mark.parametrize("kind", ["regular", "tripolar"])

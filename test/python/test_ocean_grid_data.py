@@ -7,6 +7,7 @@ import xarray as xr
 
 import halocline as hc
 from halocline import ocean
+from support.cf import assert_follows_cf
 from support.curved import RING, away, rotated, slow, two_islands, vectors
 from support.noaa import NOAA, needs_noaa
 from support.oceans import evaluate
@@ -162,11 +163,11 @@ def test_noaas_relief_has_an_arctic_that_joins_the_atlantic():
 def test_the_arctic_example_takes_steps_and_draws(tmp_path):
     model = arctic.build((60, 36, 5))
     start = model.budgets()["heat"].content
-    model.advance(4)
+    arctic.main(model, 4, tmp_path / "arctic.png")
     heat = model.budgets()["heat"]
     assert heat.content - heat.gained == pytest.approx(start, rel=1e-14)
     assert 1e-4 < np.abs(model.v.numpy()[:, -1]).max() < 1
-    arctic.draw(model, tmp_path / "arctic.png")
+    assert_follows_cf(tmp_path / "arctic.nc")
     assert (tmp_path / "arctic.png").stat().st_size > 10_000
 
 

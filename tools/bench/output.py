@@ -58,9 +58,10 @@ def measure(rounds: int, degrees: int) -> str:
     return "\n\n".join(
         [
             "## Daily output of the global ocean",
-            f"{DAYS} days of the {degrees}-degree ocean in float64, on one thread beside "
-            "the writer's. Each day has a record of u, v, w, eta, T and S, in the folder "
-            "for temporary files. The times include making the file and the last wait.",
+            f"{DAYS} days of the {degrees}-degree ocean in float64, on one thread "
+            "beside the writer's. Each day has a record of u, v, w, eta, T and S, in "
+            "the folder for temporary files. The times include making the file and "
+            "the last wait.",
             table(["Output", *heads], rows),
         ]
     )

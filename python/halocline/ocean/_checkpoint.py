@@ -281,6 +281,12 @@ def load(
             for name, shape in header.get("sums", {}).items()
         }
         _check_aliases(file.name, saved, fields)
+        for name, field in fields.items():
+            if (
+                isinstance(field.interior, np.ndarray)
+                and not field.interior.flags.writeable
+            ):
+                raise hc.ArgumentError(f"cannot set {name!r}, whose array is read-only")
     clock = Clock(header["step"], header["time"])
     contents = repr(clock), [(name, total) for name, (_, total) in saved.items()]
     if any(other != contents for other in from_each(comm, contents)):
@@ -293,11 +299,15 @@ def load(
         _verify(comm, path, name, _spread(fields[name]), array)
     for name, array in sums.items():
         _verify(comm, path, name, wanted[name][0], array)
-    for name, (values, _) in saved.items():
-        fields[name].set(values)
+
+    def restore() -> None:
+        with together(comm):
+            for name, (values, _) in saved.items():
+                _spread(fields[name]).put(fields[name].interior, values.T)
+
+    restore()
     for device in sorted({field.device for field in fields.values()}):
         hc.fill_halo(*(field for field in fields.values() if field.device == device))
     # Walls on faces and folds write interior points, which must stay as they were.
-    for name, (values, _) in saved.items():
-        fields[name].set(values)
+    restore()
     return clock, header.get("run", {}), {n: a.T for n, (a, _) in sums.items()}

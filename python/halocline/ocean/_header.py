@@ -41,13 +41,15 @@ class Variable(NamedTuple):
 
 def _lines_of(field: hc.Field, region: Region, domain: Domain | None) -> _Lines:
     lines, window = {}, region.window(field)
-    is_curved = (domain._mesh if domain else field._mesh) is not None
+    mesh = domain._mesh if domain else field._mesh
     for name, (points, attrs) in _xarray.coordinates(field).items():
-        if is_curved and name[0] in "xy":
+        if mesh is not None and name[0] in "xy":
             at = "f" if name[1:] else "c"
             points, attrs = _curved.numbering(name[0], at, len(points))
-            # CF takes an axis X or Y that is no length for a longitude or a latitude.
-            del attrs["axis"]
+            # CF's checker takes an axis X or Y for a longitude or a latitude, unless it
+            # is a length. So the indices count cells of the mean length.
+            attrs["standard_name"] = f"projection_{name[0]}_coordinate"
+            attrs["units"] = f"{mesh.length(name[0], 'cc').mean():.3g} m"
         lines[name] = points[window[name[0]]], dict(attrs)
     return lines
 

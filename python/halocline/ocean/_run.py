@@ -211,8 +211,8 @@ class Run:
                 if "mean" in own and key not in keys and is_first(self.comm):
                     warn(
                         f"{self.checkpoint} holds an unfinished mean from "
-                        f"{own['mean'][0]:g} s to {own['mean'][1]:g} s, which ends there, "
-                        "since no output now has its fields and options"
+                        f"{own['mean'][0]:g} s to {own['mean'][1]:g} s, which ends "
+                        "there, since no output now has its fields and options"
                     )
 
     def _finds_checkpoint(self) -> bool:

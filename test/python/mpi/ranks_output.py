@@ -12,7 +12,7 @@ import xarray as xr
 
 import halocline as hc
 from halocline import ocean
-from halocline.ocean import _chunks, _files
+from halocline.ocean import _chunks, _files, _records
 from support.ranks import WORLD, groups, once, shared_folder
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -88,7 +88,7 @@ def test_a_run_goes_on_through_other_splits(one):
         run(folder, 4, *sea(comm, (3, 1)))
     for comm in groups(1):
         run(folder, 6, *sea(comm))
-    run(folder, 8, *sea(WORLD, (1, [1, 4, 1, 2])))
+    run(folder, 8, *sea(WORLD, (1, [2, 3, 1, 2])))
     assert_same_files(folder, one)
     assert (folder / "saved").read_bytes() == (one / "saved").read_bytes()
 
@@ -137,7 +137,8 @@ def test_each_rank_writes_its_own_share_and_no_more(monkeypatch):
             counts[1] += values.size * self.counts
             self.array[key] = values
 
-    monkeypatch.setattr(_files, "write_block", counting)
+    for module in _files, _records:
+        monkeypatch.setattr(module, "write_block", counting)
     monkeypatch.setattr(_chunks, "open_array", Counting)
     state = {"c": hc.Grid((12, 8, 2), comm=WORLD, split=(2, 2)).field()}
     ocean.save_checkpoint(shared_folder() / "own", state)
@@ -151,23 +152,24 @@ def test_no_ranks_memory_grows_with_the_grid(is_curved):
     """A rank's share stays the same, while another's grows, and the grid sevenfold."""
 
     def peak(name, rest):
-        size = 32 + rest, 96, 2
-        domain, state = sea(WORLD, ([8, 8, 16, rest], 1), size, is_curved)
+        size = 384 + rest, 64, 2
+        domain, state = sea(WORLD, ([128, 128, 128, rest], 1), size, is_curved)
         streams = {"all.nc": {}, "means.zarr": dict(mean=True, interval=2)}
         folder = shared_folder() / f"{name} {is_curved}"
         gc.collect()
-        tracemalloc.start()
+        if WORLD.rank < 3:
+            tracemalloc.start()
         for steps in 1, 3:
             run(folder, steps, domain, state, streams, step=lambda n: None)
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return most
 
-    peak("first", 16)
-    small, large = peak("small", 480), peak("large", 3552)
-    # One two-dimensional array of the larger grid is 2,752,512 bytes.
+    peak("first", 128)
+    small, large = peak("small", 128), peak("large", 3200)
+    # One two-dimensional array of the larger grid is 1,835,008 bytes.
     print(WORLD.rank, small, large)
-    assert WORLD.rank == 3 or large - small < 300_000
+    assert WORLD.rank == 3 or (small > 0 and large - small < 300_000)
 
 
 def test_zarr_needs_a_folder_that_all_see(tmp_path, monkeypatch):
