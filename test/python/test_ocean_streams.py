@@ -13,7 +13,7 @@ import xarray as xr
 
 import halocline as hc
 from halocline import ocean
-from halocline.ocean import _records
+from halocline.ocean import _records, _writer
 from support.backends import assert_same_bits
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -351,6 +351,18 @@ def test_the_writers_error_reaches_the_user(monkeypatch, step_fails):
             run(state, 20, output, **options)
     assert output.times == (0,) == tuple(read("out.nc").time)
     assert ocean.load_checkpoint("saved", state).step == 0
+
+
+def test_files_are_written_where_no_thread_can_start(monkeypatch):
+    """From Python 3.12 on, that is so in a function of `atexit`."""
+
+    def refuse(thread):
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    monkeypatch.setattr(_writer, "_queues", {})
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    ocean.save_checkpoint("saved", state := {"c": hc.Grid(3).field()}, 7)
+    assert ocean.load_checkpoint("saved", state).step == 7
 
 
 def test_a_subclass_still_gets_each_write():

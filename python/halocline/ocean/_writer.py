@@ -8,6 +8,7 @@ the caller's thread once all ranks have yielded it, and the job is sent its resu
 import contextlib
 import os
 import queue
+import sys
 import threading
 from collections.abc import Callable, Generator, Iterable
 from types import TracebackType
@@ -29,6 +30,23 @@ def _serve(tasks: "queue.SimpleQueue[_Task]") -> None:
         tasks.get().perform()
 
 
+def _queue() -> "queue.SimpleQueue[_Task] | None":
+    """The thread's. There may be none while Python exits."""
+    if sys.is_finalizing():
+        return None
+    if os.getpid() not in _queues:
+        tasks: queue.SimpleQueue[_Task] = queue.SimpleQueue()
+        thread = threading.Thread(
+            target=_serve, args=[tasks], name="writer", daemon=True
+        )
+        try:
+            thread.start()
+        except RuntimeError:
+            return None
+        _queues.setdefault(os.getpid(), tasks)
+    return _queues[os.getpid()]
+
+
 class _Task:
     """Work for the thread, which takes it in order.
 
@@ -41,14 +59,10 @@ class _Task:
         self.error: BaseException | None = None
         self._running = threading.Lock()
         self._running.acquire()
-        if (tasks := _queues.get(os.getpid())) is None:
-            tasks = queue.SimpleQueue()
-            name = "halocline writer"
-            threading.Thread(
-                target=_serve, args=[tasks], name=name, daemon=True
-            ).start()
-            tasks = _queues.setdefault(os.getpid(), tasks)
-        tasks.put(self)
+        if tasks := _queue():
+            tasks.put(self)
+        else:
+            self.perform()
 
     def perform(self) -> None:
         try:

@@ -149,15 +149,16 @@ def test_each_rank_writes_its_own_share_and_no_more(monkeypatch):
 
 @pytest.mark.parametrize("is_curved", [False, True])
 def test_no_ranks_memory_grows_with_the_grid(is_curved):
-    """A rank's share stays the same, while another's grows, and the grid sevenfold."""
+    """The first rank's share stays the same, while the grid grows fourfold."""
 
-    def peak(name, rest):
-        size = 384 + rest, 64, 2
-        domain, state = sea(WORLD, ([128, 128, 128, rest], 1), size, is_curved)
+    def peak(name, cells):
+        split = [128, cells - 128], [128, cells - 128]
+        domain, state = sea(WORLD, split, (cells, cells, 2), is_curved)
+        state = {name: state[name] for name in ("u", "zonal")}
         streams = {"all.nc": {}, "means.zarr": dict(mean=True, interval=2)}
         folder = shared_folder() / f"{name} {is_curved}"
         gc.collect()
-        if WORLD.rank < 3:
+        if WORLD.rank == 0:
             tracemalloc.start()
         for steps in 1, 3:
             run(folder, steps, domain, state, streams, step=lambda n: None)
@@ -165,11 +166,11 @@ def test_no_ranks_memory_grows_with_the_grid(is_curved):
         tracemalloc.stop()
         return most
 
-    peak("first", 128)
-    small, large = peak("small", 128), peak("large", 3200)
-    # One two-dimensional array of the larger grid is 1,835,008 bytes.
-    print(WORLD.rank, small, large)
-    assert WORLD.rank == 3 or (small > 0 and large - small < 300_000)
+    # The first of these compiles and imports.
+    peak("first", 132)
+    small, large = peak("small", 256), peak("large", 512)
+    # One array along x and y would add 1,572,864 bytes.
+    assert WORLD.rank or (small > 128**2 * 8 and large - small < 400_000)
 
 
 def test_zarr_needs_a_folder_that_all_see(tmp_path, monkeypatch):

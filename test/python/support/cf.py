@@ -2,11 +2,10 @@
 
 import warnings
 
-import netCDF4
-
 
 def assert_follows_cf(path):
     """The file passes every check of the version that it names, down to the least."""
+    import netCDF4
     from compliance_checker.suite import CheckSuite
 
     suite = CheckSuite()
