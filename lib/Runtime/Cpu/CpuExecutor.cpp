@@ -96,9 +96,9 @@ public:
     int64_t paying = 0;
     for (int64_t passes = 1;; ++passes) {
       offer();
-      if (wasCutShort || window->facts().exchanged == kNone)
+      if (wasCutShort || window->launches().empty())
         break;
-      if (policy.pays(window->facts()))
+      if (window->facts().exchanged != kNone && policy.pays(window->facts()))
         paying = passes;
     }
     leave();
