@@ -30,6 +30,31 @@ def Stencil_HeldOp : Stencil_Op<"held", [Pure]> {
   let assemblyFormat = "$x `,` $y attr-dict";
 }
 
+def Stencil_DepthOp : Stencil_Op<"depth", [Pure]> {
+  let summary = "Plan: chooses how many passes of a loop share one exchange";
+  let description = [{
+    The runtime weighs the exchanges that a wide halo saves against the work
+    that it adds. The result is the same on all ranks, and 0 if the loop is best
+    run as it was written, with so many `exchanges` in each of its `passes`.
+
+    The bytes are for one point of the split axes: those that a pass moves,
+    those that are copied to the loop's own storage and back, and those that a
+    wide halo holds in each round of passes and in the first alone. Along x and
+    y, a round of one pass needs so many `layers` of halo on both sides together,
+    and each further pass adds the `growth`.
+  }];
+  let arguments = (ins I64:$passes, I64:$pass_bytes, I64:$copied_bytes,
+      I64:$renewed_bytes, I64:$kept_bytes, I64Attr:$exchanges,
+      ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$layers,
+      ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$growth);
+  let results = (outs I64:$result);
+  let assemblyFormat = [{
+    $passes `bytes` `(` $pass_bytes `,` $copied_bytes `,` $renewed_bytes `,`
+    $kept_bytes `)` `exchanges` $exchanges `layers` $layers `growth` $growth
+    attr-dict
+  }];
+}
+
 def Stencil_ExchangeStartOp
     : Stencil_Op<"exchange_start", [AttrSizedOperandSegments]> {
   let summary = "Plan: packs and sends the cells that other ranks hold copies of";
@@ -38,22 +63,36 @@ def Stencil_ExchangeStartOp
     as they are now. For the fields in `filled`, so do the periodic and folded
     halos of the split axes. One exchange is under way at a time.
 
+    `margins` limits that to the copies that will be read. It has four numbers
+    for each field: the layers below and above the share along x, and along y.
+
+    With `windows`, the operands are those in which `stencil-widen-loops` keeps
+    boxes of these fields. `cells` bounds each box along x and y, and `mirrored`
+    says which lie across a fold. Windows that are `copied` get their cells from
+    the first window of each owner. Those that are `filled` get their periodic
+    and folded halos from the rank's own windows, with no message.
+
     With `transposed`, it is the adjoint of that one pass instead: the owner of
     each cell that the pass writes sends it to its source, and keeps 0.
 
     The kernels `pack` and `unpack` take the runtime's message buffer, its table
-    of pieces, and then this operation's operands.
+    of pieces, and then `filled`, `copied` and `signs`.
   }];
   let arguments = (ins StrAttr:$pack, StrAttr:$unpack,
       Variadic<Stencil_Field>:$filled, Variadic<Stencil_Field>:$copied,
       Variadic<AnyTypeOf<[Stencil_Element, Stencil_Field]>>:$signs,
-      DefaultValuedAttr<Stencil_FillPasses, "FillPasses::None">:$transposed);
+      Variadic<Stencil_Field>:$windows, Variadic<I64>:$cells,
+      DefaultValuedAttr<Stencil_FillPasses, "FillPasses::None">:$transposed,
+      OptionalAttr<DenseI64ArrayAttr>:$margins,
+      OptionalAttr<DenseBoolArrayAttr>:$mirrored);
   let assemblyFormat = [{
     $pack $unpack
     oilist(`filled` `(` $filled `:` type($filled) `)`
            | `copied` `(` $copied `:` type($copied) `)`
            | `signs` `(` $signs `:` type($signs) `)`
-           | `transposed` `(` $transposed `)`)
+           | `transposed` `(` $transposed `)`
+           | `windows` `(` $windows `:` type($windows) `)`
+           | `cells` `[` $cells `]`)
     attr-dict
   }];
 }

@@ -272,6 +272,16 @@ private:
                : constant(fixed);
   }
 
+  ExprId depthOf(stencil::DepthOp op) {
+    Trade trade{exprOf(op.getPasses()),      exprOf(op.getPassBytes()),
+                exprOf(op.getCopiedBytes()), exprOf(op.getRenewedBytes()),
+                exprOf(op.getKeptBytes()),   op.getExchangesAttr().getInt()};
+    llvm::copy(op.getLayers(), trade.layers.begin());
+    llvm::copy(op.getGrowth(), trade.growth.begin());
+    entry.trades.push_back(trade);
+    return node(Expr::Op::Depth, static_cast<int32_t>(entry.trades.size()) - 1);
+  }
+
   /// The value of `op`, if it is part of a plan's arithmetic.
   std::optional<ExprId> evaluate(Operation *op) {
     if (std::optional<Expr::Op> kind = arithmeticOf(op)) {
@@ -294,6 +304,8 @@ private:
       return comparison(compare);
     if (auto size = dyn_cast<stencil::ExtentOp>(op))
       return extent(size);
+    if (auto choice = dyn_cast<stencil::DepthOp>(op))
+      return depthOf(choice);
     if (isa<arith::ExtSIOp, arith::ExtUIOp>(op)) {
       // A truth value is 0 or 1 already, and an integer is sign-extended.
       bool isTruth = op->getOperand(0).getType().isInteger(1);
@@ -367,13 +379,36 @@ private:
     return launch;
   }
 
+  void readParts(stencil::ExchangeStartOp op, ExchangeStart &exchange) {
+    ArrayRef<int64_t> margins = op.getMargins().value_or(ArrayRef<int64_t>());
+    ArrayRef<bool> mirrored = op.getMirrored().value_or(ArrayRef<bool>());
+    OperandRange cells = op.getCells();
+    if (margins.size() % 4 != 0 || mirrored.size() != op.getWindows().size() ||
+        cells.size() != 4 * mirrored.size())
+      return refuse("needs four margins for each field, and four bounds and a "
+                    "side of the fold for each window");
+    for (; !margins.empty(); margins = margins.drop_front(4))
+      exchange.margins.push_back(
+          {{margins[0], margins[2]}, {margins[1], margins[3]}});
+    for (auto [field, isMirrored] : llvm::zip(op.getWindows(), mirrored)) {
+      exchange.kind = exchange.filled ? ExchangeStart::Kind::Local
+                                      : ExchangeStart::Kind::Gather;
+      exchange.windows.push_back({buffer(field),
+                                  isMirrored,
+                                  {exprOf(cells[0]), exprOf(cells[1])},
+                                  {exprOf(cells[2]), exprOf(cells[3])}});
+      cells = cells.drop_front(4);
+    }
+  }
+
   ExchangeStart readExchange(stencil::ExchangeStartOp op) {
     auto reads = stencil::UseAttr::get(op.getContext(), 1, 0, {}, {}, {});
     Launch launch;
     launch.box.fill({constant(0), constant(0)});
     for (int32_t part : {ExchangeStart::kMessages, ExchangeStart::kPieces})
       launch.operands.push_back({Operand::Kind::Exchange, part});
-    for (Value value : op.getOperands())
+    for (Value value : op.getOperands().drop_back(op.getWindows().size() +
+                                                  op.getCells().size()))
       launch.operands.push_back(readOperand(value, reads));
     ExchangeStart exchange{launch, launch,
                            static_cast<int32_t>(op.getFilled().size()),
@@ -396,6 +431,7 @@ private:
       exchange.unpack.operands[ExchangeStart::kFirstField + i].writes = true;
       writtenBuffer(op.getOperand(i));
     }
+    readParts(op, exchange);
     return exchange;
   }
 

@@ -40,6 +40,7 @@ void halocline::addScheduleStage(OpPassManager &passes,
   passes.addPass(createCheckPass());
   passes.addPass(createDropFillsPass());
   addScheduler(passes, options.fuse, options.debug);
+  passes.addPass(createWidenLoopsPass());
   passes.addPass(createDistributePass());
   passes.addPass(createOutlineFillsPass());
   if (options.target.isGpu() && options.fuse)

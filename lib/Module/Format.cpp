@@ -72,7 +72,16 @@ static void visitMembers(Visitor &visit, Whole &r) {
     visit(r.pack, r.unpack, r.filled, r.copied);
     if (visit.version >= 4)
       visit(r.transposed);
-  } else if constexpr (std::is_same_v<T, ExchangeWait>)
+    if (visit.version >= 5)
+      visit(r.kind, r.margins, r.windows);
+  } else if constexpr (std::is_same_v<T, Margin>)
+    visit(r.low, r.high);
+  else if constexpr (std::is_same_v<T, ExchangeStart::Window>)
+    visit(r.field, r.isMirrored, r.x, r.y);
+  else if constexpr (std::is_same_v<T, Trade>)
+    visit(r.passes, r.passBytes, r.copiedBytes, r.renewedBytes, r.keptBytes,
+          r.exchanges, r.layers, r.growth);
+  else if constexpr (std::is_same_v<T, ExchangeWait>)
     visit();
   else if constexpr (std::is_same_v<T, Combine>)
     visit(r.buffer, r.isSum, r.over);
@@ -88,10 +97,12 @@ static void visitMembers(Visitor &visit, Whole &r) {
     visit(r.tape);
   else if constexpr (std::is_same_v<T, Discard>)
     visit(r.buffer, r.box);
-  else if constexpr (std::is_same_v<T, Entry>)
+  else if constexpr (std::is_same_v<T, Entry>) {
     visit(r.name, r.source, r.parameters, r.exprs, r.scratch, r.steps,
           r.results, r.split, r.scratchMargin);
-  else if constexpr (std::is_same_v<T, KernelParameter>)
+    if (visit.version >= 5)
+      visit(r.trades, r.allowsHoles);
+  } else if constexpr (std::is_same_v<T, KernelParameter>)
     visit(r.kind, r.operand, r.axis);
   else if constexpr (std::is_same_v<T, Kernel>) {
     visit(r.symbol, r.parameters, r.order, r.wholeAxes, r.tile, r.block,

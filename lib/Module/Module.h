@@ -104,7 +104,7 @@ struct Expr {
     And,
     Or,
     Select, ///< `a ? b : c`.
-    /// The rest give a float whose ElementType is `value`, and need version 3.
+    /// These give a float whose ElementType is `value`, and need version 3.
     FloatAdd,
     FloatSub,
     FloatMul,
@@ -112,10 +112,16 @@ struct Expr {
     FloatSqrt,
     FloatResize, ///< `a`, which is a float of the other width.
     ToFloat,     ///< The integer `a`.
+    /// The runtime's choice for Entry::trades[a], which is the same on all
+    /// ranks. It needs version 5.
+    Depth,
   };
+  bool givesFloat() const { return op >= Op::FloatAdd && op <= Op::ToFloat; }
   /// How many of `a`, `b` and `c` are other nodes.
   int arity() const {
-    return op < Op::Add ? 0 : op == Op::Select ? 3 : op < Op::FloatSqrt ? 2 : 1;
+    if (op < Op::Add || op == Op::Depth)
+      return 0;
+    return op == Op::Select ? 3 : op < Op::FloatSqrt ? 2 : 1;
   }
   std::array<int32_t, 3> operands() const { return {a, b, c}; }
 
@@ -132,6 +138,31 @@ struct ExprRange {
   ExprId high = 0;
 };
 
+/// What a loop on ranks gains and pays if it exchanges a wide halo once for a
+/// round of several passes. The runtime chooses the *depth*: the passes of a
+/// round, or 0 for the loop as it was written. The expressions precede that of
+/// the depth, and depend on no counter.
+struct Trade {
+  ExprId passes = 0;
+  /// These four are for one point of the split axes. A pass moves so many bytes
+  /// through memory, and so do the copies into its own storage and back.
+  ExprId passBytes = 0;
+  ExprId copiedBytes = 0;
+  /// A wide halo holds these for each round, and these for the first alone.
+  ExprId renewedBytes = 0;
+  ExprId keptBytes = 0;
+  /// Of one pass as it was written.
+  int64_t exchanges = 0;
+  /// By axis, for both sides together: the layers of halo that a round of one
+  /// pass needs, and those that each further pass adds.
+  std::array<int64_t, kNumAxes> layers = {};
+  std::array<int64_t, kNumAxes> growth = {};
+
+  std::array<ExprId, 5> exprs() const {
+    return {passes, passBytes, copiedBytes, renewedBytes, keptBytes};
+  }
+};
+
 /// Storage that the runtime owns. Its ranges depend on no loop counter. Its
 /// first axis has stride 1, and the other strides follow from the ranges and
 /// the element type alone, so that equal scratch shares address arithmetic.
@@ -140,7 +171,7 @@ struct Scratch {
   /// Fastest first; empty for one number.
   std::vector<int32_t> axes;
   std::vector<ExprRange> ranges;
-  /// Every rank holds all of it, even along the split axes.
+  /// Every rank holds all of its ranges, even along the split axes.
   bool whole = false;
 
   // The members below came with version 4.
@@ -198,8 +229,9 @@ struct Loop {
   std::vector<Step> body;
 };
 
-/// Exchanges the storage behind two parameters or local fields. Before a call
-/// ends, the runtime moves the contents back into the caller's own arrays.
+/// Exchanges the storage behind two parameters or local fields or, from version
+/// 5, two windows. Before a call ends, the runtime moves the contents back into
+/// the caller's own arrays.
 struct Swap {
   BufferId first = 0;
   BufferId second = 0;
@@ -236,6 +268,12 @@ struct MessagePiece {
   std::array<int64_t, kNumAxes> counts = {};
 };
 
+/// By axis: the layers of copies, below and above a share, that are wanted.
+struct Margin {
+  std::array<int64_t, kNumAxes> low = {};
+  std::array<int64_t, kNumAxes> high = {};
+};
+
 /// Packs and sends the cells that other ranks hold copies of. The runtime gives
 /// the launches their boxes. Their operands are the message buffer, the table
 /// of pieces, the fields, and then the signs of folds.
@@ -252,6 +290,31 @@ struct ExchangeStart {
   /// version 4.
   enum class Transposed : uint8_t { None, PeriodicX, PeriodicY, Fold };
   Transposed transposed = Transposed::None;
+
+  // The members below came with version 5.
+  enum class Kind : uint8_t {
+    Copies, ///< Renews the copies round each share.
+    Gather, ///< Gives windows their cells, from the owners' first windows.
+    /// Fills the periodic and folded halos in a rank's windows from its own
+    /// windows, with no message.
+    Local,
+  };
+  Kind kind = Kind::Copies;
+  /// For Copies, one for each field; without any, all copies are renewed.
+  std::vector<Margin> margins = {};
+  /// Scratch in which a widened loop keeps a box of a field, at the field's own
+  /// indices. A field's first window holds the share and what surrounds it. The
+  /// others hold what lies across a periodic side or a fold.
+  struct Window {
+    BufferId field = 0;
+    /// It lies across the fold.
+    bool isMirrored = false;
+    /// The box that the exchange serves, with all of z and of a batch. Each
+    /// range depends on the share along its own axis alone.
+    ExprRange x, y;
+  };
+  /// For the other kinds, one for each field.
+  std::vector<Window> windows = {};
 };
 
 /// Receives and unpacks. Only launches come between a start and its wait.
@@ -349,6 +412,11 @@ struct Entry {
   /// stores what it owns with a margin: a field's halo, or `scratchMargin`.
   std::array<bool, kNumAxes> split = {};
   std::array<int64_t, kNumAxes> scratchMargin = {};
+
+  // The members below came with version 5.
+  std::vector<Trade> trades = {};
+  /// It may run on shares with holes.
+  bool allowsHoles = false;
 
   bool isSplit() const { return split[0] || split[1]; }
 };

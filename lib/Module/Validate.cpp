@@ -128,6 +128,9 @@ public:
     expect(!entry.split[2], "z is split");
     for (int64_t margin : entry.scratchMargin)
       expect(within(margin, 0, kLargestTile), "a margin is out of range");
+    for (const Trade &trade : entry.trades)
+      for (ExprId id : trade.exprs())
+        use(id);
     validate(entry.steps);
     validateSaved();
     for (BufferId result : entry.results)
@@ -168,7 +171,8 @@ public:
   void operator()(const Swap &swap) {
     Parameter first = describeField(swap.first);
     Parameter second = describeField(swap.second);
-    expect(first.isField && second.isField && haveSameShape(first, second),
+    expect(first.isField ? second.isField && haveSameShape(first, second)
+                         : areTwinWindows(swap.first, swap.second),
            "a swap is not between two fields of one type");
     swaps.push_back(swap);
   }
@@ -203,6 +207,7 @@ public:
         expect(launch->operands[i].kind == Operand::Kind::Buffer,
                "an exchange names no buffer");
     }
+    validateParts(exchange);
   }
 
   void operator()(const ExchangeWait &) { isExchanging = false; }
@@ -299,6 +304,53 @@ private:
     }
     for (BufferId id : saved)
       expect(isScratch(id), "a tape's state is swapped with a parameter");
+  }
+
+  bool mayBeWindow(BufferId id) const {
+    if (!entry.isSplit() || !isScratch(id))
+      return false;
+    const Scratch &scratch = entry.scratch[id - entry.parameters.size()];
+    return scratch.whole && scratch.model == kNone && !scratch.axes.empty();
+  }
+
+  bool areTwinWindows(BufferId first, BufferId second) const {
+    if (!mayBeWindow(first) || !mayBeWindow(second))
+      return false;
+    const Scratch &a = entry.scratch[first - entry.parameters.size()];
+    const Scratch &b = entry.scratch[second - entry.parameters.size()];
+    return a.type == b.type && a.axes == b.axes &&
+           std::equal(a.ranges.begin(), a.ranges.end(), b.ranges.begin(),
+                      [](const ExprRange &x, const ExprRange &y) {
+                        return x.low == y.low && x.high == y.high;
+                      });
+  }
+
+  void validateParts(const ExchangeStart &exchange) {
+    size_t fields = exchange.filled + exchange.copied;
+    expect(exchange.kind == ExchangeStart::Kind::Copies
+               ? exchange.windows.empty() && (exchange.margins.empty() ||
+                                              exchange.margins.size() == fields)
+               : exchange.kind <= ExchangeStart::Kind::Local &&
+                     exchange.transposed == ExchangeStart::Transposed::None &&
+                     exchange.margins.empty() &&
+                     exchange.windows.size() == fields,
+           "an exchange's margins or windows do not fit its kind");
+    for (const Margin &margin : exchange.margins)
+      for (int axis = 0; axis < kNumAxes; ++axis)
+        expect(margin.low[axis] >= 0 && margin.high[axis] >= 0,
+               "a margin is out of range");
+    const Operand *operand =
+        &exchange.pack.operands[ExchangeStart::kFirstField];
+    for (const ExchangeStart::Window &window : exchange.windows) {
+      expect(mayBeWindow((operand++)->index) &&
+                 (isField(window.field) || isScratch(window.field)),
+             "a window is no scratch, or shows no field");
+      for (ExprId id :
+           {window.x.low, window.x.high, window.y.low, window.y.high}) {
+        use(id);
+        expect(levelOf(id) == 0, "a window follows a counter");
+      }
+    }
   }
 
   bool holdsOne(BufferId id, ElementType type) const {
@@ -419,11 +471,17 @@ private:
     case Expr::Op::Counter:
       expect(expr.a >= 0, "an expression names no counter");
       return int64_t{expr.a} + 1;
+    case Expr::Op::Depth:
+      expect(entry.isSplit() && indexes(expr.a, entry.trades),
+             "an expression names no trade");
+      for (ExprId id : entry.trades[expr.a].exprs())
+        expect(levelOf(id) == 0, "a trade follows a counter");
+      return 0;
     default:
       break;
     }
     expect(expr.op <= Expr::Op::Select ||
-               (expr.op <= Expr::Op::ToFloat &&
+               (expr.givesFloat() &&
                 within(expr.value, 0, static_cast<int64_t>(ElementType::F64))),
            "an expression is of no known kind");
     int64_t level = 0;
@@ -436,7 +494,7 @@ private:
   bool followsFloat(const Expr &expr) const {
     if (expr.op == Expr::Op::Argument)
       return entry.parameters[expr.a].type < ElementType::I32;
-    if (expr.op > Expr::Op::Select)
+    if (expr.givesFloat())
       return true;
     int integers = expr.op == Expr::Op::Select ? 1 : expr.arity();
     for (int i = 0; i < integers; ++i)

@@ -6,6 +6,7 @@ halocline_library(HaloclineRuntime
     Budget.cpp
     Call.cpp
     CopyArray.cpp
+    Depth.cpp
     Files.cpp
     FloatExpr.cpp
     Frame.cpp
@@ -46,6 +47,7 @@ halocline_library(HaloclineRuntime
     Mpi/Communicator.cpp
     Mpi/Decomposition.cpp
     Mpi/Exchanger.cpp
+    Mpi/FieldRouter.cpp
     Mpi/Minutes.cpp
     Mpi/Route.cpp
     Mpi/Shares.cpp

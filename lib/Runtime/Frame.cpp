@@ -121,7 +121,9 @@ bool Frame::evaluate(const Block &block, Interval counter) {
       values[id] = exactly(share.high[expr.a]);
     else if (expr.op == Expr::Op::Counter)
       values[id] = counter;
-    else if (expr.op > Expr::Op::Select)
+    else if (expr.op == Expr::Op::Depth)
+      values[id] = exactly(chooseDepth(plan.entry.trades[expr.a], *this));
+    else if (expr.givesFloat())
       values[id] = combineFloats(expr, values);
     else if (std::optional<Interval> result = combine(expr, values))
       values[id] = *result;

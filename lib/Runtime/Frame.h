@@ -4,6 +4,7 @@
 #define HALOCLINE_RUNTIME_FRAME_H
 
 #include "Runtime/Array.h"
+#include "Runtime/Depth.h"
 #include "Runtime/Plan.h"
 
 namespace halocline {
@@ -86,6 +87,7 @@ struct Frame {
   /// The indices that this rank owns, for every member.
   Box share = {{-kBeyondAll, -kBeyondAll, -kBeyondAll},
                {kBeyondAll, kBeyondAll, kBeyondAll}};
+  Cluster cluster;
   /// The addresses that the operands of kind Exchange stand for.
   std::array<uintptr_t, ExchangeStart::kFirstField> exchangeMemory = {};
 };

@@ -54,7 +54,7 @@ public:
       forEachOperand(expr,
                      [&](ExprId id) { level = std::max(level, levels[id]); });
       levels.push_back(level);
-      plan.hasFloats |= expr.op > Expr::Op::Select ||
+      plan.hasFloats |= expr.givesFloat() ||
                         (expr.op == Expr::Op::Argument &&
                          plan.entry.parameters[expr.a].type < ElementType::I32);
     }
@@ -65,10 +65,14 @@ public:
     block.depth = static_cast<int>(open.size());
     block.period = findSwapPeriod(steps);
     open.push_back(&block);
-    if (block.depth == 0)
+    if (block.depth == 0) {
       for (const Scratch &scratch : plan.entry.scratch)
         for (const ExprRange &range : scratch.ranges)
           claim(range);
+      for (const Trade &trade : plan.entry.trades)
+        for (ExprId id : trade.exprs())
+          claim(id);
+    }
     for (const Step &step : steps) {
       if (isAction(step))
         block.actions.push_back(&step);
@@ -118,6 +122,10 @@ public:
     ++plan.crossings;
     (*this)(exchange.pack);
     (*this)(exchange.unpack);
+    for (const ExchangeStart::Window &window : exchange.windows) {
+      claim(window.x);
+      claim(window.y);
+    }
   }
   void operator()(const ExchangeWait &) { ++plan.crossings; }
   void operator()(const Combine &) { ++plan.crossings; }

@@ -23,6 +23,7 @@ void Call::imitate(const Call &given, const std::vector<Array> &arrays,
   arguments.sizesChanged |= frame.extents != model->frame.extents;
   frame.extents = model->frame.extents;
   frame.share = model->frame.share;
+  frame.cluster = model->frame.cluster;
   for (int32_t id = 0; id < static_cast<int32_t>(arrays.size()); ++id) {
     if (!plan().entry.parameters[id].isField)
       continue;

@@ -41,9 +41,15 @@ halocline_mlir_library(HaloclineTransforms
     Derive/Values.cpp
     Distribute/DistributePass.cpp
     Distribute/Exchanges.cpp
+    Distribute/Margins.cpp
+    Distribute/Radii.cpp
+    Distribute/Seams.cpp
     Distribute/MaskHoles.cpp
     Distribute/Splitting.cpp
+    Distribute/Transfers.cpp
     Distribute/Transposes.cpp
+    Distribute/WidenLoops.cpp
+    Distribute/Windows.cpp
     Fills/DropFills.cpp
     Fills/FillChecks.cpp
     Fills/HostFills.cpp

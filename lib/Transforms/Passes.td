@@ -304,13 +304,36 @@ def HostFillsPass : Pass<"stencil-host-fills", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
+def WidenLoopsPass : Pass<"stencil-widen-loops", "::mlir::ModuleOp"> {
+  let summary = "Lets a loop on ranks exchange a wide halo once for several passes";
+  let description = [{
+    Each innermost loop that would exchange gets a second form, marked
+    `stencil.wide`, and a `stencil.depth` chooses between the two at run time.
+    That form copies the rank's share into *windows*: scratch with room for a
+    wide halo. It gathers the halo, runs a round of passes on boxes that shrink
+    towards the share, and repeats that. At the end it copies the share back.
+
+    Windows keep the indices of the whole grid. So what lies across a periodic
+    side or a fold has windows of its own, on which the same kernels run, and
+    fills copy between the windows of one rank. No bit can change.
+
+    It leaves loops that reduce, break, are debugged, or save or restore states
+    for a gradient; those that fill walls and periodic sides along one split
+    axis; and functions with `stencil.holes`. It runs between `stencil-schedule`
+    and `stencil-distribute`.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def DistributePass : Pass<"stencil-distribute", "::mlir::ModuleOp"> {
   let summary = "Turns a plan with `stencil.split` into the plan of one rank";
   let description = [{
     Indices stay global: each launch's box is cut to the rank's share. An
     exchange follows each run of fills, and precedes any read of another rank's
-    cells whose copies are out of date. The launch after an exchange is divided
-    into an interior, which runs while messages travel, and a rim. Accumulators
+    cells whose copies are out of date. It sends only the layers that are read
+    before the next one, or all that a caller may read after a fill. The launch
+    after an exchange is divided into an interior, which runs while messages
+    travel, and a rim. Accumulators
     are combined over the ranks. It runs between `stencil-schedule` and
     `stencil-outline-fills`, and skips a plan that it has marked with
     `stencil.distributed`.

@@ -11,8 +11,10 @@ from worker import peak_memory
 
 from support.mpiexec import counted, counting, mpiexec
 
-# Nine ranks on this grid cut it three by three, so the middle one has 8 neighbours.
-TRAFFIC_SIZES = ((48, 48, 8), (96, 96, 8), (48, 48, 16))
+# Nine ranks cut these grids three by three, so the middle one has 8 neighbours.
+# The large ones serve the projection, and take the wide halos that a GPU would.
+TRAFFIC_SIZES = {(96, 96, 8): "CPU", (768, 768, 4): "GPU", (768, 768, 8): "GPU"}
+IDLE_SIZE = (48, 48, 8)
 
 
 def on_each_rank(*size):
@@ -40,31 +42,35 @@ def measure():
     with tempfile.TemporaryDirectory() as folder:
         command = *counting(folder), sys.executable, "-m", "mpi4py", __file__
 
-        def run(ranks, threads, size):
-            output = mpiexec(ranks, *command, *size, HALOCLINE_NUM_THREADS=str(threads))
-            return json.loads(output)
+        def run(ranks, threads, size, device="CPU"):
+            settings = {
+                "HALOCLINE_NUM_THREADS": str(threads),
+                "HALOCLINE_TEST_DEPTH": "gpu" if device == "GPU" else "",
+            }
+            return json.loads(mpiexec(ranks, *command, *size, **settings))
 
         memory = [
             [*shape, run(*shape, size)["memory"] >> 20] for shape in ((1, 2), (2, 1))
         ]
-        idle = run(2, 1, TRAFFIC_SIZES[0])["memory"]
-        traffic = {each: run(9, 1, each) for each in TRAFFIC_SIZES}
+        idle = run(2, 1, IDLE_SIZE)["memory"]
+        traffic = {each: run(9, 1, *each) for each in TRAFFIC_SIZES.items()}
 
     def spell(size):
         return " x ".join(map(str, size))
 
     sends = [
-        [spell((nx // 3, ny // 3, nz)), facts["substeps"], *facts["traffic"]]
-        for (nx, ny, nz), facts in traffic.items()
+        [spell((nx // 3, ny // 3, nz)), device, *facts["traffic"]]
+        for ((nx, ny, nz), device), facts in traffic.items()
     ]
     return "\n\n".join(
         [
             "## Ranks",
             f"A step of the 3-D model at {spell(size)}. A rank of a run at "
-            f"{spell(TRAFFIC_SIZES[0])} holds {idle >> 20} MiB.",
+            f"{spell(IDLE_SIZE)} holds {idle >> 20} MiB.",
             table(["Ranks", "Threads each", "MiB a rank"], memory),
-            "What a rank with eight neighbours sends in a step:",
-            table(["Share", "Substeps", "Messages", "Bytes", "Reductions"], sends),
+            "The most that any of nine ranks sends in a step of "
+            f"{max(facts['substeps'] for facts in traffic.values())} substeps:",
+            table(["Share", "Priced for", "Messages", "Bytes", "Reductions"], sends),
         ]
     )
 

@@ -1,6 +1,7 @@
 // Writes the report on a module's plans.
 #include "Compiler/Emit/Emit.h"
 
+#include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -65,7 +66,7 @@ public:
 private:
   std::string grouped(ExprId id) const {
     Expr::Op op = entry.exprs[id].op;
-    bool bare = op <= Expr::Op::Counter || op == Expr::Op::Min ||
+    bool bare = entry.exprs[id].arity() == 0 || op == Expr::Op::Min ||
                 op == Expr::Op::Max || op == Expr::Op::Select;
     return bare ? texts[id] : "(" + texts[id] + ")";
   }
@@ -87,6 +88,8 @@ private:
       return "share." + axisLetter(expr.a) + "_end";
     case Expr::Op::Counter:
       return "pass" + itostr(expr.a);
+    case Expr::Op::Depth:
+      return "depth" + itostr(expr.a);
     case Expr::Op::Add:
       return infix("+");
     case Expr::Op::Sub:
@@ -217,7 +220,8 @@ private:
       if (operand.reads)
         reads.push_back(nameOf(operand.index));
       if (operand.writes)
-        (isFilled(operand) ? filled : writes).push_back(nameOf(operand.index));
+        (isFilled(operand) || kernel.cost == 0 ? filled : writes)
+            .push_back(nameOf(operand.index));
       bytes += (operand.reads + (operand.writes && !isFilled(operand))) *
                bytesPerPoint(operand.index, wide);
     }
@@ -242,13 +246,20 @@ private:
   void listExchange(const ExchangeStart &exchange, unsigned margin) {
     kernels.insert({exchange.pack.kernel, exchange.unpack.kernel});
     bool isTransposed = exchange.transposed != ExchangeStart::Transposed::None;
-    plan.indent(margin) << "start the " << (isTransposed ? "transposed " : "")
-                        << "exchange of ";
+    const char *kind = isTransposed ? "transposed " : "";
+    SetVector<BufferId> fields;
+    for (const ExchangeStart::Window &window : exchange.windows) {
+      kind = exchange.kind == ExchangeStart::Kind::Local ? "local " : "wide ";
+      fields.insert(window.field);
+    }
+    if (fields.empty())
+      for (int32_t i = 0; i < exchange.filled + exchange.copied; ++i)
+        fields.insert(
+            exchange.pack.operands[ExchangeStart::kFirstField + i].index);
+    plan.indent(margin) << "start the " << kind << "exchange of ";
     ListSeparator comma;
-    for (const Operand &field : ArrayRef(exchange.pack.operands)
-                                    .slice(ExchangeStart::kFirstField,
-                                           exchange.filled + exchange.copied))
-      plan << comma << nameOf(field.index);
+    for (BufferId field : fields)
+      plan << comma << nameOf(field);
     plan << '\n';
   }
 

@@ -159,6 +159,8 @@ WindowFacts Window::analyse(const Job &job, QueuedLaunch &queued) const {
               isFill ? modelOf(frame.plan.entry, operand.index) : kNone;
           model != kNone)
         excludeEnds(facts.along[i], facts.axes[i], frame, model, buffer);
+      else if (isFill) // The scratch of a wide halo does not say where it ends.
+        facts.along[i].canCut = false;
     }
   }
 

@@ -62,7 +62,10 @@ int64_t Exchanger::plan() {
   messageBytes = 0;
   for (auto &[exchange, planned] : exchanges) {
     planned.route = findRoute(*exchange, frame, *decomposition);
-    planned.untouched = findUntouched(planned.route, *decomposition);
+    // No tile runs across an exchange of windows.
+    planned.untouched = exchange->windows.empty()
+                            ? findUntouched(planned.route, *decomposition)
+                            : Box({}, {});
     planned.send = [this, messages = &planned.messages] {
       communicator.start(*messages);
     };
@@ -145,14 +148,16 @@ void Exchanger::start(const ExchangeStart &exchange) {
                   route.packedBytes - first);
   }
   // This also frees the buffer for receiving.
-  executor.passMessages(transfer, underWay->send);
+  if (exchange.kind != ExchangeStart::Kind::Local)
+    executor.passMessages(transfer, underWay->send);
 }
 
 void Exchanger::wait() {
   const Route &route = underWay->route;
   Transfer transfer{underWay->exchange->unpack, underWay->untouched,
                     /*isSending=*/false};
-  executor.passMessages(transfer, receive);
+  if (underWay->exchange->kind != ExchangeStart::Kind::Local)
+    executor.passMessages(transfer, receive);
   if (isStaged && !route.incoming.empty())
     executor.write(base + route.packedBytes,
                    host + accumulatorBytes + route.packedBytes,

@@ -1,305 +1,14 @@
-// Each cell of a padded field has one owner. A rank's other cells are copies,
-// and a periodic or folded halo is a copy too: so each takes its value from the
-// owner of its source, however many ranks away that is.
-//
-// A cell is 0 if it belongs to a hole, or if its source does.
-//
-// A transposed exchange takes the same way back, for one pass of a fill.
+// Sorts the boxes of an exchange into messages, and lays those out.
 
 #include "Runtime/Mpi/Route.h"
 
-#include "Runtime/Locals.h"
+#include "Runtime/Mpi/FieldRouter.h"
 
 #include <algorithm>
 #include <map>
 
 using namespace halocline;
 using namespace halocline::mpi;
-
-static constexpr int kX = 0, kY = 1, kZ = 2;
-using Transposed = ExchangeStart::Transposed;
-
-namespace {
-
-/// Indices along one axis whose sources lie in a row, with one owner.
-struct Strip {
-  int64_t target = 0;
-  int64_t source = 0;
-  int64_t count = 0;
-  /// Of the source: 1 or -1.
-  int64_t step = 1;
-  int32_t owner = 0;
-  /// The owner of the first target, and of them all if there are holes.
-  int32_t home = 0;
-  /// Along y: the halo of a fold, and its pivot row.
-  bool isFolded = false;
-  bool isPivot = false;
-  /// Along x: the half of the pivot row that a fold overwrites.
-  bool isSecondHalf = false;
-};
-
-/// A box of one member: along x, y, z and the batch.
-using Strips = std::array<Strip, kMostDimensions>;
-
-/// When a piece is added to its source: whether it lies in the high halo, and
-/// how many periods away.
-using Round = std::pair<bool, int64_t>;
-
-/// What one axis of a field stores, over all ranks, and the rules that apply.
-struct Line {
-  bool exists = false;
-  int64_t low = 0, high = 1;
-  /// How far a rank stores past what it owns.
-  int64_t marginLow = 0, marginHigh = 0;
-  int64_t extent = 0;
-  bool onFaces = false;
-  /// Each rank stores all of it.
-  bool isWhole = false;
-  RuleKind ruleLow = RuleKind::None, ruleHigh = RuleKind::None;
-
-  bool folds() const { return ruleHigh >= RuleKind::FoldU; }
-  bool foldsOnRow() const { return (ruleHigh == RuleKind::FoldF) == onFaces; }
-};
-
-/// The cells of one field that one rank takes from another.
-class FieldRouter {
-public:
-  FieldRouter(BufferId id, bool isFilled, const Frame &frame,
-              const Decomposition &decomposition);
-
-  /// Leaves the cells that one pass writes, each at its owner alone.
-  void keepOnly(Transposed pass);
-  /// For a box of that pass.
-  Round roundOf(const Strips &strips, Transposed pass) const;
-
-  /// The parts along `axis` that may take cells from this rank.
-  std::vector<int32_t> findTakers(int axis) const;
-
-  /// The rank that holds the field's cells at `place`, or kNone. If the field
-  /// lacks x or y, a rank in line with a hole stands in for it.
-  int32_t holderOf(const Place &place) const;
-  /// The rank that gives a box its values, or kNone if they are 0.
-  int32_t giverOf(const Strips &strips) const;
-  /// The ranks at the source of a box whose own taker is a hole, for which this
-  /// rank stands in.
-  std::vector<int32_t> findOrphans(const Strips &strips) const;
-
-  /// Calls `visit(strips, isNegated)` for each box that `place` takes of each
-  /// member, in an order that every rank agrees on.
-  template <typename Visit>
-  void forEachBox(const Place &place, Visit visit) const {
-    Strip z{lines[kZ].low, lines[kZ].low, lines[kZ].high - lines[kZ].low};
-    if (z.count <= 0)
-      return;
-    std::vector<Strip> columns[] = {findStrips(kX, place[kX], false),
-                                    findStrips(kX, place[kX], true)};
-    for (const Strip &y : findStrips(kY, place[kY], false)) {
-      for (bool folded : {false, true}) {
-        for (const Strip &x : columns[folded]) {
-          if (folded != (y.isFolded || (y.isPivot && x.isSecondHalf)))
-            continue;
-          bool stays = !folded && x.source == x.target && y.source == y.target;
-          if (stays && x.owner == place[kX] && y.owner == place[kY])
-            continue;
-          for (int64_t n = lines[kBatchAxis].low; n < lines[kBatchAxis].high;
-               ++n)
-            visit(Strips{x, y, z, Strip{n, n, 1}}, folded);
-        }
-      }
-    }
-  }
-
-private:
-  std::vector<Strip> findStrips(int axis, int32_t part, bool reversed) const;
-  Strip findStrip(int axis, int64_t index, int64_t end, bool reversed) const;
-
-  const Decomposition &decomposition;
-  std::array<Line, kMostDimensions> lines;
-};
-
-} // namespace
-
-FieldRouter::FieldRouter(BufferId id, bool isFilled, const Frame &frame,
-                         const Decomposition &decomposition)
-    : decomposition(decomposition) {
-  const Entry &entry = frame.plan.entry;
-  BufferId model = modelOf(entry, id);
-  if (model == kNone) {
-    const Scratch &scratch = entry.scratch[id - entry.parameters.size()];
-    for (size_t i = 0; i < scratch.axes.size(); ++i) {
-      int64_t margin = scratch.axes[i] == kBatchAxis
-                           ? 0
-                           : entry.scratchMargin[scratch.axes[i]];
-      lines[scratch.axes[i]] = {true, frame.value(scratch.ranges[i].low),
-                                frame.value(scratch.ranges[i].high), margin,
-                                margin};
-    }
-    return;
-  }
-  const Quad &extents = frame.extents[model];
-  isFilled &= std::count(extents.begin(), extents.end(), 0) == 0;
-  for (const ArrayDimension &dimension : entry.parameters[model].dimensions) {
-    if (!frame.buffers[id].hasAxis[dimension.axis])
-      continue;
-    int64_t extent = extents[dimension.axis];
-    lines[dimension.axis] = {true,
-                             -dimension.haloLow,
-                             extent + dimension.haloHigh,
-                             dimension.haloLow,
-                             dimension.haloHigh,
-                             extent,
-                             dimension.location == 'f',
-                             entry.parameters[model].whole,
-                             isFilled ? dimension.ruleLow : RuleKind::None,
-                             isFilled ? dimension.ruleHigh : RuleKind::None};
-  }
-  // The fill's kernel has wrapped the axes that are not split, except that it
-  // leaves x to a fold.
-  for (int axis : {kX, kY})
-    if (!entry.split[axis] && !lines[kY].folds())
-      lines[axis].ruleLow = lines[axis].ruleHigh = RuleKind::None;
-}
-
-void FieldRouter::keepOnly(Transposed pass) {
-  for (int axis : {kX, kY}) {
-    Line &line = lines[axis];
-    line.marginLow = line.marginHigh = 0;
-    bool wraps =
-        pass == (axis == kX ? Transposed::PeriodicX : Transposed::PeriodicY);
-    for (RuleKind *rule : {&line.ruleLow, &line.ruleHigh})
-      if (*rule == RuleKind::Periodic ? !wraps : pass != Transposed::Fold)
-        *rule = RuleKind::None;
-  }
-  if (pass == Transposed::Fold && lines[kX].exists) {
-    lines[kX].low = 0;
-    lines[kX].high = lines[kX].extent;
-  }
-}
-
-Round FieldRouter::roundOf(const Strips &strips, Transposed pass) const {
-  int axis = pass == Transposed::PeriodicX ? kX : kY;
-  int64_t distance = strips[axis].target - strips[axis].source;
-  // A fold has one image of a cell at most.
-  if (pass == Transposed::Fold || distance == 0)
-    return {};
-  return {distance > 0, std::abs(distance) / lines[axis].extent};
-}
-
-/// The longest strip from `index` that ends by `end`.
-Strip FieldRouter::findStrip(int axis, int64_t index, int64_t end,
-                             bool reversed) const {
-  const Line &line = lines[axis];
-  int64_t extent = line.extent;
-  Strip strip{index, index, end - index};
-  auto limit = [&](int64_t count) {
-    if (count > 0)
-      strip.count = std::min(strip.count, count);
-  };
-  limit(-index);
-  limit(extent - index);
-
-  RuleKind rule = index < 0         ? line.ruleLow
-                  : index >= extent ? line.ruleHigh
-                                    : RuleKind::None;
-  if (rule == RuleKind::Periodic) {
-    strip.source = (index % extent + extent) % extent;
-    limit(extent - strip.source);
-  } else if (rule >= RuleKind::FoldU) {
-    strip.source = 2 * extent - 1 - index - line.foldsOnRow();
-    strip.step = -1;
-    strip.isFolded = true;
-  } else if (line.folds() && line.foldsOnRow() && lines[kX].exists) {
-    strip.isPivot = index == extent - 1;
-    limit(extent - 1 - index);
-  }
-
-  if (axis == kX && lines[kY].folds()) {
-    strip.isSecondHalf = strip.source >= extent / 2;
-    limit(extent / 2 - strip.source);
-  }
-  if (reversed && line.onFaces && strip.source == 0) {
-    limit(1);
-  } else if (reversed) {
-    strip.source = extent - strip.source - !line.onFaces;
-    strip.step = -1;
-  }
-
-  strip.home = decomposition.ownerOf(axis, index);
-  if (decomposition.hasHoles())
-    limit(decomposition.ownedHigh(axis, strip.home) - index);
-  strip.owner = decomposition.ownerOf(axis, strip.source);
-  limit(strip.step > 0
-            ? decomposition.ownedHigh(axis, strip.owner) - strip.source
-            : strip.source + 1 - decomposition.ownedLow(axis, strip.owner));
-  return strip;
-}
-
-/// `reversed` gives the sources along x of the rows that a fold writes.
-std::vector<Strip> FieldRouter::findStrips(int axis, int32_t part,
-                                           bool reversed) const {
-  const Line &line = lines[axis];
-  if (reversed && !lines[kY].folds())
-    return {};
-  if (!line.exists)
-    return {{0, 0, 1, 1, part, part}};
-  int64_t index =
-      std::max(line.low, decomposition.ownedLow(axis, part) - line.marginLow);
-  int64_t end = std::min(line.high,
-                         decomposition.ownedHigh(axis, part) + line.marginHigh);
-  if (line.isWhole) {
-    index = line.low;
-    end = line.high;
-  }
-  std::vector<Strip> strips;
-  for (; index < end; index += strips.back().count)
-    strips.push_back(findStrip(axis, index, end, reversed));
-  return strips;
-}
-
-std::vector<int32_t> FieldRouter::findTakers(int axis) const {
-  auto takes = [&](int32_t part, bool reversed) {
-    std::vector<Strip> strips = findStrips(axis, part, reversed);
-    return std::any_of(strips.begin(), strips.end(), [&](const Strip &strip) {
-      return strip.owner == decomposition.here[axis];
-    });
-  };
-  std::vector<int32_t> takers;
-  for (int32_t part = 0; part < decomposition.parts(axis); ++part)
-    if (takes(part, false) || (axis == kX && takes(part, true)) ||
-        (!lines[axis].exists && decomposition.hasHoles()))
-      takers.push_back(part);
-  return takers;
-}
-
-int32_t FieldRouter::holderOf(const Place &place) const {
-  int32_t rank = decomposition.rankAt(place);
-  return rank != kNone ? rank
-                       : decomposition.firstWith(
-                             place, {lines[kX].exists, lines[kY].exists});
-}
-
-int32_t FieldRouter::giverOf(const Strips &strips) const {
-  if (holderOf({strips[kX].home, strips[kY].home, 0}) == kNone)
-    return kNone;
-  return holderOf({strips[kX].owner, strips[kY].owner, 0});
-}
-
-std::vector<int32_t> FieldRouter::findOrphans(const Strips &strips) const {
-  std::vector<int32_t> orphans;
-  int lacking = lines[kX].exists ? kY : kX;
-  if (lines[lacking].exists || !decomposition.hasHoles())
-    return orphans;
-  Place taker = decomposition.here;
-  Place source = {strips[kX].owner, strips[kY].owner, 0};
-  for (int32_t part = 0; part < decomposition.parts(lacking); ++part) {
-    taker[lacking] = source[lacking] = part;
-    if (decomposition.rankAt(taker) == kNone &&
-        decomposition.rankAt(source) != kNone &&
-        holderOf(taker) == decomposition.communicator.rank())
-      orphans.push_back(decomposition.rankAt(source));
-  }
-  return orphans;
-}
 
 namespace {
 using Rounds = std::map<Round, std::vector<MessagePiece>>;
@@ -341,15 +50,29 @@ struct Parcel {
 /// Gathers the pieces of all the fields of an exchange, and lays them out.
 class Planner {
 public:
-  explicit Planner(const Decomposition &decomposition)
-      : decomposition(decomposition), self(decomposition.communicator.rank()) {}
+  Planner(const ExchangeStart &exchange, const Frame &frame,
+          const Decomposition &decomposition)
+      : exchange(exchange), frame(frame), decomposition(decomposition),
+        self(decomposition.communicator.rank()) {}
 
-  void add(const FieldRouter &router, int64_t operand, const Buffer &buffer);
-  void addTransposed(const FieldRouter &router, int64_t operand,
-                     const Buffer &buffer, Transposed pass);
+  void addCopies();
+  void addGathers();
+  void addLocal();
   Route finish();
 
 private:
+  /// Fields are counted from the exchange's first.
+  BufferId idOf(size_t field) const {
+    return exchange.pack.operands[ExchangeStart::kFirstField + field].index;
+  }
+  void put(Parcel &parcel, size_t field, const Strips &strips, bool isSource,
+           bool isFolded, Round round = {}) const {
+    parcel.add(ExchangeStart::kFirstField + static_cast<int64_t>(field),
+               frame.buffers[idOf(field)], strips, isSource, isFolded, round);
+  }
+  void add(const FieldRouter &router, size_t target, size_t source);
+  void addTransposed(const FieldRouter &router, size_t field);
+
   template <typename Visit>
   static void forEachTaker(const FieldRouter &router, Visit visit) {
     std::vector<int32_t> columns = router.findTakers(kX);
@@ -358,6 +81,8 @@ private:
         visit(Place{column, row, 0});
   }
 
+  const ExchangeStart &exchange;
+  const Frame &frame;
   const Decomposition &decomposition;
   const int32_t self;
   /// By rank. What is sent to kNone is packed and dropped.
@@ -372,12 +97,11 @@ private:
 };
 } // namespace
 
-void Planner::add(const FieldRouter &router, int64_t operand,
-                  const Buffer &buffer) {
+void Planner::add(const FieldRouter &router, size_t target, size_t source) {
   router.forEachBox(decomposition.here, [&](auto strips, bool isFolded) {
     int32_t giver = router.giverOf(strips);
-    (giver == kNone ? zeros.emplace_back() : received[giver])
-        .add(operand, buffer, strips, false, isFolded, {});
+    put(giver == kNone ? zeros.emplace_back() : received[giver], target, strips,
+        false, isFolded);
   });
   forEachTaker(router, [&](const Place &taker) {
     int32_t rank = decomposition.rankAt(taker);
@@ -385,13 +109,12 @@ void Planner::add(const FieldRouter &router, int64_t operand,
       return;
     router.forEachBox(taker, [&](auto strips, bool isFolded) {
       if (router.giverOf(strips) == self)
-        sent[rank].add(operand, buffer, strips, true, isFolded, {});
+        put(sent[rank], source, strips, true, isFolded);
     });
   });
 }
 
-void Planner::addTransposed(const FieldRouter &router, int64_t operand,
-                            const Buffer &buffer, Transposed pass) {
+void Planner::addTransposed(const FieldRouter &router, size_t field) {
   auto rankAtSource = [&](const Strips &strips) {
     return decomposition.rankAt({strips[kX].owner, strips[kY].owner, 0});
   };
@@ -399,7 +122,7 @@ void Planner::addTransposed(const FieldRouter &router, int64_t operand,
     int32_t rank = rankAtSource(strips);
     Parcel &parcel = sent[rank];
     int64_t start = parcel.bytes;
-    parcel.add(operand, buffer, strips, false, isFolded, {});
+    put(parcel, field, strips, false, isFolded);
     for (int32_t orphan : router.findOrphans(strips))
       repeats.push_back({rank, {orphan, start, parcel.bytes - start}});
   });
@@ -410,12 +133,93 @@ void Planner::addTransposed(const FieldRouter &router, int64_t operand,
     bool isStandIn = rank != decomposition.rankAt(taker);
     router.forEachBox(taker, [&](auto strips, bool isFolded) {
       if (rankAtSource(strips) == self)
-        (isStandIn ? repeated.emplace_back(rank, Parcel()).second
-                   : received[rank])
-            .add(operand, buffer, strips, true, isFolded,
-                 router.roundOf(strips, pass));
+        put(isStandIn ? repeated.emplace_back(rank, Parcel()).second
+                      : received[rank],
+            field, strips, true, isFolded,
+            router.roundOf(strips, exchange.transposed));
     });
   });
+}
+
+void Planner::addCopies() {
+  for (int32_t field = 0; field < exchange.filled + exchange.copied; ++field) {
+    FieldRouter router(idOf(field), field < exchange.filled, frame,
+                       decomposition);
+    if (!exchange.margins.empty())
+      router.keepOnly(exchange.margins[field]);
+    if (exchange.transposed == Transposed::None) {
+      add(router, field, field);
+    } else {
+      router.keepOnly(exchange.transposed);
+      addTransposed(router, field);
+    }
+  }
+}
+
+static Box boxOf(const ExchangeStart::Window &window, const Frame &frame) {
+  return {{frame.value(window.x.low), frame.value(window.y.low), 0},
+          {frame.value(window.x.high), frame.value(window.y.high), 1}};
+}
+
+static int32_t mostParts(const Decomposition &decomposition) {
+  return std::max(decomposition.parts(kX), decomposition.parts(kY));
+}
+
+/// A rank learns what the others want by evaluating its plan with their shares.
+void Planner::addGathers() {
+  std::vector<std::vector<Box>> boxes(exchange.windows.size());
+  Frame other = frame;
+  for (int32_t part = 0; part < mostParts(decomposition); ++part) {
+    for (int axis : {kX, kY}) {
+      int32_t nearest = std::min(part, decomposition.parts(axis) - 1);
+      other.share.low[axis] = decomposition.ownedLow(axis, nearest);
+      other.share.high[axis] = decomposition.ownedHigh(axis, nearest);
+    }
+    other.evaluate(frame.plan.body, {});
+    for (size_t i = 0; i < boxes.size(); ++i)
+      boxes[i].push_back(boxOf(exchange.windows[i], other));
+  }
+  std::map<BufferId, size_t> firsts;
+  for (size_t i = 0; i < boxes.size(); ++i) {
+    BufferId field = exchange.windows[i].field;
+    size_t first = firsts.emplace(field, i).first->second;
+    FieldRouter router(field, /*isFilled=*/false, frame, decomposition);
+    router.aimAt(boxes[i], first == i);
+    add(router, i, first);
+  }
+}
+
+/// The windows on one side of a fold share no cell. A cell of a halo whose
+/// source is in none of them is too far out to be needed.
+void Planner::addLocal() {
+  const std::vector<ExchangeStart::Window> &windows = exchange.windows;
+  for (size_t target = 0; target < windows.size(); ++target) {
+    FieldRouter router(windows[target].field, /*isFilled=*/true, frame,
+                       decomposition);
+    router.aimAt(
+        std::vector(mostParts(decomposition), boxOf(windows[target], frame)),
+        /*isFirstWindow=*/false);
+    router.forEachBox(decomposition.here, [&](Strips strips, bool isFolded) {
+      if (!isFolded && strips[kX].source == strips[kX].target &&
+          strips[kY].source == strips[kY].target)
+        return;
+      for (size_t source = 0; source < windows.size(); ++source) {
+        Box box = boxOf(windows[source], frame);
+        if (windows[source].field != windows[target].field || box.isEmpty() ||
+            (windows[source].isMirrored != windows[target].isMirrored) !=
+                isFolded)
+          continue;
+        Strips part = strips;
+        for (int axis : {kX, kY})
+          part[axis] =
+              strips[axis].withSourcesIn(box.low[axis], box.high[axis]);
+        if (part[kX].count <= 0 || part[kY].count <= 0)
+          continue;
+        put(sent[self], source, part, true, isFolded);
+        put(received[self], target, part, false, isFolded);
+      }
+    });
+  }
 }
 
 Route Planner::finish() {
@@ -461,18 +265,12 @@ Route Planner::finish() {
 
 Route mpi::findRoute(const ExchangeStart &exchange, const Frame &frame,
                      const Decomposition &decomposition) {
-  Planner planner(decomposition);
-  for (int32_t field = 0; field < exchange.filled + exchange.copied; ++field) {
-    int32_t operand = ExchangeStart::kFirstField + field;
-    BufferId id = exchange.pack.operands[operand].index;
-    FieldRouter router(id, field < exchange.filled, frame, decomposition);
-    if (exchange.transposed == Transposed::None) {
-      planner.add(router, operand, frame.buffers[id]);
-    } else {
-      router.keepOnly(exchange.transposed);
-      planner.addTransposed(router, operand, frame.buffers[id],
-                            exchange.transposed);
-    }
-  }
+  Planner planner(exchange, frame, decomposition);
+  if (exchange.kind == ExchangeStart::Kind::Copies)
+    planner.addCopies();
+  else if (exchange.kind == ExchangeStart::Kind::Gather)
+    planner.addGathers();
+  else
+    planner.addLocal();
   return planner.finish();
 }

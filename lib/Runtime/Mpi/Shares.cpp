@@ -2,6 +2,8 @@
 
 #include "Runtime/Mpi/Shares.h"
 
+#include <cstdlib>
+
 using namespace halocline;
 using namespace halocline::mpi;
 
@@ -19,9 +21,14 @@ static void mixSteps(uint64_t &hash, const std::vector<Step> &steps) {
       mixSteps(hash, loop->body);
       mix(hash, ')');
     } else if (const auto *start = std::get_if<ExchangeStart>(&step.action)) {
-      mix(hash, start->filled, start->copied, start->transposed);
+      mix(hash, start->kind, start->transposed);
+      if (start->kind != ExchangeStart::Kind::Copies)
+        continue;
+      mix(hash, start->filled, start->copied);
       for (const Operand &operand : start->pack.operands)
         mix(hash, operand.index);
+      for (const Margin &margin : start->margins)
+        mix(hash, margin.low[0], margin.high[0], margin.low[1], margin.high[1]);
     } else if (const auto *combine = std::get_if<Combine>(&step.action)) {
       mix(hash, 'c', combine->isSum);
     } else if (std::holds_alternative<Break>(step.action) ||
@@ -30,6 +37,59 @@ static void mixSteps(uint64_t &hash, const std::vector<Step> &steps) {
       mix(hash, step.action.index());
     }
   }
+}
+
+/// Each rank works out the others' windows and depths from its own expressions.
+/// `exprs` has a hash of each of those.
+static void mixWindows(uint64_t &hash, const std::vector<Step> &steps,
+                       const std::vector<uint64_t> &exprs) {
+  for (const Step &step : steps) {
+    if (const auto *loop = std::get_if<Loop>(&step.action))
+      mixWindows(hash, loop->body, exprs);
+    else if (const auto *start = std::get_if<ExchangeStart>(&step.action))
+      for (const ExchangeStart::Window &window : start->windows)
+        mix(hash, window.field, window.isMirrored, exprs[window.x.low],
+            exprs[window.x.high], exprs[window.y.low], exprs[window.y.high]);
+  }
+}
+
+/// Equal for expressions that are built alike, wherever they stand in a list.
+static std::vector<uint64_t> hashExprs(const Entry &entry) {
+  std::vector<uint64_t> hashes;
+  for (const Expr &expr : entry.exprs) {
+    uint64_t hash = 1;
+    mix(hash, expr.op, expr.value);
+    for (int i = 0; i < 3; ++i)
+      mix(hash,
+          i < expr.arity() ? hashes[expr.operands()[i]] : expr.operands()[i]);
+    if (expr.op == Expr::Op::Depth) {
+      const Trade &trade = entry.trades[expr.a];
+      mix(hash, trade.exchanges, trade.layers[0], trade.layers[1],
+          trade.growth[0], trade.growth[1]);
+      for (ExprId id : trade.exprs())
+        mix(hash, hashes[id]);
+    }
+    hashes.push_back(hash);
+  }
+  return hashes;
+}
+
+static Cluster describeCluster(const Plan &plan,
+                               const Decomposition &decomposition) {
+  Cluster cluster;
+  for (int axis : {0, 1})
+    for (int32_t part = 0;
+         plan.entry.split[axis] && part < decomposition.parts(axis); ++part)
+      cluster.widestShare[axis] = std::max(cluster.widestShare[axis],
+                                           decomposition.cut(axis, part + 1) -
+                                               decomposition.cut(axis, part));
+  cluster.hasGpu = plan.module.target != Device::Cpu;
+  const char *setting = std::getenv("HALOCLINE_TEST_DEPTH");
+  if (setting && std::string_view(setting) == "gpu")
+    cluster.hasGpu = true;
+  else if (setting && *setting)
+    cluster.forcedDepth = std::max<int64_t>(std::atoll(setting), 0);
+  return cluster;
 }
 
 /// Calls `visit(parameter, dimension number, dimension, isSplit)`.
@@ -48,7 +108,8 @@ void Shares::forEachDimension(Visit visit) const {
 }
 
 Shares::Shares(Frame &frame, const Decomposition &decomposition)
-    : frame(frame), entry(frame.plan.entry), decomposition(decomposition) {
+    : frame(frame), entry(frame.plan.entry), decomposition(decomposition),
+      cluster(describeCluster(frame.plan, decomposition)) {
   for (char letter : entry.name)
     mix(planHash, letter);
   for (const Parameter &parameter : entry.parameters)
@@ -59,6 +120,9 @@ Shares::Shares(Frame &frame, const Decomposition &decomposition)
     extents.resize(extents.size() + 2);
   });
   mixSteps(planHash, entry.steps);
+  mixWindows(wideHash, entry.steps, hashExprs(entry));
+  mix(wideHash, cluster.forcedDepth);
+  extents.resize(extents.size() + 3);
   for (const Expr &expr : entry.exprs)
     if (expr.op == Expr::Op::Argument)
       planIntegers.push_back(expr.a);
@@ -121,7 +185,14 @@ void Shares::findExtents(const Arguments &arguments) {
         *words++ = knows ? end : 0;
         *words++ = knows ? INT64_MAX - end : 0;
       });
+  words[0] = cluster.hasGpu;
+  words[1] = wideHash >> 1;
+  words[2] = INT64_MAX - words[1];
   decomposition.communicator.combine(extents.data(), extents.size(), false);
+  frame.cluster = cluster;
+  frame.cluster.hasGpu = words[0];
+  if (words[1] != INT64_MAX - words[2])
+    frame.cluster.forcedDepth = 0;
 
   words = extents.data();
   forEachDimension(

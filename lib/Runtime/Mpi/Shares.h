@@ -16,7 +16,7 @@ public:
   void check(Arguments &arguments) const;
   /// Equal on ranks that make the same call.
   uint64_t fingerprint() const;
-  /// Collective. Gives the frame global extents and indices.
+  /// Collective. Gives the frame global extents and indices, and its cluster.
   void findExtents(const Arguments &arguments);
 
 private:
@@ -28,9 +28,13 @@ private:
   const Decomposition &decomposition;
   /// Of all that the ranks must have compiled alike.
   uint64_t planHash = 0;
+  /// Of all that they must have compiled alike to exchange wide halos.
+  uint64_t wideHash = 0;
+  /// As far as this rank knows by itself.
+  Cluster cluster;
   /// The integer parameters that bounds and loop counts depend on.
   std::vector<int32_t> planIntegers;
-  /// Two words for each dimension of each field.
+  /// Two words for each dimension of each field, and then the cluster's.
   std::vector<uint64_t> extents;
 };
 

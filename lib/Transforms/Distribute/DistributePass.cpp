@@ -1,13 +1,11 @@
 // Rewrites a plan as the one that each of many ranks runs.
 
 #include "Transforms/Check/Order.h"
-#include "Transforms/Distribute/Exchanges.h"
+#include "Transforms/Distribute/Margins.h"
+#include "Transforms/Distribute/Transfers.h"
 #include "Transforms/Distribute/Transposes.h"
 #include "Transforms/Fills/FillChecks.h"
 #include "Transforms/Passes.h"
-
-#include "dialect/HaloRules.h"
-#include "mlir/IR/IRMapping.h"
 
 namespace halocline {
 #define GEN_PASS_DEF_DISTRIBUTEPASS
@@ -18,25 +16,8 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-/// With a sign each, these fit a kernel's 4 KiB of parameters.
-static constexpr size_t kMostFields = 240;
-
-using Entries = ArrayRef<std::pair<Value, FillHaloOp>>;
 /// The low and the high bound of x, then of y and z, and perhaps of n.
 using Bounds = SmallVector<Value, 6>;
-
-static bool folds(FillHaloOp fill) {
-  if (fill && fill.isTransposed())
-    return fill.getTransposed() == FillPasses::Fold;
-  return fill &&
-         llvm::any_of(fill.getField().getType().getDimensions(), hasFold);
-}
-
-/// The pass that an exchange is the adjoint of, if any.
-static FillPasses transposedIn(Entries fields) {
-  FillHaloOp first = fields.front().second;
-  return first ? first.getTransposed() : FillPasses::None;
-}
 
 namespace {
 class PlanSplitter {
@@ -60,10 +41,7 @@ private:
     return ShareOp::create(builder, static_cast<Axis>(axis));
   }
 
-  StringAttr addTransferKernel(Entries fields, ArrayRef<Value> signs,
-                               bool unpack);
-  void start(Entries fields);
-  bool startAll(const Exchange &exchange);
+  bool startAll(const Exchange &exchange, Operation *place);
   void launchOver(LaunchOp launch, const Bounds &box);
   bool overlap(LaunchOp launch, const Bounds &box, const Exchange &exchange);
   void rewrite(LaunchOp launch, const Exchange &exchange);
@@ -71,76 +49,31 @@ private:
   func::FuncOp plan;
   KernelLibrary &kernels;
   AxisSet split;
+  Margins margins;
   ImplicitLocOpBuilder builder;
 };
 } // namespace
 
-/// The table gives all offsets, so the kernel sees fields as flat arrays, and
-/// serves any exchange of the same element types.
-StringAttr PlanSplitter::addTransferKernel(Entries fields,
-                                           ArrayRef<Value> signs, bool unpack) {
-  ImplicitLocOpBuilder inside(builder.getLoc(), builder.getContext());
-  auto kernel = KernelOp::create(inside, unpack ? "unpack_halos" : "pack_halos",
-                                 "xy", AxisAttr());
-  Block *body = inside.createBlock(&kernel.getRegion());
-  auto addFlat = [&](Type element) {
-    Dimension line;
-    line.stride = 1;
-    body->addArgument(FieldType::get(inside.getContext(), line, element, ""),
-                      inside.getLoc());
-    return body->getArguments().back();
-  };
-  addFlat(inside.getI1Type());
-  addFlat(inside.getI64Type());
-  SmallVector<Value> flat;
-  for (Value field : llvm::make_first_range(fields))
-    flat.push_back(addFlat(cast<FieldType>(field.getType()).getStoredType()));
-  IRMapping inKernel;
-  for (Value sign : signs)
-    inKernel.map(sign, body->addArgument(sign.getType(), inside.getLoc()));
-
-  for (auto [field, fill] :
-       llvm::zip_equal(flat, llvm::make_second_range(fields))) {
-    Value sign;
-    if (!unpack && folds(fill)) {
-      sign = FillHaloOp(fill).getRuleData(1, 1).front();
-      if (Operation *constant = sign.getDefiningOp())
-        inside.clone(*constant, inKernel);
-      sign = inKernel.lookup(sign);
-    }
-    TransferOp::create(inside, field, unpack, sign,
-                       transposedIn(fields) != FillPasses::None);
-  }
-  return kernels.add(kernel);
-}
-
-/// `fields` has the filled ones first.
-void PlanSplitter::start(Entries fields) {
-  SmallVector<Value> filled, copied;
-  llvm::SetVector<Value> signs;
-  for (auto [field, fill] : fields) {
-    (fill ? filled : copied).push_back(field);
-    if (folds(fill) && isa<BlockArgument>(fill.getRuleData(1, 1).front()))
-      signs.insert(fill.getRuleData(1, 1).front());
-  }
-  StringAttr pack = addTransferKernel(fields, signs.getArrayRef(), false);
-  StringAttr unpack = addTransferKernel(fields, signs.getArrayRef(), true);
-  ExchangeStartOp::create(builder, pack, unpack, filled, copied,
-                          signs.getArrayRef(), transposedIn(fields));
-}
-
-/// True if that leaves an exchange to wait for.
-bool PlanSplitter::startAll(const Exchange &exchange) {
-  SmallVector<Entries::value_type> entries;
+/// True if that leaves an exchange to wait for. A transposed one has no
+/// `place`, and no margins.
+bool PlanSplitter::startAll(const Exchange &exchange, Operation *place) {
+  SmallVector<Transferred> entries;
   for (bool isFilled : {true, false})
     for (const auto &entry : exchange)
       if (bool(entry.second) == isFilled)
         entries.push_back(entry);
-  for (Entries rest = entries; !rest.empty();) {
-    start(rest.take_front(kMostFields));
-    if (rest.size() <= kMostFields)
+  for (ArrayRef<Transferred> rest = entries; !rest.empty();) {
+    ArrayRef<Transferred> part = rest.take_front(kMostTransferred);
+    ExchangeStartOp start = startExchange(builder, kernels, part);
+    SmallVector<int64_t> layers;
+    for (Value field : llvm::make_first_range(part))
+      for (const auto &sides : margins.lookup({place, field}))
+        llvm::append_range(layers, sides);
+    if (place)
+      start.setMargins(layers);
+    if (rest.size() <= kMostTransferred)
       return true;
-    rest = rest.drop_front(kMostFields);
+    rest = rest.drop_front(kMostTransferred);
     ExchangeWaitOp::create(builder);
   }
   return false;
@@ -219,7 +152,7 @@ void PlanSplitter::rewrite(LaunchOp launch, const Exchange &exchange) {
     box[2 * axis] = max(box[2 * axis], owned.getLow());
     box[2 * axis + 1] = min(box[2 * axis + 1], owned.getHigh());
   }
-  if (!startAll(exchange)) {
+  if (!startAll(exchange, launch)) {
     launchOver(launch, box);
   } else if (!overlap(launch, box, exchange)) {
     ExchangeWaitOp::create(builder);
@@ -235,9 +168,13 @@ void PlanSplitter::rewrite(LaunchOp launch, const Exchange &exchange) {
 
 void PlanSplitter::run() {
   Crossings crossings = separateCrossings(plan);
-  llvm::DenseMap<Operation *, Exchange> exchanges = placeExchanges(plan);
+  Exchanges exchanges = placeExchanges(plan);
+  margins = findMargins(plan, exchanges);
   SmallVector<Operation *> ops;
-  plan.getBody().walk([&](Operation *op) { ops.push_back(op); });
+  plan.getBody().walk([&](Operation *op) {
+    if (!isInWideForm(op))
+      ops.push_back(op);
+  });
   for (Operation *op : ops) {
     builder.setLoc(op->getLoc());
     builder.setInsertionPoint(op);
@@ -245,12 +182,12 @@ void PlanSplitter::run() {
       rewrite(launch, exchanges.lookup(op));
       continue;
     }
-    if (startAll(exchanges.lookup(op)))
+    if (startAll(exchanges.lookup(op), op))
       ExchangeWaitOp::create(builder);
     Exchange transposed;
     for (FillHaloOp fill : crossings.lookup(op))
       transposed[fill.getField()] = fill;
-    if (startAll(transposed))
+    if (startAll(transposed, nullptr))
       ExchangeWaitOp::create(builder);
     if (auto fill = dyn_cast<FillHaloOp>(op))
       if (AxisSet axes = splitAxesOf(fill.getField()); axes.any())

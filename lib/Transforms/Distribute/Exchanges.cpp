@@ -22,6 +22,8 @@ findWanted(llvm::iterator_range<Block::iterator> ops) {
   llvm::DenseSet<Value> decided;
   for (Operation &outer : ops) {
     outer.walk([&](Operation *op) {
+      if (isInWideForm(op))
+        return;
       if (auto launch = dyn_cast<LaunchOp>(op))
         for (const FieldUse &use : fieldUsesOf(launch))
           if (use.readsCopies() && decided.insert(use.field).second)
@@ -33,7 +35,7 @@ findWanted(llvm::iterator_range<Block::iterator> ops) {
   return wanted;
 }
 
-static bool needsExchange(FillHaloOp fill) {
+bool halocline::needsExchange(FillHaloOp fill) {
   AxisSet split = splitAxesOf(fill.getField());
   return split.any() &&
          llvm::any_of(fill.getField().getType().getDimensions(),
@@ -47,7 +49,7 @@ static bool needsExchange(FillHaloOp fill) {
 namespace {
 class ExchangePlacer : public MustHold<Current> {
 public:
-  llvm::DenseMap<Operation *, Exchange> placed;
+  Exchanges placed;
 
 private:
   void restart() override { placed.clear(); }
@@ -75,6 +77,8 @@ void ExchangePlacer::exchangeBefore(Operation *op, Current &current,
 }
 
 void ExchangePlacer::visit(Operation *op, Current &current) {
+  if (isInWideForm(op))
+    return;
   auto fill = dyn_cast<FillHaloOp>(op);
   if (fill && fill.isTransposed()) {
     exchangeBefore(fill, current, false);
@@ -118,8 +122,7 @@ void ExchangePlacer::visit(Operation *op, Current &current) {
   }
 }
 
-llvm::DenseMap<Operation *, Exchange>
-halocline::placeExchanges(func::FuncOp plan) {
+Exchanges halocline::placeExchanges(func::FuncOp plan) {
   ExchangePlacer placer;
   placer.run(plan);
   return std::move(placer.placed);

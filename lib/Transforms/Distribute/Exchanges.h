@@ -13,8 +13,12 @@ namespace halocline {
 using Exchange = llvm::MapVector<mlir::Value, stencil::FillHaloOp>;
 
 /// Each exchange, by the operation that it comes before.
-llvm::DenseMap<mlir::Operation *, Exchange>
-placeExchanges(mlir::func::FuncOp plan);
+using Exchanges = llvm::DenseMap<mlir::Operation *, Exchange>;
+
+/// Whether other ranks must hear of `fill`.
+bool needsExchange(stencil::FillHaloOp fill);
+
+Exchanges placeExchanges(mlir::func::FuncOp plan);
 
 } // namespace halocline
 

@@ -3,6 +3,7 @@
 #include "Transforms/Distribute/Splitting.h"
 
 #include "dialect/Derive.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -31,6 +32,29 @@ AxisSet halocline::wholeAxesOf(Value field) {
     return {};
   return splitAxes(planOf(field)) & typeOf(field).getAxes() &
          ~splitAxesOf(field);
+}
+
+bool halocline::isInWideForm(Operation *op) {
+  for (; op; op = op->getParentOp())
+    if (isa<scf::ForOp>(op) && op->hasAttr(kWideAttr))
+      return true;
+  return false;
+}
+
+bool halocline::widen(Layers &layers, const Layers &other) {
+  Layers before = layers;
+  for (int axis : {0, 1})
+    for (int side : kSides)
+      layers[axis][side] = std::max(layers[axis][side], other[axis][side]);
+  return layers != before;
+}
+
+Layers halocline::haloOf(Value field) {
+  Layers halo = {};
+  for (int axis : {0, 1})
+    if (const Dimension *dimension = typeOf(field).find(axis))
+      halo[axis] = dimension->halo;
+  return halo;
 }
 
 bool FieldUse::readsCopies() const {

@@ -8,6 +8,22 @@
 
 namespace halocline {
 
+/// On the loop of one pass that holds the wide form of the loop before it.
+inline constexpr llvm::StringLiteral kWideAttr = "stencil.wide";
+
+/// A wide form is one rank's plan already. It leaves all copies as its loop
+/// would, so the placing of exchanges passes it over.
+bool isInWideForm(mlir::Operation *op);
+
+/// A number of cells beyond a share: along x and y, and then by side.
+using Layers = std::array<std::array<int64_t, 2>, 2>;
+
+/// Raises each of `layers` to that in `other`. True if any has changed.
+bool widen(Layers &layers, const Layers &other);
+
+/// The halo of a field.
+Layers haloOf(mlir::Value field);
+
 /// How a launch uses one field.
 struct FieldUse {
   mlir::Value field;

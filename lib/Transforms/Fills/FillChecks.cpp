@@ -3,6 +3,7 @@
 #include "Transforms/Fills/FillChecks.h"
 
 #include "dialect/HaloRules.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -12,8 +13,27 @@ using namespace halocline;
 using namespace halocline::stencil;
 using llvm::formatv;
 
+ArrayRef<int64_t> halocline::windowOf(Value field) {
+  auto scratch = field.getDefiningOp<ScratchOp>();
+  auto numbers = scratch
+                     ? scratch->getAttrOfType<DenseI64ArrayAttr>(kWindowAttr)
+                     : nullptr;
+  return numbers && numbers.size() == 2 ? numbers.asArrayRef()
+                                        : ArrayRef<int64_t>();
+}
+
+/// The argument that `field` is, or is a window on.
+static Value argumentOf(Value field) {
+  ArrayRef<int64_t> window = windowOf(field);
+  if (window.empty())
+    return field;
+  auto plan = field.getDefiningOp()->getParentOfType<func::FuncOp>();
+  return plan.getArgument(window.front());
+}
+
 Value halocline::interiorExtent(ImplicitLocOpBuilder &builder, Value field,
                                 int axis) {
+  field = argumentOf(field);
   int64_t extent = cast<FieldType>(field.getType()).find(axis)->extent;
   if (extent != kUnknown)
     return arith::ConstantIntOp::create(builder, extent, 64);
@@ -36,7 +56,8 @@ class FillChecker {
 public:
   explicit FillChecker(FillHaloOp fill)
       : fill(fill), type(fill.getField().getType()),
-        name(nameOf(fill.getField())), builder(fill.getLoc(), fill) {
+        name(nameOf(argumentOf(fill.getField()))),
+        builder(fill.getLoc(), fill) {
     isEmpty = arith::ConstantIntOp::create(builder, 0, 1);
     for (int axis : type.getOrder()) {
       extents[axis] = interiorExtent(builder, fill.getField(), axis);
@@ -188,13 +209,13 @@ private:
         fits = either(fits, builder.createOrFold<arith::AndIOp>(
                                 hasPoints, equal(excess, number(-1))));
       }
-      if (failed(
-              require(fits,
-                      {formatv("the boundary data '{0}' has ", nameOf(datum)),
-                       formatv(" points along {0}, but '{1}' has ",
-                               axisName(own.axis), name),
-                       ""},
-                      {given, wanted})))
+      if (failed(require(fits,
+                         {formatv("the boundary data '{0}' has ",
+                                  nameOf(argumentOf(datum))),
+                          formatv(" points along {0}, but '{1}' has ",
+                                  axisName(own.axis), name),
+                          ""},
+                         {given, wanted})))
         return failure();
     }
     return success();

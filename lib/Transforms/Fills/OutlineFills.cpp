@@ -19,9 +19,6 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-/// Of the 512 eight-byte parameters that a kernel may have, the box takes 6.
-static constexpr size_t kParameterBudget = 500;
-
 static bool writesAnyCell(FillHaloOp fill) {
   if (fill.isTransposed())
     return localPassesOf(fill) != FillPasses::None;
@@ -44,6 +41,12 @@ static void separateFold(FillHaloOp fill) {
   fill.setTransposed(fill.getTransposed() & later);
 }
 
+/// Fills of windows can share a box only if those lie on one place of the grid.
+static int64_t placeOf(FillHaloOp fill) {
+  ArrayRef<int64_t> window = windowOf(fill.getField());
+  return window.empty() ? -1 : window.back();
+}
+
 namespace {
 /// Fills that may run at once.
 struct Run {
@@ -52,8 +55,9 @@ struct Run {
 
   bool admits(FillHaloOp next) const {
     return parameters + countParameters(next->getOperandTypes()) <=
-               kParameterBudget &&
+               kMostFlatParameters &&
            splitAxes(next) == splitAxes(fills.front()) &&
+           placeOf(next) == placeOf(fills.front()) &&
            llvm::none_of(fills, [&](FillHaloOp fill) {
              return llvm::is_contained(next->getOperands(), fill.getField()) ||
                     llvm::is_contained(fill.getData(), next.getField());
@@ -86,7 +90,27 @@ static bool hasBatch(ArrayRef<FillHaloOp> fills) {
   });
 }
 
-/// The smallest box round all the fields, halos included, that this rank owns.
+/// The indices along a split axis that this rank fills: those that it owns, or
+/// those that the windows hold.
+static std::pair<Value, Value> ownedBy(ImplicitLocOpBuilder &builder,
+                                       ArrayRef<FillHaloOp> fills, int axis) {
+  if (placeOf(fills.front()) < 0) {
+    auto share = ShareOp::create(builder, static_cast<Axis>(axis));
+    return {share.getLow(), share.getHigh()};
+  }
+  Value low, high;
+  for (FillHaloOp fill : fills) {
+    auto window = fill.getField().getDefiningOp<ScratchOp>();
+    FieldType type = window.getType();
+    OperandRange own = window.getBounds().drop_front(
+        2 * (type.find(axis) - type.getDimensions().data()));
+    low = low ? builder.createOrFold<arith::MinSIOp>(low, own[0]) : own[0];
+    high = high ? builder.createOrFold<arith::MaxSIOp>(high, own[1]) : own[1];
+  }
+  return {low, high};
+}
+
+/// The smallest box round all the fields, halos included, that this rank fills.
 /// A field counts as lying at index 0 of an axis that it lacks.
 static SmallVector<Value> enclose(ImplicitLocOpBuilder &builder,
                                   ArrayRef<FillHaloOp> fills) {
@@ -109,9 +133,9 @@ static SmallVector<Value> enclose(ImplicitLocOpBuilder &builder,
     }
     Value first = number(low);
     if (splitAxes(fills.front())[axis]) {
-      auto share = ShareOp::create(builder, static_cast<Axis>(axis));
-      first = arith::MaxSIOp::create(builder, first, share.getLow());
-      high = arith::MinSIOp::create(builder, high, share.getHigh());
+      auto [ownLow, ownHigh] = ownedBy(builder, fills, axis);
+      first = arith::MaxSIOp::create(builder, first, ownLow);
+      high = arith::MinSIOp::create(builder, high, ownHigh);
     }
     box.append({first, high});
   }

@@ -11,6 +11,12 @@ from support.ranks import WORLD, Share, compile_once, partition_of
 RANK = WORLD.rank
 
 
+@pytest.fixture(autouse=True)
+def loops_as_written(monkeypatch):
+    """Shares this small would get wide halos, and have few exchanges to work round."""
+    monkeypatch.setenv("HALOCLINE_TEST_DEPTH", "0")
+
+
 def reductions_in(function, *arguments):
     before = counted("reductions")[0]
     function(*arguments)

@@ -60,8 +60,8 @@ TEST(Format, NamesTheDamage) {
   EXPECT_COMPLAINT(sealModule("\x02\xfe\xff\x7f"), "longer than the file");
   bytes.back() ^= 1;
   EXPECT_COMPLAINT(bytes, "checksum");
-  bytes[4] = 5;
-  EXPECT_COMPLAINT(bytes, "format version 5, which is newer");
+  bytes[4] = 6;
+  EXPECT_COMPLAINT(bytes, "format version 6, which is newer");
 }
 
 TEST(Format, RefusesDeepNesting) {
@@ -123,6 +123,13 @@ TEST(Format, RefusesInvalidModules) {
        [](Sample &s) {
          s.add({ExchangeStart{{}, {}, 0, 1, ExchangeStart::Transposed::Fold}});
        }},
+      {"names no trade", [](Sample &s) { s.expr(Op::Depth); }},
+      {"before it is defined",
+       [](Sample &s) {
+         s.entry().split[0] = true;
+         s.entry().trades.push_back({s.expr(Op::Depth)});
+       }},
+      {"swap", [](Sample &s) { s.add({Swap{s.scratch(), s.scratch()}}); }},
       {"a break has no loop", [](Sample &s) { s.add({Break{s.scratch()}}); }},
       {"no box of floats", [](Sample &s) { s.add({Inspect{0, {}, "", ""}}); }},
       {"a warning has no", [](Sample &s) { s.add({Warn{0, {""}, {}}}); }},

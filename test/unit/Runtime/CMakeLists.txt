@@ -1,5 +1,5 @@
 halocline_unit_test(runtime_test
-  SOURCES FloatExprTest.cpp GeometryTest.cpp ScheduleTest.cpp
+  SOURCES DepthTest.cpp FloatExprTest.cpp GeometryTest.cpp ScheduleTest.cpp
   DEPENDS HaloclineRuntime
 )
 target_include_directories(runtime_test PRIVATE ..)
