@@ -149,6 +149,15 @@ def test_fields_keep_the_names_that_measures_and_bounds_would_have(rng):
     assert data.x_bounds.dims == ("time", "z", "y", "x")
 
 
+@pytest.mark.parametrize("mean", [False, True])
+def test_integers_may_lie_off_the_domain(rng, mean):
+    domain, state = globe("tripolar", rng)
+    shown = {"u": state["u"], "counts": hc.Field(np.ones(5, np.int32), at="c")}
+    run(state, ocean.Output("out.nc", shown, domain=domain, mean=mean), days=1)
+    data = xr.load_dataset("out.nc")
+    assert (data.counts == 1).all() and data.x.size == 5 and "area_fc" in data
+
+
 @pytest.mark.parametrize("suffix", ["nc", "zarr"])
 def test_a_series_reads_means_in_their_calendar(rng, suffix):
     domain, state = globe("regular", rng)

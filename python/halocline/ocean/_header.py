@@ -39,9 +39,18 @@ class Variable(NamedTuple):
         return self.dimensions[:1] == ("time",)
 
 
+def _is_on(domain: Domain | None, field: hc.Field) -> bool:
+    """Integers and truth values may lie elsewhere, as they have no missing values."""
+    return domain is not None and field.grid is domain.grid
+
+
+def _mesh_of(domain: Domain | None, field: hc.Field) -> Any:
+    return domain._mesh if domain and _is_on(domain, field) else field._mesh
+
+
 def _lines_of(field: hc.Field, region: Region, domain: Domain | None) -> _Lines:
     lines, window = {}, region.window(field)
-    mesh = domain._mesh if domain else field._mesh
+    mesh = _mesh_of(domain, field)
     for name, (points, attrs) in _xarray.coordinates(field).items():
         if mesh is not None and name[0] in "xy":
             at = "f" if name[1:] else "c"
@@ -129,7 +138,7 @@ class Header:
         self._describe_axes()
         for name, field in fields.items():
             self._describe_positions(name, field)
-            if domain is not None:
+            if domain and _is_on(domain, field):
                 self._describe_cells(domain, name, field)
 
     def _free(self, name: str) -> str:
@@ -163,7 +172,11 @@ class Header:
     def _describe_axes(self) -> None:
         lines, domain = dict(self._lines), self._domain
         sides: dict[str, NDArray[Any]] = {}
-        for axis in {name[0] for name in lines} - {BATCH} if domain else ():
+        own = {a for f in self._fields.values() if _is_on(domain, f) for a in f.axes}
+        other = {
+            a for f in self._fields.values() if not _is_on(domain, f) for a in f.axes
+        }
+        for axis in own - other - {BATCH}:
             assert domain is not None
             # xgcm needs an axis's centres and faces to move a value between them.
             for at in "cf":
@@ -177,7 +190,7 @@ class Header:
             self.sizes[name] = len(points)
             if name.endswith("_face"):
                 attrs["c_grid_axis_shift"] = -0.5
-            if name[0] == "z" and domain is not None:
+            if name[0] == "z" and "z" in own:
                 attrs["standard_name"] = "height"
             dtype = np.int32 if points.dtype.kind == "i" else np.float64
             self._add_whole(name, (name,), points.astype(dtype), attrs)
@@ -189,7 +202,7 @@ class Header:
 
     def _describe_positions(self, name: str, field: hc.Field) -> None:
         """On a curvilinear domain, the longitudes and latitudes, and their bounds."""
-        mesh = self._domain._mesh if self._domain else field._mesh
+        mesh = _mesh_of(self._domain, field)
         if mesh is None or not {"x", "y"} <= set(field.axes):
             return
         at, spread = _curved.place_of(field), self.field_spreads[name]
@@ -239,7 +252,9 @@ class Header:
         return np.dtype("i1") if dtype.kind == "b" else dtype
 
     def is_masked(self, name: str) -> bool:
-        return self._domain is not None and self.stored_type(name).kind == "f"
+        if (field := self._fields[name]).dtype.kind == "f":
+            return self._domain is not None
+        return self.bounds is not None and _is_on(self._domain, field)
 
     def variables(self) -> dict[str, Variable]:
         """All of them, with the attributes that the fields have by now."""

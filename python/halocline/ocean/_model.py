@@ -323,8 +323,10 @@ class Model:
         `output` is an `Output`, a path that gets `fields`, or a list of those.
         """
         _refuse_in_stencil("run")
-        paths = str | os.PathLike
-        output = [self.output(o) if isinstance(o, paths) else o for o in listed(output)]
+        output = [
+            self.output(each) if isinstance(each, str | os.PathLike) else each
+            for each in listed(output)
+        ]
         for each in output:
             if isinstance(each, Output) and not each._schedule.starts_at(self.start):
                 warn(

@@ -125,9 +125,8 @@ class NetCDF:
 
     def cut_after(self, comm: Any, time: float, expected: float | None) -> Remains:
         with together(comm):
-            remains = self._cut_after(time, expected) if is_first(comm) else None
-        remains = from_each(comm, remains)[0]
-        assert remains is not None
+            found = self._cut_after(time, expected) if is_first(comm) else None
+        remains: Remains = from_each(comm, found)[0]
         if remains.times:
             self._look_round(comm)
         return remains

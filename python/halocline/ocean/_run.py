@@ -245,7 +245,8 @@ class Run:
         saves = self.checkpoint is not None and steps.is_due(
             step, self.checkpoint_every
         )
-        writes = any(due) or others or saves or step == 0
+        creates = step == 0 and bool(self._streams)
+        writes = any(due) or others or saves or creates
         if writes or steps.is_due(step, self.check_every):
             with together(self.comm) as alarm:
                 self._watch.look(named_fields(self.state, self._names), step)
