@@ -12,8 +12,10 @@ import numpy as np
 import pytest
 
 import halocline as hc
+from halocline.ocean._model import _take_steps
 from property import wide
 from property.compare import interpret, make_rule
+from support import regions
 from support.backends import assert_same_bits
 from support.mpiexec import counted
 from support.ranks import WORLD, Share, compile_once, once, uneven_partition
@@ -155,6 +157,22 @@ def test_ranks_that_would_widen_differently_do_not_widen(monkeypatch):
     found, exchanges = smooth_on((24, 48), 12, comm=WORLD, split=(1, WORLD.size))
     assert_same_bits(found, smooth_on((24, 48), 12))
     assert exchanges == 12
+
+
+def test_the_substeps_of_the_ocean_model_are_widened():
+    def take_a_step(**sharing):
+        model = regions.sea(**sharing)
+        if sharing:
+            compile_once(WORLD, _take_steps, model, 1)
+        model.advance(1)
+        return model
+
+    expected = once(lambda: regions.snapshot(take_a_step()))
+    model = take_a_step(comm=WORLD)
+    for name, values in regions.snapshot(model).items():
+        assert_same_bits(values, expected[name])
+    report = _take_steps.lower(model, 1).report()
+    assert re.search(r"wide exchange of .*_substeps._eta", report)
 
 
 def test_a_late_pass_is_checked_before_the_first_store():
