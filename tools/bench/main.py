@@ -291,7 +291,7 @@ def main():
         if "output" in options.parts:
             import output
 
-            show(output.measure(*((1, 4) if options.short else (3, 1))))
+            show(output.measure(*((1, 4) if options.short else (5, 1))))
         if "costs" in options.parts:
             import costs
 

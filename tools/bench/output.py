@@ -20,16 +20,18 @@ STREAMS = {
 
 
 def month(model, stream, days):
-    """The seconds on the clock and of all threads, and the bytes written."""
+    """Seconds on the clock and of all threads, those of making the file, and bytes."""
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter(), time.process_time()
-        output = None
+        begun, output = time.perf_counter(), None
         if stream != NOTHING:
             name, options = STREAMS[stream]
             output = model.output(Path(folder, name), interval=DAY, **options)
+        model.run(0, output=output, progress=False)
+        start = time.perf_counter(), time.process_time()
         model.run(round(days * DAY / model.dt), output=output, progress=False)
         spent = time.perf_counter() - start[0], time.process_time() - start[1]
-        return *spent, sum(path.stat().st_size for path in Path(folder).rglob("*"))
+        size = sum(path.stat().st_size for path in Path(folder).rglob("*"))
+        return *spent, start[0] - begun, size
 
 
 def sample(rounds, degrees):
@@ -51,17 +53,23 @@ def measure(rounds: int, degrees: int) -> str:
             statistics.median(turn[stream][i] / turn[NOTHING][i] for turn in turns)
             for i in (0, 1)
         )
-        seconds, _, size = turns[-1][stream]
+        seconds, _, making, size = turns[-1][stream]
         ratios = f"{clock:.3f}", f"{processor:.3f}"
-        rows.append([stream, *ratios, digits(seconds), size >> 20])
-    heads = "Time over none", "Processor time over none", "Seconds", "MiB"
+        rows.append([stream, *ratios, digits(seconds), digits(making), size >> 20])
+    heads = (
+        "Time over none",
+        "Processor time over none",
+        "Seconds",
+        "Making the file, s",
+        "MiB",
+    )
     return "\n\n".join(
         [
             "## Daily output of the global ocean",
             f"{DAYS} days of the {degrees}-degree ocean in float64, on one thread "
             "beside the writer's. Each day has a record of u, v, w, eta, T and S, in "
-            "the folder for temporary files. The times include making the file and "
-            "the last wait.",
+            "the folder for temporary files. The ratios include the wait for the last "
+            "record, but not the making of the file, which a run does once.",
             table(["Output", *heads], rows),
         ]
     )
