@@ -41,10 +41,6 @@ private:
 };
 } // namespace
 
-static FieldType typeOf(Value field) {
-  return cast<FieldType>(field.getType());
-}
-
 /// What `source` needs, if its cells within `reach` make those within `radius`.
 /// Across the fold, a kernel's directions are turned round.
 static Radius reachFrom(Radius radius, const Layers &reach, Value source) {

@@ -11,10 +11,6 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-static FieldType typeOf(Value field) {
-  return cast<FieldType>(field.getType());
-}
-
 static bool isShared(Value value) {
   return isa<FieldType>(value.getType()) && splitAxesOf(value).any();
 }
@@ -106,6 +102,7 @@ std::optional<WideLoop> halocline::surveyLoop(scf::ForOp loop,
         !staysNear(launch, kernels.find(launch.getKernel()), seams->cut))
       return std::nullopt;
     auto fill = dyn_cast<FillHaloOp>(op);
+    // A fill that changes nothing must not make its field a written one.
     if (fill && !needsExchange(fill) &&
         passesOf(fill.getField().getType()) == FillPasses::None) {
       wide.fields.insert_range(

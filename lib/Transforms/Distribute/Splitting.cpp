@@ -10,10 +10,6 @@ using namespace mlir;
 using namespace halocline;
 using namespace halocline::stencil;
 
-static FieldType typeOf(Value field) {
-  return cast<FieldType>(field.getType());
-}
-
 static func::FuncOp planOf(Value field) {
   return field.getParentRegion()->getParentOfType<func::FuncOp>();
 }

@@ -8,6 +8,10 @@
 
 namespace halocline {
 
+inline stencil::FieldType typeOf(mlir::Value field) {
+  return mlir::cast<stencil::FieldType>(field.getType());
+}
+
 /// On the loop of one pass that holds the wide form of the loop before it.
 inline constexpr llvm::StringLiteral kWideAttr = "stencil.wide";
 

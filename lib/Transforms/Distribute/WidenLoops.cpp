@@ -26,10 +26,6 @@ using Span = PlanWriter::Span;
 /// A longer axis counts as this long in a trade, so that no product overflows.
 static constexpr int64_t kLongestWeighed = 1 << 16;
 
-static FieldType typeOf(Value field) {
-  return cast<FieldType>(field.getType());
-}
-
 /// Whether `value` may differ between the passes of a loop.
 static bool followsCounter(Value value) {
   llvm::SetVector<Value> values;

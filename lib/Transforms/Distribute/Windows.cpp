@@ -17,10 +17,6 @@ using Span = PlanWriter::Span;
 /// Beyond any index, with room to add any radius.
 static constexpr int64_t kFar = int64_t{1} << 58;
 
-static FieldType typeOf(Value field) {
-  return cast<FieldType>(field.getType());
-}
-
 Span PlanWriter::share(int axis) {
   auto share = ShareOp::create(*this, static_cast<Axis>(axis));
   return {share.getLow(), share.getHigh()};
