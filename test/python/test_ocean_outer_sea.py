@@ -45,6 +45,17 @@ def test_a_file_gives_what_is_not_given_beside_it(domain, parent, tmp_path):
     assert part.u(DAY).numpy()[1] == pytest.approx(0.2)
 
 
+def test_none_stands_for_no_sponge_and_no_tides(domain):
+    part = bound(domain, sponge=None, tides=None)
+    assert (part.sponge, part.tides) == (0, ())
+
+
+def test_a_list_for_as_many_tracers_as_levels_is_not_taken_for_a_profile(domain):
+    boundary = ocean.OpenBoundary("west", passive=[1, 2, 3])
+    with pytest.raises(hc.ArgumentError, match="passive of .* give a dict"):
+        ocean.Model(domain, 600, tracers=3, boundaries=boundary)
+
+
 def test_data_need_only_cover_the_side_and_its_sponge(domain, parent):
     strip = parent.sel(lon=slice(9, 13))
     assert bound(domain, strip).S(0).numpy()[0] == pytest.approx(35)
@@ -99,11 +110,13 @@ def test_a_time_outside_the_parents_is_refused_before_the_step(domain, parent):
     assert model.steps == 0
 
 
-def test_a_tides_phase_is_interpolated_the_short_way_round(domain, parent):
+def test_a_tides_phase_is_interpolated_the_short_way_round(domain, parent, tmp_path):
     phase = (parent.eta[0] * 0 + 5 * (parent.lon - 12)) % 360
-    tide = bound(domain, tides=ocean.Tide("M2", parent.eta[0], phase)).tides[0]
+    (atlas := phase.to_dataset(name="phase")).to_netcdf(tmp_path / "atlas.nc")
+    for given in phase, atlas, tmp_path / "atlas.nc":
+        tide = bound(domain, tides=ocean.Tide("M2", parent.eta[0], given)).tides[0]
+        assert tide.phase.numpy()[:3, 0] == pytest.approx([-7.5, -2.5, 2.5], abs=0.01)
     assert tide.period == pytest.approx(44714.16, abs=0.01)
-    assert tide.phase.numpy()[:3, 0] == pytest.approx([-7.5, -2.5, 2.5], abs=0.01)
     radians = ocean.Tide("M2", 1, phase.assign_attrs(units="radian"))
     with pytest.raises(hc.ArgumentError, match="phase of Tide: the data are in radian"):
         bound(domain, tides=radians)

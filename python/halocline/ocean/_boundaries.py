@@ -59,7 +59,7 @@ class OpenBoundary(Part):
         T, S, passive: By default, water that enters is like that on the rim. `passive`
             is one value for all such tracers, or a dict by their names or indices.
         tides: One `Tide` or several, which are added to `eta`, `u` and `v`.
-        ramp: The seconds over which the tides grow from nothing.
+        ramp: The seconds after the model's time 0 over which the tides grow.
         inflow, outflow: The times of nudging, in seconds. `math.inf` turns one off.
         speed: Of internal waves, in m/s. By default it is `internal_wave_speed`.
         sponge: In so many cells from the sides, the shear and the tracers that have
@@ -82,7 +82,7 @@ class OpenBoundary(Part):
     inflow: Any = INFLOW
     outflow: Any = OUTFLOW
     speed: Any = None
-    sponge: int = 0
+    sponge: Any = 0
     sponge_time: Any = DAY
     fill: Any = False
     _open: Any = dataclasses.field(default=None, init=False, repr=False)
@@ -95,16 +95,18 @@ class OpenBoundary(Part):
         bound.sides = bound._open.names
         with together(comm_of_grid(model.domain.grid)):
             bound._check_settings()
-            is_bare = is_number(self.sponge) and self.sponge == 0
-            profile = None if is_bare else sponge(model.domain, self.sides, self.sponge)
+            cells = bound.sponge = 0 if self.sponge is None else self.sponge
+            is_bare = is_number(cells) and cells == 0
+            profile = None if is_bare else sponge(model.domain, self.sides, cells)
         bound._profile = as_field(model, profile, "cc")
-        need = Need(bound.sides, max(self.sponge, _CELLS_READ), bool(self.fill))
+        need = Need(bound.sides, max(cells, _CELLS_READ), bool(self.fill))
         for name in (*_FLOW, *_WATER):
             with naming(self, name):
                 setattr(bound, name, self._convert(model, name, need))
         with naming(self, "passive"):
             bound.passive = self._convert_passive(model, need)
-        tides = self.tides if isinstance(self.tides, list | tuple) else [self.tides]
+        tides = () if self.tides is None else self.tides
+        tides = tides if isinstance(tides, list | tuple) else [tides]
         bound.tides = tuple(bound_tide(model, tide, need) for tide in tides)
         bound.parent = None
         return bound
@@ -138,6 +140,11 @@ class OpenBoundary(Part):
             return None
         if model.tracers is None:
             raise hc.ArgumentError("this model has no passive tracers")
+        if isinstance(self.passive, list | tuple):
+            raise hc.ArgumentError(
+                "a list would be taken for levels, not for tracers; give a dict by the "
+                "tracers' names or indices, or one value for all"
+            )
         if not isinstance(self.passive, Mapping) or hasattr(self.passive, "data_vars"):
             return outer_value(model, self.passive, "ccc", None, need)
         return {

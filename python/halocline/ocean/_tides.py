@@ -11,9 +11,12 @@ import numpy as np
 import halocline as hc
 
 from .. import _xarray
+from .._mpi import together
 from ._domain import Value
 from ._members import as_field, filled, naming
 from ._outer_sea import Need, outer_value, place
+from ._ranks import comm_of_grid
+from ._regrid import _open, is_data
 from ._series import Series
 from ._times import duration
 
@@ -89,10 +92,12 @@ def _steady(model: Model, source: Any, at: str, units: str | None, need: Need) -
 
 def _phase(model: Model, source: Any, at: str, need: Need) -> Any:
     """A data set's angles are regridded as directions, since they jump by 360."""
-    if not _xarray.is_labelled(source) or hasattr(source, "data_vars"):
+    if not is_data(source):
         return _steady(model, source, at, "degree", need)
-    _xarray.check_units(source, "degree")
-    angle = np.radians(_xarray.decoded(source, lambda array: array.values))
+    with together(comm_of_grid(model.domain.grid)):
+        source, _ = _open(source, None)
+        _xarray.check_units(source, "degree")
+        angle = np.radians(_xarray.decoded(source, lambda array: array.values))
     parts = []
     for function in (np.sin, np.cos):
         part = source.copy(data=function(angle))
