@@ -322,6 +322,20 @@ def test_parts_that_do_not_fit_together_are_refused():
         ocean.Tide("M9")
 
 
+class ModelForWalls(ocean.Model):
+    def step(self):
+        hc.fill_halo(self.eta)
+        self.free_surface.advance(self, (self.u[...], self.v[...]), 0)
+
+
+@pytest.mark.parametrize("surface", SURFACES)
+def test_a_step_that_would_leave_the_sides_closed_is_refused(surface):
+    domain, east = basin((8, 2, 1), 10, ()).domain, ocean.OpenBoundary("east")
+    model = ModelForWalls(domain, 10, free_surface=surface(), boundaries=east)
+    with pytest.raises(hc.CompileError, match=r"boundaries.py:\d+.* no opening="):
+        model.advance()
+
+
 def arctic():
     grid = hc.Grid(
         (24, 8, 1), 1, topology=("periodic", "bounded", "bounded"), extent=(1, 1, 4000)

@@ -11,6 +11,7 @@ import halocline as hc
 
 from .._options import is_count
 from .._trace.failures import fail_if
+from .._trace.graph import current
 from ._blow_up import check_finite
 from ._checkpoint import Clock
 from ._constants import GRAVITY
@@ -47,6 +48,16 @@ def _not_converged(
         f"{residual:.3g} after {int(iterations)} iterations, and needs "
         f"{tolerance:g}; {remedy}"
     )
+
+
+def _check_opened(model: Model, opening: Opening | None) -> None:
+    """Refuses a step that would leave a model's open sides as walls."""
+    if model.boundaries and opening is None:
+        raise current().error(
+            "the model has boundaries, but its step gives the free surface no "
+            "opening=, so the sides would stay closed; pass terms.opening, and call "
+            "each boundary's set_faces and set_rim, as halocline/ocean/_step.py does"
+        )
 
 
 def implicit_rise(
@@ -153,6 +164,7 @@ class ImplicitSurface(Part):
         opening: Opening | None = None,
     ) -> Pair:
         """As `FreeSurface.advance`. If the solve fails, it leaves the loop instead."""
+        _check_opened(model, opening)
         domain, surface, eta = model.domain, model.domain.surface, model.eta
         push = model.momentum_dt * model.gravity
         velocity = [
@@ -247,6 +259,7 @@ class SplitExplicitSurface(Part):
         opening: Opening | None = None,
     ) -> Pair:
         """As `FreeSurface.advance`."""
+        _check_opened(model, opening)
         substeps = copy.copy(self._substeps)
         substeps._gravity = model.momentum_dt / model.dt * model.gravity
         hu, hv = substeps.advance(
