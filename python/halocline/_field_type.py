@@ -90,7 +90,7 @@ def _with_samples(rule: Rule | None) -> Rule | None:
 
 
 def is_stand_in(argument: object) -> bool:
-    return isinstance(argument, FieldType) or (
+    return isinstance(argument, FieldType | np.dtype) or (
         isinstance(argument, type)
         and (argument in _WEAK or issubclass(argument, np.generic))
     )
@@ -115,6 +115,8 @@ class Samples:
     def of(self, argument: Any, depth: int = 0) -> Any:
         if is_stand_in(argument):
             self.has_stand_ins = True
+            if isinstance(argument, np.dtype):
+                return _unknown(argument.type)
             if isinstance(argument, type):
                 return _unknown(argument)
             argument = argument._sample()

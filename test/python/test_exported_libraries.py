@@ -118,6 +118,7 @@ def test_a_type_gives_the_program_that_a_field_does():
     ]
     by_types = Model(kind, kind, np.float32).step.lower(int)
     assert by_types.mlir == Model(*fields, np.float32(2)).step.lower(5).mlir
+    assert by_types.mlir == Model(kind, kind, np.dtype("f4")).step.lower(int).mlir
 
 
 def test_a_gradient_is_lowered_from_types(backend):
