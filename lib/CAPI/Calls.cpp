@@ -36,6 +36,23 @@ hc_status hc_call_set_array(hc_call *call, int32_t index,
   });
 }
 
+/// A stride that leads to no element usually goes unchecked. Here it is the
+/// only sign of a component, for which gfortran 12 gives a pointer the wrong
+/// address.
+static void refuseGaps(const Arguments &arguments, const Parameter &field,
+                       int32_t index, const Array &array) {
+  if (field.whole || array.type != field.type || array.isEmpty() ||
+      static_cast<size_t>(array.rank) != field.dimensions.size())
+    return;
+  for (int i = 0; i < array.rank; ++i)
+    if (field.dimensions[i].stride == 1 && array.extents[i] == 1 &&
+        array.strides[i] != sizeOf(array.type))
+      arguments.refuse(index,
+                       {"has gaps along ", axisName(field.dimensions[i].axis),
+                        (", as a component of an array of structures "
+                         "does; pass a contiguous copy")});
+}
+
 hc_status hc_call_set_array_within(hc_call *call, int32_t index,
                                    const hc_array *array, const int64_t *lower,
                                    int32_t axes, const int64_t *low,
@@ -52,10 +69,11 @@ hc_status hc_call_set_array_within(hc_call *call, int32_t index,
       Interior interior = {axes, {}, {}, call->continues};
       std::copy_n(nonNull(low, "low"), axes, interior.low.begin());
       std::copy_n(nonNull(high, "high"), axes, interior.high.begin());
-      arguments.setArray(index,
-                         cutToInterior(arguments, entry, index,
-                                       readArray(array, "array"),
-                                       nonNull(lower, "lower"), interior));
+      Array part =
+          cutToInterior(arguments, entry, index, readArray(array, "array"),
+                        nonNull(lower, "lower"), interior);
+      refuseGaps(arguments, entry.parameters[index], index, part);
+      arguments.setArray(index, part);
     });
   });
 }

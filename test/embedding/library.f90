@@ -11,6 +11,7 @@ program library
   call one_name_serves_both_kinds()
   call wider_halos_are_left_alone()
   call narrower_halos_are_refused()
+  call components_are_refused_in_a_single_row()
   call faces_outnumber_cells_and_tables_stay_whole()
   call masks_are_of_either_kind()
   call masks_are_written()
@@ -105,6 +106,31 @@ contains
     call smooth_within([2, 2], [3, 3], out, cells%s, 2.0_c_double, stat, message)
     call expect_refusal('has a stride of 16 bytes')
     call expect(all(out == -1), 'a refusal stores nothing')
+  end subroutine
+
+  subroutine components_are_refused_in_a_single_row()
+    type :: cell
+      real(c_double) :: t, s
+    end type
+    type(cell), target :: wide(3, 2), narrow(1, 2)
+    real(c_double), target :: plain(3, 2)
+    type(hc_call) :: bound
+
+    wide = cell(1, 2)
+    narrow = cell(1, 2)
+    call twice_within([2, 1], [2, 2], wide%s, stat, message)
+    call expect_refusal("'c' has gaps along x")
+    call twice_within([1, 1], [1, 2], narrow%s, stat, message)
+    call expect_refusal("'c' has gaps along x")
+    call twice_call(bound)
+    call bound%set(1, hc_array(narrow%s))
+    call bound%run()
+    call expect(all(wide%t == 1) .and. all(narrow%t == 1) .and. all(narrow%s == 4), &
+                'a component without bounds')
+    plain = 1
+    call twice_within([2, 1], [2, 2], plain)
+    call twice_within([1, 1], [1, 2], plain(3:3, :))
+    call expect(all(plain(1, :) == 1) .and. all(plain(2:, :) == 2), 'one row')
   end subroutine
 
   subroutine faces_outnumber_cells_and_tables_stay_whole()

@@ -11,6 +11,11 @@ def smooth(out, c, k):
 
 
 @hc.stencil
+def twice(c):
+    c[...] *= 2
+
+
+@hc.stencil
 def keep(c, wet):
     c[...] = hc.where(wet, c, 0)
 
@@ -31,6 +36,7 @@ library = hc.Library("sample")
 for real in (np.float32, np.float64):
     plane = hc.FieldType(real, halo=1, axes="xy")
     library.add(smooth, plane, plane, real)
+library.add(twice, hc.FieldType(axes="xy"))
 row, flags = hc.FieldType(axes="x"), hc.FieldType(bool, axes="x")
 library.add(keep, plane, hc.FieldType(bool, halo=1, axes="xy"))
 library.add(keep, row, hc.FieldType(bool, axes="x", order="A"))
