@@ -191,6 +191,12 @@ contains
     end do
   end subroutine
 
+  ! Inside SELECT RANK, gfortran 12 takes any row to be contiguous without looking.
+  logical function lacks_gaps(row)
+    type(*), intent(in) :: row(:)
+    lacks_gaps = is_contiguous(row)
+  end function
+
   ! Whether an optional stat is present and tells of a failure.
   logical function hc_failed(stat)
     integer, intent(in), optional :: stat

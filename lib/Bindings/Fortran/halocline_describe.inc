@@ -26,20 +26,20 @@
     rank (0)
       array%data = c_loc(a)
     rank (1)
-      is_dense = is_contiguous(a)
+      is_dense = lacks_gaps(a)
       call measure(array, c_loc(a(first(1))), [c_loc(a(next(1)))])
     rank (2)
-      is_dense = is_contiguous(a(:, first(2)))
+      is_dense = lacks_gaps(a(:, first(2)))
       call measure(array, c_loc(a(first(1), first(2))), &
                    [c_loc(a(next(1), first(2))), c_loc(a(first(1), next(2)))])
     rank (3)
-      is_dense = is_contiguous(a(:, first(2), first(3)))
+      is_dense = lacks_gaps(a(:, first(2), first(3)))
       call measure(array, c_loc(a(first(1), first(2), first(3))), &
                    [c_loc(a(next(1), first(2), first(3))), &
                     c_loc(a(first(1), next(2), first(3))), &
                     c_loc(a(first(1), first(2), next(3)))])
     rank (4)
-      is_dense = is_contiguous(a(:, first(2), first(3), first(4)))
+      is_dense = lacks_gaps(a(:, first(2), first(3), first(4)))
       call measure(array, c_loc(a(first(1), first(2), first(3), first(4))), &
                    [c_loc(a(next(1), first(2), first(3), first(4))), &
                     c_loc(a(first(1), next(2), first(3), first(4))), &
