@@ -42,19 +42,20 @@ def flow(model):
 
 @pytest.mark.parametrize("surface", SURFACES)
 def test_a_pulse_leaves_with_under_a_hundredth_of_its_energy_reflected(surface):
-    def remaining(boundary):
-        model = basin((120, 2, 1), 1, boundary, surface)
+    def remaining(direction):
+        model = basin((120, 2, 1), 1, ocean.OpenBoundary("east"), surface)
+        per_metre = direction * (G / DEPTH) ** 0.5
 
         def pulse(x, y, z=0):
             return 0.01 * np.exp(-(((x - 95e3) / 5e3) ** 2))
 
         model.eta.set(pulse)
-        model.domain.set(model.u, lambda x, y, z: pulse(x, y) * (G / DEPTH) ** 0.5)
+        model.domain.set(model.u, lambda x, y, z: pulse(x, y) * per_metre)
         model.advance(1600)
         return energy(*flow(model))
 
-    # A wall keeps all that the steps themselves do not damp.
-    assert remaining(ocean.OpenBoundary("east")) < 0.004 * remaining(())
+    # Westward it meets no side, and keeps all that the steps themselves do not damp.
+    assert remaining(1) < 0.004 * remaining(-1)
 
 
 def test_a_ring_leaves_by_all_sides_and_corners_as_it_would_in_a_wider_sea():
@@ -163,7 +164,10 @@ def test_a_geostrophic_current_passes_unchanged_and_carries_its_water_in():
 
 @pytest.mark.parametrize(
     ("surface", "dtype", "rounding"),
-    [(SURFACES[0], "float64", 2e-15), (SURFACES[1], "float32", 60 * 2.0**-24)],
+    [
+        (SURFACES[0], "float64", 2e-15),
+        pytest.param(SURFACES[1], "float32", 60 * 2.0**-24, marks=for_releases),
+    ],
 )
 def test_the_budgets_count_what_crosses(surface, dtype, rounding):
     model = regions.sea(surface, dtype=dtype)
@@ -246,6 +250,7 @@ def test_a_model_is_opened_and_closed_between_calls():
     assert lost == pytest.approx(0.5 * 16e6, rel=2e-3)
 
 
+@for_releases
 def test_a_current_towards_the_east_crosses_a_grid_that_is_turned():
     x, y = np.meshgrid(
         np.linspace(-0.5, 0.5, 11), np.linspace(-0.4, 0.4, 9), indexing="ij"
@@ -360,6 +365,7 @@ def test_the_side_opposite_a_fold_fills_the_basin():
     np.testing.assert_allclose(model.eta.numpy(), 0.1, rtol=1e-3)
 
 
+@for_releases
 @needs_noaa
 def test_a_region_is_nested_in_the_output_of_the_global_ocean(tmp_path, monkeypatch):
     import nested_region

@@ -58,11 +58,11 @@ check_ocean() {
   HALOCLINE_TEST_STOP_SEEDS=30 pytest -q test/python/test_interruptions.py
   step "The ocean operators' invariants on every geometry"
   HALOCLINE_TEST_OCEAN_SEEDS=54 pytest -q test/python/test_ocean_invariants.py
-  step "Open boundaries"
-  HALOCLINE_TEST_BOUNDARIES=1 pytest -q test/python/{test_ocean_boundaries,mpi/test_ranks}.py \
-    -k "boundaries and not nested"
-  step "Curvilinear grids, and a year of the ocean with an Arctic"
+  step "Open boundaries, and a region in the global ocean"
   install_debian ferret-datasets
+  HALOCLINE_TEST_BOUNDARIES=1 pytest -q test/python/{test_ocean_boundaries,mpi/test_ranks}.py \
+    -k boundaries
+  step "Curvilinear grids, and a year of the ocean with an Arctic"
   HALOCLINE_TEST_GRIDS=1 pytest -q test/python/test_ocean_{curvilinear,grid_data}.py \
     test/python/mpi/test_ranks.py -k "curvilinear or grid_data"
   step "Ten years of the global ocean, against MITgcm"
