@@ -22,7 +22,8 @@
 
 // RUN: stencil-opt %s --emit=fortran | FileCheck %s --check-prefix=FORTRAN
 // FORTRAN: module kernels_stencils
-// FORTRAN: public :: kernels, kernels_call
+// FORTRAN: public :: kernels_call{{$}}
+// FORTRAN: public :: kernels{{$}}
 
 !ring = !stencil.field<?xf64, halo = 1, boundary = periodic>
 func.func @kernels(%out: !ring, %in: !ring) {
