@@ -20,6 +20,8 @@ struct Source {
   /// The functions that are to get `stencil.adjoint` and `stencil.tangent`. The
   /// cache does not know of these.
   llvm::ArrayRef<std::string> adjoints = {}, tangents = {};
+  /// Unless it is empty, this replaces the program's `stencil.library`.
+  llvm::StringRef library = "";
 };
 
 enum class Form {

@@ -139,6 +139,9 @@ OwningOpRef<ModuleOp> halocline::parse(const Source &source,
     emitError(start) << "the program has no function";
     return {};
   }
+  if (!source.library.empty())
+    (*program)->setAttr(stencil::kLibraryAttr,
+                        StringAttr::get(&context, source.library));
   if (failed(setTuning(*program, source)) ||
       failed(ask(*program, source.adjoints, stencil::kAdjointAttr, start)) ||
       failed(ask(*program, source.tangents, stencil::kTangentAttr, start)))

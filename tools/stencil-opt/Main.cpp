@@ -63,6 +63,11 @@ static cl::list<std::string>
                          "function, as name_tangent"));
 
 static cl::opt<std::string>
+    libraryFlag("library", cl::cat(compiling), cl::value_desc("name"),
+                cl::desc("With --emit: the name of the object's symbol and of "
+                         "the Fortran module, in place of stencil.library"));
+
+static cl::opt<std::string>
     runFlag("run", cl::cat(compiling), cl::value_desc("name"),
             cl::desc("Run this function and print its results. The fields that "
                      "it writes are saved in the folder that -o names"));
@@ -122,7 +127,7 @@ static Error compileFile(StringRef input, StringRef output) {
     return error;
   bool runs = runFlag.getNumOccurrences();
   // The linker resets every flag as it makes a CPU's module.
-  std::string function = runFlag;
+  std::string function = runFlag, library = libraryFlag;
   std::vector<std::string> arguments = argumentFlag;
   Form form = runs ? Form::Module : emitFlag;
   StringRef usual = form == Form::Ptx     ? "sm_90"
@@ -142,6 +147,7 @@ static Error compileFile(StringRef input, StringRef output) {
                 /*maySchedule=*/true, &warnings};
   source.adjoints = adjointFlag;
   source.tangents = tangentFlag;
+  source.library = library;
   StringRef setting = std::getenv("HALOCLINE_DEBUG");
   if (!is_contained({"", "0", "1"}, setting))
     return createStringError("HALOCLINE_DEBUG is '" + setting +
@@ -182,6 +188,9 @@ hc_private_stencil_opt(int argc, char **argv) {
     exitOnError(createStringError("give --emit or --run, but not both"));
   if (!argumentFlag.empty() && !runFlag.getNumOccurrences())
     exitOnError(createStringError("--arg needs --run"));
+  if (libraryFlag.getNumOccurrences() &&
+      (libraryFlag.empty() || !emitFlag.getNumOccurrences()))
+    exitOnError(createStringError("--library needs a name, and --emit"));
   if (emitFlag.getNumOccurrences() || runFlag.getNumOccurrences()) {
     exitOnError(compileFile(input, output));
     return 0;

@@ -1,6 +1,8 @@
 // RUN: split-file %s %t
 // RUN: stencil-opt %t/kinds.mlir --emit=fortran --adjoint=step | FileCheck %s --check-prefix=KINDS
 // RUN: stencil-opt %t/kinds.mlir --emit=object | llvm-nm - | FileCheck %s --check-prefix=SYMBOL
+// RUN: stencil-opt %t/kinds.mlir --emit=object --library=sea | llvm-nm - | FileCheck %s --check-prefix=RENAMED
+// RUN: not stencil-opt %t/kinds.mlir --library=sea 2>&1 | FileCheck %s --check-prefix=NO-FORM
 // RUN: not stencil-opt %t/alike.mlir --emit=fortran 2>&1 | FileCheck %s --check-prefix=ALIKE
 // RUN: not stencil-opt %t/unnamed.mlir --emit=fortran 2>&1 | FileCheck %s --check-prefix=UNNAMED
 // RUN: stencil-opt %t/order.mlir --emit=fortran -o %t/out 2>&1 | FileCheck %s --check-prefix=ORDER
@@ -8,6 +10,8 @@
 
 //--- kinds.mlir
 // SYMBOL: T halocline_library_ocean
+// RENAMED: T halocline_library_sea
+// NO-FORM: --library needs a name, and --emit
 // KINDS: module ocean_stencils
 // KINDS: bind(c, name='halocline_library_ocean')
 // KINDS: interface step{{$}}

@@ -35,20 +35,22 @@ function(_halocline_trace source text)
 endfunction()
 
 # halocline_add_stencils(TARGET NAME.py|NAME.mlir [FORTRAN] [PROCESSOR name]
-#                        [ADJOINT function...] [TANGENT function...])
+#                        [LIBRARY name] [ADJOINT function...] [TANGENT function...])
 #
 # Compiles the file into TARGET, with typed wrappers: NAME_stencils.h or, with
 # FORTRAN, a Fortran module. PROCESSOR is stencil-opt's --target; the default is
 # the machine that builds or, in a cross build, any CPU of the architecture built for.
 # TARGET is linked to the runtime. ADJOINT and TANGENT add the derivatives of the
 # named functions. A Python file is run by Python_EXECUTABLE, in the current source
-# folder, and must define an hc.Library called `library`.
+# folder, and must define an hc.Library called `library`. LIBRARY takes the place of
+# NAME and of the library's own name, which keeps two files apart in one program.
 function(halocline_add_stencils target source)
-  cmake_parse_arguments(PARSE_ARGV 2 ARG "FORTRAN" "PROCESSOR" "ADJOINT;TANGENT")
+  cmake_parse_arguments(PARSE_ARGV 2 ARG "FORTRAN" "PROCESSOR;LIBRARY"
+                        "ADJOINT;TANGENT")
   if(DEFINED ARG_UNPARSED_ARGUMENTS OR DEFINED ARG_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "halocline_add_stencils takes a target, one file, "
-                        "and then FORTRAN or PROCESSOR name, or ADJOINT or "
-                        "TANGENT with names; got: ${ARGV}")
+                        "and then FORTRAN, PROCESSOR name, LIBRARY name, or "
+                        "ADJOINT or TANGENT with names; got: ${ARGV}")
   endif()
   if(NOT ARG_PROCESSOR AND CMAKE_CROSSCOMPILING)
     string(REPLACE x86_64 x86-64 ARG_PROCESSOR "${CMAKE_SYSTEM_PROCESSOR}")
@@ -65,6 +67,9 @@ function(halocline_add_stencils target source)
   endif()
   cmake_path(ABSOLUTE_PATH source)
   cmake_path(GET source STEM LAST_ONLY name)
+  if(DEFINED ARG_LIBRARY)
+    set(name ${ARG_LIBRARY})
+  endif()
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${target}_stencils)
   set(stem ${folder}/${name}_stencils)
   file(MAKE_DIRECTORY ${folder})
@@ -87,10 +92,11 @@ function(halocline_add_stencils target source)
     set(wrappers ${stem}.h)
     target_include_directories(${target} PRIVATE ${folder})
   endif()
+  list(TRANSFORM ARG_LIBRARY PREPEND --library=)
   list(TRANSFORM ARG_ADJOINT PREPEND --adjoint=)
   list(TRANSFORM ARG_TANGENT PREPEND --tangent=)
   set(compile Halocline::stencil-opt ${source} --target=${ARG_PROCESSOR}
-              ${ARG_ADJOINT} ${ARG_TANGENT})
+              ${ARG_LIBRARY} ${ARG_ADJOINT} ${ARG_TANGENT})
   add_custom_command(
     OUTPUT ${stem}.o ${wrappers}
     COMMAND ${compile} --emit=object -o ${stem}.o
