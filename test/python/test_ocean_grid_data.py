@@ -131,6 +131,18 @@ def test_data_from_other_points_are_refused(domain):
         ocean.regrid(regular, own)
 
 
+def test_a_domain_reads_its_own_output(domain, tmp_path):
+    fields = {"c": domain.field(), "v": domain.field("cf")}
+    for field in fields.values():
+        domain.set(field, smooth)
+    output = ocean.Output(tmp_path / "own.nc", fields, domain=domain)
+    ocean.run(lambda n: None, fields, dt=1.0, steps=1, output=output, progress=False)
+    with xr.open_dataset(tmp_path / "own.nc") as written:
+        for name, field in fields.items():
+            domain.set(again := domain.field(field.at), written[name].isel(time=-1))
+            assert (again.numpy() == field.numpy()).all()
+
+
 def test_a_sea_goes_on_across_the_fold():
     depth = np.zeros((48, 30))
     depth[8:14, 20:], depth[35:38, 28:], depth[44, 24:26] = 100, 100, 100

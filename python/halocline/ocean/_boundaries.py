@@ -13,6 +13,7 @@ import halocline as hc
 
 from .._mpi import together
 from .._rules import is_number
+from ._data_sets import is_data
 from ._domain import Pair, Value, is_curvilinear
 from ._flather import flather
 from ._forcing import restoring
@@ -29,7 +30,6 @@ from ._radiation import (
     shear,
 )
 from ._ranks import comm_of_grid
-from ._regrid import is_data
 from ._sides import OpenSides, sponge
 from ._tides import Tide, bound_tide
 from ._times import DAY, duration

@@ -13,11 +13,12 @@ from .. import _units, _xarray
 from .._memory import to_host
 from .._mpi import together
 from .._warn import warn
+from ._data_sets import is_data
 from ._domain import Value
 from ._members import as_field, check_place, naming
 from ._parts import Part, Terms, starting
 from ._ranks import comm_of, comm_of_grid, from_each
-from ._regrid import Source, is_data
+from ._regrid import Source
 from ._series import Series
 
 if TYPE_CHECKING:

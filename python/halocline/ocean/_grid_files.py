@@ -14,7 +14,7 @@ import halocline as hc
 from .. import _units
 from .._optional import require
 from . import _sphere, _supergrid
-from ._regrid import open_dataset
+from ._data_sets import open_dataset
 from ._sphere import Floats
 from ._supergrid import SAME, GridFile
 

@@ -12,11 +12,12 @@ import halocline as hc
 
 from .. import _xarray
 from .._mpi import together
+from ._data_sets import is_data
 from ._domain import Domain, is_curvilinear
 from ._forcing_data import convert
 from ._members import as_field, check_place
 from ._ranks import comm_of_grid
-from ._regrid import Source, is_data
+from ._regrid import Source
 from ._series import Series, times_of
 from ._sides import distance
 

@@ -1,7 +1,6 @@
 """Brings a data set onto a grid's points, and fills its gaps."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,6 +14,7 @@ from .._mpi import together
 from .._optional import require
 from .._warn import warn
 from . import _sphere
+from ._data_sets import axis_and_positions, cell_sides, has_lines, open_variable
 from ._domain import Domain, grid_of, location
 from ._lengths import DEGREES
 from ._mesh import Mesh
@@ -24,94 +24,12 @@ from ._sphere import Floats
 from ._weights import Line
 
 
-def is_data(source: object) -> bool:
-    """Whether `source` is a file's name, a Dataset or a DataArray."""
-    return isinstance(source, str | os.PathLike) or _xarray.is_labelled(source)
-
-
 def grid_or_domain(target: hc.Grid | Domain, user: str) -> hc.Grid:
     if not isinstance(target, hc.Grid | Domain):
         raise hc.ArgumentError(
             f"{user} takes an hc.Grid or an ocean.Domain, not a {type(target).__name__}"
         )
     return target if isinstance(target, hc.Grid) else grid_of(target, user)
-
-
-def open_dataset(path: str | os.PathLike[str]) -> Any:
-    if not os.path.exists(path):
-        raise FileNotFoundError(f"the file {os.fspath(path)!r} does not exist")
-    try:
-        # xarray cannot decode every file's times, and would keep all that it read.
-        options = {"decode_times": False, "decode_timedelta": False, "cache": False}
-        return require("xarray").open_dataset(path, **options)
-    except (OSError, ValueError) as error:
-        raise hc.ArgumentError(
-            f"{os.fspath(path)!r} cannot be read as a data set: "
-            + str(error).splitlines()[0]
-        ) from None
-
-
-def _open(source: Any, variable: str | None) -> tuple[Any, Any]:
-    """The variable, unread, and the data set that holds it, if any."""
-    xarray = require("xarray")
-    if not is_data(source):
-        raise hc.ArgumentError(
-            "data come as a file's name, a Dataset or a DataArray, which say where "
-            f"their points are, and not as a {type(source).__name__}"
-        )
-    if isinstance(source, xarray.DataArray):
-        if variable is not None:
-            raise hc.ArgumentError(
-                f"a DataArray has no variables, such as {variable!r}"
-            )
-        return source, None
-    if not isinstance(source, xarray.Dataset):
-        source = open_dataset(source)
-    sides = {
-        c.attrs.get(k) for c in source.coords.values() for k in ("bounds", "edges")
-    }
-    names = [n for n, v in source.data_vars.items() if v.ndim and n not in sides]
-    # Areas and thicknesses come with the one variable of an output.
-    kinds = {n: source[n].attrs.get("coverage_content_type") for n in names}
-    names = [n for n in names if kinds[n] != "auxiliaryInformation"] or names
-    if variable is None and len(names) == 1:
-        variable = names[0]
-    if variable not in source.data_vars:
-        raise hc.ArgumentError(
-            f"variable is one of {', '.join(map(repr, names))}, not {variable!r}"
-        )
-    return source[variable], source
-
-
-def _bounds(coordinate: Any, dataset: Any) -> Floats | None:
-    """The two sides of each cell, from CF's `bounds` or from Ferret's `edges`."""
-    attrs = coordinate.encoding | coordinate.attrs
-    name = attrs.get("bounds", attrs.get("edges"))
-    if dataset is None or name not in dataset.variables:
-        return None
-    sides = np.asarray(dataset[name].values, np.float64)
-    if sides.shape == (coordinate.size + 1,):
-        sides = np.stack([sides[:-1], sides[1:]], axis=1)
-    return sides if sides.shape == (coordinate.size, 2) else None
-
-
-def _coordinate(array: Any, dimension: Any) -> tuple[str | None, Any]:
-    """The axis that a dimension runs along, and its positions if it has any."""
-    lines = [c for c in array.coords.values() if c.dims == (dimension,)]
-    lines.sort(key=lambda c: (_placing._is_numbering(c), c.name != dimension))
-    for line in lines:
-        if axis := _placing._axis_of(line):
-            return axis, line
-    return _placing._axis_of(array[dimension]), None
-
-
-def _has_lines(array: Any) -> bool:
-    """Whether a dimension of the data has positions along x or y of its own."""
-    found = (_coordinate(array, dimension) for dimension in array.dims)
-    return any(
-        axis in ("x", "y") and not (line is None or _placing._is_numbering(line))
-        for axis, line in found
-    )
 
 
 class Source:
@@ -138,7 +56,7 @@ class Source:
         """`means_on` is the mesh of a bare grid, whose cells all take their means."""
         grid = grid_or_domain(target, "regrid")
         self._mesh = mesh = target._mesh if isinstance(target, Domain) else means_on
-        array, dataset = _open(source, variable)
+        array, dataset = open_variable(source, variable)
         self.subject = "the data" if array.name is None else repr(array.name)
         if array.dtype.kind not in "biuf" or not array.size:
             raise hc.ArgumentError(
@@ -146,7 +64,7 @@ class Source:
                 f"shape {array.shape}"
             )
         array = array.squeeze()
-        scatters = mesh is not None and _has_lines(array) and not _curved.is_bent(array)
+        scatters = mesh is not None and has_lines(array) and not _curved.is_bent(array)
         if mesh is not None and not scatters:
             array = _curved.by_index(mesh, location(at or "cc"), array)
         self.array = array
@@ -169,7 +87,7 @@ class Source:
             )
             if coordinate is None:
                 coordinate = self._by_index(onto, axis, where)
-            bounds = _bounds(coordinate, dataset)
+            bounds = cell_sides(coordinate, dataset)
             self.lines[axis] = Line(onto, axis, where, coordinate, bounds)
         self.scatter = None
         if mesh is not None and scatters:
@@ -184,7 +102,7 @@ class Source:
         array, coordinates = self.array, {}
         for name, spread in array.coords.items():
             axis = _placing._axis_of(spread)
-            lines = (_coordinate(array, dimension) for dimension in spread.dims)
+            lines = (axis_and_positions(array, dimension) for dimension in spread.dims)
             if axis in ("x", "y") and spread.ndim > 1:
                 if not any(
                     found == axis and not (c is None or _placing._is_numbering(c))
@@ -195,7 +113,7 @@ class Source:
                         "data on straight rows and columns can be regridded"
                     )
         for dimension in array.dims:
-            axis, coordinate = _coordinate(array, dimension)
+            axis, coordinate = axis_and_positions(array, dimension)
             if axis is None and self.records is None:
                 self.records = dimension
             elif axis is None or axis in coordinates or axis not in self._grid.axes:

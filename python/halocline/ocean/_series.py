@@ -17,9 +17,10 @@ from .._mpi import together
 from .._options import is_count
 from .._rules import is_number
 from .._trace.preconditions import before_each_call
+from ._data_sets import is_data
 from ._domain import Domain, Value, grid_of, location, with_wall_values
 from ._ranks import check_alike, comm_of_grid
-from ._regrid import Source, is_data
+from ._regrid import Source
 from ._times import own_times, read_times
 
 # By default, the records of a longer series are streamed.

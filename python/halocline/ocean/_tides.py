@@ -12,11 +12,11 @@ import halocline as hc
 
 from .. import _xarray
 from .._mpi import together
+from ._data_sets import is_data, open_variable
 from ._domain import Value
 from ._members import as_field, filled, naming
 from ._outer_sea import Need, outer_value, place
 from ._ranks import comm_of_grid
-from ._regrid import _open, is_data
 from ._series import Series
 from ._times import duration
 
@@ -95,7 +95,7 @@ def _phase(model: Model, source: Any, at: str, need: Need) -> Any:
     if not is_data(source):
         return _steady(model, source, at, "degree", need)
     with together(comm_of_grid(model.domain.grid)):
-        source, _ = _open(source, None)
+        source, _ = open_variable(source, None)
         _xarray.check_units(source, "degree")
         angle = np.radians(_xarray.decoded(source, lambda array: array.values))
     parts = []
