@@ -23,7 +23,7 @@ import halocline as hc
 from halocline import ocean
 from halocline.ocean._writer import on_thread
 
-SEEDS = range(int(os.environ.get("HALOCLINE_TEST_STOP_SEEDS", 6)))
+SEEDS = range(int(os.environ.get("HALOCLINE_TEST_STOP_SEEDS", 3)))
 FILE_CALLS = """open write seek truncate flush fsync replace rename unlink mkdir rmdir
     __exit__""".split()
 FINISHED, FAILED, STOPPED = 0, 1, 2

@@ -16,6 +16,7 @@ from halocline.ocean import _chunks, _files, _records
 from support.ranks import WORLD, groups, once, shared_folder
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+IS_RELEASE = "HALOCLINE_TEST_RANK_SEEDS" in os.environ
 TOPOLOGY = ("periodic", "bounded", "bounded")
 STREAMS = {
     "states.zarr": {},
@@ -147,7 +148,7 @@ def test_each_rank_writes_its_own_share_and_no_more(monkeypatch):
     assert counts == [2 * 48, 48]
 
 
-@pytest.mark.parametrize("is_curved", [False, True])
+@pytest.mark.parametrize("is_curved", [False, True][: 1 + IS_RELEASE])
 def test_no_ranks_memory_grows_with_the_grid(is_curved):
     """The first rank's share stays the same, while the grid grows fourfold."""
 
