@@ -121,6 +121,7 @@ public:
       else
         readParameter(argument);
     entry.split = flagsOf(stencil::splitAxes(plan));
+    entry.allowsHoles = stencil::hasHoles(plan);
     entry.steps = readBlock(plan.front());
     if (refused)
       return failure();

@@ -64,7 +64,7 @@ Decomposition::Decomposition(int64_t handle, const Box &cells,
     fail(Fault::Argument,
          {"the edges of ", communicator.size(), " shares cut the grid into ",
           parts(0), " x ", parts(1), " parts", kRemedy});
-  checkParts(shares);
+  checkParts(shares, holesIn.has_value());
   ranks.assign(slots, kNone);
   for (int32_t rank = 0; rank < communicator.size(); ++rank) {
     const Box &share = shares[rank];
@@ -82,7 +82,8 @@ Decomposition::Decomposition(int64_t handle, const Box &cells,
 }
 
 /// Each share must be one part along each axis, and each part some share's.
-void Decomposition::checkParts(const std::vector<Box> &shares) const {
+void Decomposition::checkParts(const std::vector<Box> &shares,
+                               bool mayHaveHoles) const {
   for (int axis : {0, 1}) {
     std::vector<bool> isHeld(parts(axis));
     for (int32_t rank = 0; rank < communicator.size(); ++rank) {
@@ -94,7 +95,7 @@ void Decomposition::checkParts(const std::vector<Box> &shares) const {
       isHeld[part] = true;
     }
     for (int32_t part = 0; part < parts(axis); ++part)
-      if (!isHeld[part])
+      if (mayHaveHoles && !isHeld[part])
         fail(Fault::Argument,
              {"no share has the cells ", axisName(axis), " [", cut(axis, part),
               ", ", cut(axis, part + 1),

@@ -53,7 +53,7 @@ public:
   Place here = {};
 
 private:
-  void checkParts(const std::vector<Box> &shares) const;
+  void checkParts(const std::vector<Box> &shares, bool mayHaveHoles) const;
   size_t slotOf(const Place &place) const {
     return place[0] + static_cast<size_t>(parts(0)) * place[1];
   }

@@ -141,6 +141,9 @@ static int64_t interiorOf(const Array &array, size_t i,
 
 void Shares::check(Arguments &arguments) const {
   arguments.check();
+  if (decomposition.hasHoles() && !entry.allowsHoles)
+    refuseCall(entry, {"some shares of the decomposition have no rank, but the "
+                       "function lacks stencil.holes"});
   for (int axis = 0; axis < kNumAxes; ++axis)
     if (decomposition.parts(axis) > 1 && !entry.split[axis])
       refuseCall(entry,
