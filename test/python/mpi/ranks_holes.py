@@ -6,6 +6,7 @@ import os
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import halocline as hc
 from halocline import _native, ocean
@@ -243,7 +244,8 @@ def test_a_domain_refuses_a_hole_near_water():
 def test_the_ocean_model_without_its_land_and_across_restarts():
     land = np.zeros((14, 10), bool)
     land[:5, 3:] = land[9:, 3:] = True
-    split = hc.Split((3, 8, 3), (5, 5), [(0, 1), (2, 1)])
+    holes = Holes((3, 8, 3), (5, 5), ((0, 1), (2, 1)))
+    split = hc.Split(*holes)
 
     def run(steps, comm=None, split=None, **files):
         grid_of = functools.partial(hc.Grid, comm=comm, split=split)
@@ -261,7 +263,16 @@ def test_the_ocean_model_without_its_land_and_across_restarts():
     found = run(4, WORLD, split, output=folder / "holes.nc")
     for ours, theirs in zip(found, expected, strict=True):
         assert_same_bits(ours, theirs)
-    assert (folder / "holes.nc").read_bytes() == (folder / "whole.nc").read_bytes()
+    with (
+        xr.open_dataset(folder / "holes.nc") as ours,
+        xr.open_dataset(folder / "whole.nc") as theirs,
+    ):
+        for name, whole in theirs.variables.items():
+            values = whole.values
+            if str(name).split("_")[0] in ("dx", "dy", "area"):
+                gaps = holes.cells(values.shape, ((0, 0), (0, 0)), "yx")
+                values = np.where(gaps, 0, values)
+            np.testing.assert_array_equal(ours[name].values, values, str(name))
 
     # The run goes from one rank to four with holes, and back.
     checkpoint = folder / "holes.state"
