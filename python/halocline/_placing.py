@@ -366,7 +366,8 @@ def _order(array: Any, axis: str, dimension: Any, ruler: _Ruler | None) -> Any:
 
 def _picked(array: Any, picks: dict[Any, NDArray[np.intp]]) -> Any:
     """Reads little more than the indices that are picked along each dimension."""
-    read, rest = {}, {}
+    read: dict[Any, Any] = {}
+    rest = {}
     for dimension, indices in picks.items():
         wanted, rest[dimension] = np.unique(indices, return_inverse=True)
         read[dimension] = wanted

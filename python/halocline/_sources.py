@@ -181,4 +181,5 @@ def read(field: FieldLike, source: Any, allow_gaps: bool) -> Array:
         source = source[own]
     shape = field.interior.shape if is_share else field.shape
     array = _fit(field, _as_array(field, source, allow_gaps), shape)
-    return array if is_share else array[(*field.share, ...)]
+    own = ... if is_share else (*field.share, ...)
+    return array[own]

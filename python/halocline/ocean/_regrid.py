@@ -249,10 +249,10 @@ class Source:
 
     def _own(self, shape: tuple[int, ...]) -> tuple[slice, ...]:
         """This rank's share of a level that `spread` gives."""
+        partition = self._grid._partition
+        assert partition
         return tuple(
-            self._grid._partition.share(axis, count)
-            if axis in self.axes
-            else slice(None)
+            partition.share(axis, count) if axis in self.axes else slice(None)
             for axis, count in zip("yx", shape, strict=True)
         )
 
