@@ -5,6 +5,7 @@ import functools
 
 import numpy as np
 import pytest
+import xarray as xr
 
 import halocline as hc
 from halocline import ocean
@@ -446,6 +447,12 @@ def _sheared(x, y):
     return x + 0.4 * y, y
 
 
+def _labelled(corners, units="degrees"):
+    """As a file has them: by y and x, and in float32."""
+    options = dict(dims=("y", "x"), attrs={"units": units})
+    return [xr.DataArray(np.float32(each.T), **options) for each in corners]
+
+
 REGION = np.meshgrid(np.linspace(0, 16, 9), np.linspace(-8, 8, 7), indexing="ij")
 FOLDED = ocean.tripolar(hc.Grid((8, 6), topology=RING[:2]), 40, cap=60)
 ROLLED = [np.concatenate([each[1:], each[1:2]]) for each in FOLDED]
@@ -460,6 +467,9 @@ ROLLED = [np.concatenate([each[1:], each[1:2]]) for each in FOLDED]
         ("bounded", (REGION[1], 10 * REGION[0]), "latitudes run from 0 to 160"),
         ("bounded", (REGION[0], REGION[1] * np.nan), "must be finite"),
         ("bounded", (0 * REGION[0], 0 * REGION[1]), "meet at 0 degrees"),
+        ("bounded", _labelled(np.radians(REGION), "radians"), "array is in radians"),
+        ("bounded", _labelled(REGION, "km"), "first array is in km"),
+        ("bounded", _labelled(REGION, "degrees_E"), "second array is in degrees_east"),
         ("bounded", "ocean_hgrid.nc", "corners is a pair of arrays"),
         ("periodic", REGION, "only x can be periodic"),
         (RING[:2], REGION, "last column of corners must repeat the first"),
@@ -471,6 +481,17 @@ ROLLED = [np.concatenate([each[1:], each[1:2]]) for each in FOLDED]
 def test_unfit_corners_are_refused(topology, corners, message):
     with pytest.raises(hc.ArgumentError, match=message):
         ocean.Domain(hc.Grid((8, 6), 1, topology=topology), corners=corners)
+
+
+def test_corners_from_a_file_may_jump_at_the_date_line():
+    x, y = rotated(np.linspace(172, 188, 9), np.linspace(-8, 8, 7), 5)
+    assert np.ptp(x) > 350
+    grid = hc.Grid((8, 6), 1, topology="bounded")
+    found = ocean.Domain(grid, corners=_labelled((x, y))).field()
+    wanted = ocean.Domain(grid, corners=(x % 360, y)).field()
+    np.testing.assert_allclose(
+        vectors(*positions(found)), vectors(*positions(wanted)), atol=1e-6
+    )
 
 
 def test_a_grid_may_be_distorted_on_land():

@@ -328,6 +328,11 @@ def test_nemos_t_pivot_is_refused_unless_it_is_closed(halo):
     assert "curvilinear" in repr(domain_of(file))
 
 
+def test_nemos_flat_levels_need_no_thickness_for_each_cell():
+    file = ocean.read_nemo(nemo_file().drop_vars("e3t_0").assign_attrs(VertCoord="zco"))
+    assert file.depth[5, :6].tolist() == [0, 40, 40, 40, 40, 40]
+
+
 def test_a_region_of_nemo_has_land_all_round():
     dataset = nemo_file().isel(x=slice(3, 9), y=slice(2, 7))
     file = ocean.read_nemo(dataset.assign_attrs(Iperio=0, NFold=0, VertCoord="sco"))

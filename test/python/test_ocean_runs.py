@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import baroclinic_channel as channel
@@ -267,16 +266,5 @@ def test_a_killed_run_restarts_to_the_same_bits(tmp_path):
         assert (broken / name).read_bytes() == (whole / name).read_bytes()
 
 
-def die_once_written(folder):
-    """The writer finishes the record of step 15 by itself, while the step waits."""
-    deadline = time.monotonic() + 60
-    while time.monotonic() < deadline:
-        with netCDF4.Dataset(Path(folder, "run.nc")) as file:
-            if len(file["time"]) == 6:
-                break
-        time.sleep(0.01)
-    signal.raise_signal(signal.SIGKILL)
-
-
 if __name__ == "__main__":
-    run_channel(sys.argv[1], lambda n: n == 17 and die_once_written(sys.argv[1]))
+    run_channel(sys.argv[1], lambda n: n == 17 and signal.raise_signal(signal.SIGKILL))

@@ -15,6 +15,7 @@ import halocline as hc
 from halocline import ocean
 from halocline.ocean import _records, _writer
 from support.backends import assert_same_bits
+from support.curved import rotated
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 DATA, DAY = Path(__file__).parent / "data", 86400
@@ -137,8 +138,17 @@ def count(state, time):
     state["c"].set(state["c"].numpy() + 1)
 
 
-def counted_mean(steps, dt):
-    state = {"c": hc.Grid((2, 2)).field()}
+def plain_field():
+    return hc.Grid((2, 2)).field()
+
+
+def curved_field(tilt=50):
+    corners = rotated([0, 1, 2], [0, 1, 2], tilt)
+    return ocean.Domain(hc.Grid((2, 2), 1, topology="bounded"), corners=corners).field()
+
+
+def counted_mean(steps, dt, field=plain_field):
+    state = {"c": field()}
     output = ocean.Output("mean.nc", state, mean=True, interval=40)
     run(state, steps, output, dt, count, checkpoint="saved")
 
@@ -150,12 +160,17 @@ def test_steps_of_another_length_weigh_as_much_as_they_last():
     assert (read("mean.nc").c == (10 * (1 + 2) + 5 * (3 + 4 + 5 + 6)) / 40).all()
 
 
-def test_version_2_stays_readable():
-    """The stored file is `counted_mean(3, dt=10)`'s."""
-    shutil.copy(DATA / "version2.checkpoint", "saved")
+@pytest.mark.parametrize(
+    ("name", "field"), [("version2", plain_field), ("version2_corners", curved_field)]
+)
+def test_version_2_stays_readable(name, field):
+    """The stored file is `counted_mean(3, 10, field)`'s."""
+    shutil.copy(DATA / f"{name}.checkpoint", "saved")
     assert Path("saved").read_bytes().startswith(b"halocline checkpoint 2\n")
-    assert ocean.load_checkpoint("saved", {"c": hc.Grid((2, 2)).field()}) == (3, 30)
-    counted_mean(4, dt=10)
+    assert ocean.load_checkpoint("saved", {"c": field()}) == (3, 30)
+    with pytest.raises(ocean.CheckpointError, match="was regular|lay elsewhere"):
+        ocean.load_checkpoint("saved", {"c": curved_field(50.001)})
+    counted_mean(4, 10, field)
     assert spans("mean.nc") == [[0, 40]] and (read("mean.nc").c == 2.5).all()
 
 
@@ -245,6 +260,7 @@ REFUSALS = {
     "needs an interval at least as long": dict(mean=60, interval=30),
     "during is a pair": dict(during=5),
     "during must end after it begins": dict(during=("2001-01-01", 5)),
+    "during ends at 1991-01-01, before the start": dict(during=(None, "1991-01-01")),
     "is no date of the 360_day calendar": dict(
         during=("2001-01-31", None), calendar="360_day"
     ),
@@ -274,6 +290,8 @@ def test_bad_uses_are_refused():
         (lambda: run(state, 1, [mean, ocean.Output("out.nc", state)]), "two outputs"),
         (lambda: run(state, 1, {"means": mean}), "or a list of them, not a dict"),
         (lambda: run(state, 1, store, checkpoint="o.zarr/saved"), "inside the store"),
+        (lambda: run(state, 1, [store, ocean.Output("o.zarr/a.nc", state)]), "inside"),
+        (lambda: run(state, 1, store, overlap="no"), "overlap is True, False or None"),
     ]:
         with pytest.raises(hc.ArgumentError, match=message):
             work()
@@ -296,7 +314,49 @@ def test_a_bad_path_stops_the_run_before_its_first_step():
     assert not taken
 
 
-def test_steps_go_on_while_a_record_and_a_checkpoint_are_written(monkeypatch):
+@pytest.mark.parametrize(
+    ("own", "options"), [({}, {}), ({"interval": 10}, {"overlap": False})]
+)
+def test_a_step_may_read_the_files_of_the_step_before(monkeypatch, own, options):
+    write, seen = _records.Records.write, []
+
+    def slowly(*arguments):
+        threading.Event().wait(0.02)
+        return write(*arguments)
+
+    def step(state, time):
+        shutil.copy("saved", f"kept {time:g}")
+        seen.append(read("out.nc").time.values[-1])
+
+    monkeypatch.setattr(_records.Records, "write", slowly)
+    state = {"c": hc.Grid(3).field()}
+    options = options | dict(checkpoint="saved", checkpoint_every=1, output_every=1)
+    run(state, 3, ocean.Output("out.nc", state, **own), step=step, **options)
+    assert seen == [0, 10, 20]
+    assert [ocean.load_checkpoint(f"kept {t:g}", state).time for t in seen] == seen
+
+
+def test_a_used_mean_is_refused_before_the_first_step():
+    state, taken = {"c": hc.Grid(3).field()}, []
+    output = ocean.Output("out.nc", state, mean=True, interval=40)
+    run(state, 2, output, step=count)
+    with pytest.raises(hc.ArgumentError, match="up to 10 s, but this run starts at 0"):
+        run(state, 9, output, step=lambda *_: taken.append(1))
+    assert not taken and spans("out.nc") == [[0, 20]]
+
+
+def test_a_models_output_has_the_calendar_of_its_start():
+    start = cftime.datetime(2000, 2, 30, calendar="360_day")
+    grid = hc.Grid((4, 4, 2), 2, topology="bounded")
+    ocean.Model(ocean.Domain(grid), 60, start=start).output("out.nc", "T").write(DAY)
+    written = xr.load_dataset("out.nc").time.item()
+    assert written == cftime.datetime(2000, 3, 1, calendar="360_day")
+
+
+@pytest.mark.parametrize(("own", "overlap"), [({}, True), ({"interval": 50}, None)])
+def test_steps_go_on_while_a_record_and_a_checkpoint_are_written(
+    monkeypatch, own, overlap
+):
     write, reached, waited = _records.Records.write, threading.Event(), []
 
     def held_up(self, name, record, block):
@@ -314,8 +374,8 @@ def test_steps_go_on_while_a_record_and_a_checkpoint_are_written(monkeypatch):
     monkeypatch.setattr(_records.Records, "write", held_up)
     state = {"c": hc.Grid(3).field()}
     output, every = (
-        ocean.Output("out.nc", state),
-        dict(output_every=5, checkpoint_every=5),
+        ocean.Output("out.nc", state, **own),
+        dict(output_every=5, checkpoint_every=5, overlap=overlap),
     )
     with pytest.raises(LookupError):
         run(state, 20, output, step=step, checkpoint="saved", **every)
@@ -342,6 +402,7 @@ def test_the_writers_error_reaches_the_user(monkeypatch, step_fails):
     monkeypatch.setattr(_records.Records, "write", full)
     state = {"c": hc.Grid(3).field()}
     options = dict(step=step, checkpoint="saved", output_every=5, checkpoint_every=5)
+    options["overlap"] = True
     output, message = ocean.Output("out.nc", state), "No space left on device.*out.nc"
     if step_fails:
         with pytest.raises(LookupError), pytest.warns(UserWarning, match=message):

@@ -102,7 +102,7 @@ def saving(
     clock: Clock,
     notes: Callable[[], Notes],
     extras: Extras,
-    copies: bool = True,
+    copies: bool,
 ) -> Job[None]:
     """Collective. If it `copies` the fields, they may change while the job goes on."""
     # The file's arrays go by their numbers, since a field may have any name.

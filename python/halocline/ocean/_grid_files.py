@@ -150,7 +150,10 @@ def _nemo_depth(file: _File, shape: Any) -> Floats | None:
                 "drop that variable to read the metrics alone"
             )
         levels = levels * (tops > 0)
-    thickness, depth = file.variable("e3t_0", 3), np.zeros(shape)
+    # Whole cells on flat levels need no thickness of their own.
+    is_flat = "e3t_0" not in file and file.setting("VertCoord") == "zco"
+    thickness = file.variable("e3t_1d", 1) if is_flat else file.variable("e3t_0", 3)
+    depth = np.zeros(shape)
     for level in range(min(int(levels.max()), len(thickness))):
         depth += np.where(level < levels, thickness[level].values.T, 0)
     return depth

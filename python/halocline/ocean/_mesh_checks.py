@@ -79,7 +79,7 @@ def _check_angles(mesh: Mesh, wet: NDArray[np.bool]) -> None:
         raise hc.ArgumentError(
             "seen from above, y must point to the left of x, as north does of east, "
             "but here it points to the right; reverse one axis of the corners, or if "
-            "they are by y and x, transpose them"
+            "they are by y and x, transpose them; longitudes come before latitudes"
         )
     angles = np.degrees(np.arctan2(sine, _sphere.dot(along_x, along_y)))
     skew = np.where(wet & ~mesh.beside_poles(), np.abs(angles - 90), 0)

@@ -118,12 +118,15 @@ class Model:
     # The last step's advection and Coriolis force, on "u" and "v".
     previous: dict[str, Value] = _made()
     accounts: dict[str, dict[str, Value]] = _made()
+    # That of `start`, if it came as a date of cftime. It is no member.
+    _calendar = None
 
     def __post_init__(self) -> None:
         grid = grid_of(self.domain, "Model")
         with together(comm := comm_of_grid(grid)):
             if "z" not in self.domain.axes:
                 raise hc.ArgumentError("a Model needs a domain with a z axis")
+            self._calendar = getattr(self.start, "calendar", None)
             for name in _SETTINGS:
                 setattr(self, name, checked(self, name, getattr(self, name)))
         check_alike(comm, dt=self.dt, momentum_dt=self.momentum_dt)
@@ -305,6 +308,7 @@ class Model:
                 f"the model's fields are {', '.join(fields)}, and not {unknown[0]!r}"
             )
         chosen = {name: fields[name] for name in names or fields}
+        options.setdefault("calendar", self._calendar)
         return Output(path, chosen, domain=self.domain, start=self.start, **options)
 
     def run(
@@ -323,8 +327,11 @@ class Model:
         `output` is an `Output`, a path that gets `fields`, or a list of those.
         """
         _refuse_in_stencil("run")
+        # A bare path keeps the one calendar that files of release 0.1.0 have.
         output = [
-            self.output(each) if isinstance(each, str | os.PathLike) else each
+            self.output(each, calendar=None)
+            if isinstance(each, str | os.PathLike)
+            else each
             for each in listed(output)
         ]
         for each in output:
@@ -334,5 +341,7 @@ class Model:
                     f"at {self.start}; make it with model.output, or give it that start"
                 )
         every = output_every, checkpoint, checkpoint_every, check_every
-        this = Run(self.state, self.dt, steps, output, *every, origin=self.time)
+        this = Run(
+            self.state, self.dt, steps, output, *every, overlap=True, origin=self.time
+        )
         return this.go(lambda _, count: self._advance(count), progress, at_once=True)

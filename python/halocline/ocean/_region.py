@@ -30,7 +30,8 @@ def _cells(axis: str, given: Any, count: int) -> slice:
     if start >= stop or any(abs(end) > count for end in ends):
         raise hc.ArgumentError(
             f"the region along {axis} is {given!r}, which is empty or reaches past "
-            f"the {count} cells there"
+            f"the {count} cells there; one that runs round a periodic axis needs an "
+            "output for each side"
         )
     return slice(start, stop)
 

@@ -1,6 +1,7 @@
 """`run`: the loop round a model's step, with output, checkpoints and a progress bar."""
 
 import contextlib
+import itertools
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -46,6 +47,8 @@ class Run:
     checkpoint: str | os.PathLike[str] | None
     checkpoint_every: int | None
     check_every: int
+    # Whether steps are taken while files are written. None leaves it to the outputs.
+    overlap: bool | None
     # The time at step 0, unless a checkpoint says otherwise.
     origin: float = 0.0
 
@@ -70,7 +73,13 @@ class Run:
             checkpoint=self.checkpoint is not None,
             checkpoint_every=self.checkpoint_every,
             check_every=self.check_every,
+            overlap=self.overlap,
         )
+        if self.overlap is None:
+            # Release 0.1.0 had one such file, and its steps may read or copy that.
+            self.overlap = len(self._streams) > 1 or not all(
+                stream.is_plain_netcdf for stream in self._streams
+            )
         self._watch, self._writer = Watch(self.comm), Writer(self.comm)
         self._names = set(named_fields(self.state))
         # The last step up to which the state is known to have been finite.
@@ -86,6 +95,10 @@ class Run:
                 raise hc.ArgumentError(f"{name} is an integer from 1 up, not {count!r}")
         if not is_count(self.steps):
             raise hc.ArgumentError(f"steps is an integer from 0 up, not {self.steps!r}")
+        if self.overlap not in (None, True, False):
+            raise hc.ArgumentError(
+                f"overlap is True, False or None, not {self.overlap!r}"
+            )
         for output in outputs:
             if isinstance(output, str | os.PathLike):
                 raise hc.ArgumentError(
@@ -111,15 +124,14 @@ class Run:
                     f"{taken[path]} are both {os.path.relpath(path)}; give each a file "
                     "of its own"
                 )
-            for inner in taken if path.suffix == ".zarr" else ():
-                if inner.is_relative_to(path) or inner.is_relative_to(
-                    _files.partial_of(path)
-                ):
-                    raise hc.ArgumentError(
-                        f"{inner} lies inside the store {path}, which is replaced as a "
-                        "whole; keep it elsewhere"
-                    )
             taken[path] = "two outputs"
+        for inner, store in itertools.permutations(taken, 2):
+            folders = store, _files.partial_of(store)
+            if store.suffix == ".zarr" and any(map(inner.is_relative_to, folders)):
+                raise hc.ArgumentError(
+                    f"{inner} lies inside the store {store}, which is replaced as a "
+                    "whole; keep it elsewhere"
+                )
 
     def _next_duty(self, step: int) -> int:
         if self._writer.awaits_ranks:
@@ -279,6 +291,8 @@ class Run:
             turns.append([self._saving(saved)])
         if any(turns):
             self._writer.start(_in_turn(turns))
+        if not self.overlap:
+            self._writer.finish()
 
     def _extras(self, streams: Iterable[Stream]) -> Extras:
         return {name: each for s in streams for name, each in s.extras().items()}
@@ -292,8 +306,9 @@ class Run:
             return own | {"outputs": {key: note() for key, note in noted.items()}}
 
         extras = self._extras(stream for stream in self._streams if stream.has_sums)
+        copies = bool(self.overlap)
         return _checkpoint.saving(
-            self.comm, self.checkpoint, self.state, clock, notes, extras
+            self.comm, self.checkpoint, self.state, clock, notes, extras, copies
         )
 
     def _raise_any_blow_up(self) -> None:
@@ -332,6 +347,7 @@ def run(
     check_every: int = 1,
     progress: bool = True,
     with_clock: bool = False,
+    overlap: bool | None = None,
 ) -> Clock:
     """Calls `step(n)` for n from 0 until `steps` steps are done.
 
@@ -348,6 +364,9 @@ def run(
         progress: Whether to show a bar on standard error.
         with_clock: Whether `step` gets the `Clock` at its start, in place of n. Its
             time is right even after a restart with another `dt`.
+        overlap: Whether steps are taken while files are written, so that a step must
+            not read or copy those. By default they are, unless the only files are
+            the checkpoint and one NetCDF file with no interval, mean or `during`.
     """
     this = Run(
         state,
@@ -358,6 +377,7 @@ def run(
         checkpoint,
         checkpoint_every,
         check_every,
+        overlap,
     )
     is_first_step = True
 

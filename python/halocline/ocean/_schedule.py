@@ -82,6 +82,11 @@ class Schedule:
                 f"during must end after it begins, but it runs from {self.first:g} s "
                 f"to {self.last:g} s"
             )
+        if self.last < 0:
+            raise hc.ArgumentError(
+                f"during ends at {ends[1]}, before the start, {start}, so nothing "
+                "would be written"
+            )
 
     def _date_at_zero(self, start: Any) -> Any:
         try:

@@ -99,6 +99,10 @@ class Stream:
         return self._sums is not None
 
     @property
+    def is_plain_netcdf(self) -> bool:
+        return self._schedule.is_plain and isinstance(self.output._store, NetCDF)
+
+    @property
     def has_sums(self) -> bool:
         return self._sums is not None and self._sums.weight > 0
 
@@ -119,6 +123,14 @@ class Stream:
     def start_afresh(self) -> None:
         """A model's next run goes on from where its last one left this output."""
         output, sums = self.output, self._sums
+        now = self._steps.origin + _SLACK * self._steps.dt
+        # Its first record may be far off, and would come too late to tell.
+        if not self._schedule.is_plain and output.times and output.times[-1] > now:
+            raise hc.ArgumentError(
+                f"{output._path} has records up to {output.times[-1]:g} s, but this "
+                f"run starts at {self._steps.origin:g} s; make a new Output to replace "
+                "them, or continue from a checkpoint"
+            )
         if sums is not None and self.has_sums:
             if self._is_at_start(sums.end):
                 output._continue(sums.begin, -math.inf)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 import halocline as hc
 
+from .. import _placing, _units, _xarray
 from . import _sphere
 from ._sphere import Floats
 
@@ -71,16 +72,35 @@ def check_degrees(longitude: Floats, latitude: Floats, subject: str) -> None:
         )
 
 
+def _by_x_and_y(array: Any) -> Floats:
+    """A DataArray's dimensions are known by their names, as in `Field.set`."""
+    if _xarray.is_labelled(array):
+        if [_placing._axis_of(array[name]) for name in array.dims] == ["y", "x"]:
+            array = array.T
+    return np.asarray(np.ma.filled(np.ma.asarray(array, np.float64), np.nan))
+
+
+def _check_units(longitude: Any, latitude: Any) -> None:
+    """A small region in radians would pass for a far smaller one in degrees."""
+    for array, other in (longitude, "degrees_north"), (latitude, "degrees_east"):
+        units = _units.spelling(getattr(array, "units", None))
+        if units == other or _units.scale(units, "m") or units.lower()[:3] == "rad":
+            raise hc.ArgumentError(
+                "the corners are longitudes and then latitudes in degrees, but the "
+                f"{'first' if array is longitude else 'second'} array is in {units}"
+            )
+
+
 def _read_corners(corners: Any, size: tuple[int, ...]) -> tuple[Floats, Floats]:
     try:
-        longitude, latitude = (
-            np.ma.filled(np.ma.asarray(each, np.float64), np.nan) for each in corners
-        )
+        given = [*corners]
+        longitude, latitude = map(_by_x_and_y, given)
     except (TypeError, ValueError):
         raise hc.ArgumentError(
             "corners is a pair of arrays, (longitude, latitude), or what "
             f"ocean.read_nemo or ocean.read_mom6 gives, not a {type(corners).__name__}"
         ) from None
+    _check_units(*given)
     shape = size[0] + 1, size[1] + 1
     for values in longitude, latitude:
         if values.shape != shape:
