@@ -49,6 +49,8 @@ def _axis_of(coordinate: Any) -> str | None:
         return declared
     if "positive" in attrs:
         return "z"
+    if str(attrs.get("standard_name")).startswith("sea_floor_depth"):
+        return None
     if match := re.match(_BEARING, _units.spelling(attrs.get("units")), re.I):
         return "x" if match[1] in "eEwW" else "y"
     name = str(coordinate.name)
@@ -375,7 +377,7 @@ def _picked(array: Any, picks: dict[Any, NDArray[np.intp]]) -> Any:
         if len(wanted) and np.ptp(wanted) < 2 * len(wanted):
             read[dimension] = slice(wanted[0], wanted[-1] + 1)
             rest[dimension] = indices - wanted[0]
-    return array.isel(read).compute().isel(rest)
+    return array.variable.isel(read).compute().isel(rest)
 
 
 def placed(field: FieldLike, array: Any) -> NDArray[Any]:

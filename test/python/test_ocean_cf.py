@@ -74,7 +74,8 @@ def test_xarray_and_xgcm_integrate_as_the_model_does(kind, rng):
     assert (data["T"] * volume * stretch).sum() == expected["stretched"]
 
     prefixes = {("X",): "dx_", ("Y",): "dy_", ("Z",): "thickness_", ("X", "Y"): "area_"}
-    metrics = {k: [n for n in data if n.startswith(p)] for k, p in prefixes.items()}
+    names = list(data.coords)
+    metrics = {k: [n for n in names if n.startswith(p)] for k, p in prefixes.items()}
     grid = xgcm.Grid(data, metrics=metrics)
     assert grid.axes["X"].coords == {"center": "x", "left": "x_face"}
     assert grid.axes["Z"].coords == {"center": "z", "outer": "z_face"}
@@ -87,6 +88,23 @@ def test_xarray_and_xgcm_integrate_as_the_model_does(kind, rng):
     for name in "T", "u", "v":
         domain.set(again := domain.field(state[name].at), data[name])
         assert (again.numpy() == state[name].numpy()).all()
+
+
+@pytest.mark.parametrize("kind", ["regular", "tripolar"])
+@pytest.mark.parametrize("suffix", ["nc", "zarr"])
+def test_only_the_fields_are_data_variables(kind, suffix, rng):
+    domain, state = globe(kind, rng)
+    path = f"out.{suffix}"
+    run(state, ocean.Output(path, {"T": state["T"]}, domain=domain, mean=True), days=1)
+    data = xr.load_dataset(path)
+    assert list(data.data_vars) == ["T"]
+    depth = ocean.regrid(domain, path, "depth_cc")
+    np.testing.assert_allclose(depth, data.depth_cc, atol=1e-9)
+    # The depth of its floor is not where a column lies.
+    column = data["T"].isel(time=0, x=2, y=2).drop_vars(["x", "y"]).fillna(0)
+    column = column.assign_coords(depth_cc=column.depth_cc.copy(data=5000))
+    (profile := domain.grid.field(axes="z")).set(column)
+    assert (profile.numpy() == column.values).all()
 
 
 def test_bounds_enclose_the_cells(rng):

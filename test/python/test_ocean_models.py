@@ -281,7 +281,7 @@ def test_command_line(tmp_path, module, size, names):
 
     model, state = module.build(size)
     with xr.open_dataset(tmp_path / "run.nc", decode_times=False) as data:
-        assert [name for name in data if "time" in data[name].dims] == names
+        assert list(data.data_vars) == names
         assert data.time[0] == 0 and data.time[-1] == 20 * model.dt
         for record, steps in ((0, 0), (-1, 20)):
             advance(module, model, state, steps)

@@ -51,12 +51,10 @@ def open_variable(source: Any, variable: str | None) -> tuple[Any, Any]:
         c.attrs.get(k) for c in source.coords.values() for k in ("bounds", "edges")
     }
     names = [n for n, v in source.data_vars.items() if v.ndim and n not in sides]
-    # Areas and thicknesses come with the one variable of an output.
-    kinds = {n: source[n].attrs.get("coverage_content_type") for n in names}
-    names = [n for n in names if kinds[n] != "auxiliaryInformation"] or names
     if variable is None and len(names) == 1:
         variable = names[0]
-    if variable not in source.data_vars:
+    # An output has its depths and areas as coordinates.
+    if variable not in source.variables or variable in source.dims:
         raise hc.ArgumentError(
             f"variable is one of {', '.join(map(repr, names))}, not {variable!r}"
         )

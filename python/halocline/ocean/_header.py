@@ -275,12 +275,19 @@ class Header:
     def attributes(self, is_wide: bool) -> dict[str, Any]:
         """The file's own. One that `is_wide` has types that CF-1.8 lacks."""
         source = f"Halocline {hc.__version__}"
-        return {
+        attrs = {
             "Conventions": "CF-1.9" if is_wide else "CF-1.8",
             "title": f"Output of {', '.join(self._fields)}",
             "source": source,
             "history": f"Written by {source}",
         } | self._attrs
+        # With this attribute, xarray takes only the fields for data variables.
+        others = [n for n, v in self._variables.items() if v.dimensions != (n,)]
+        if others:
+            attrs["coordinates"] = " ".join(
+                [*str(attrs.get("coordinates", "")).split(), *sorted(others)]
+            )
+        return attrs
 
     def has_wide_types(self) -> bool:
         attributes = [*self._attrs.values()]

@@ -15,7 +15,11 @@ _ATTRIBUTES = {
     "depth": {"long_name": "depth of the water at rest", "units": "m"},
     "thickness": {"long_name": "thickness of the cell's water at rest", "units": "m"},
 }
-_STANDARD_NAMES = {"area": "cell_area", "thickness": "cell_thickness"}
+_STANDARD_NAMES = {
+    "area": "cell_area",
+    "depth": "sea_floor_depth_below_geoid",
+    "thickness": "cell_thickness",
+}
 
 
 class Measure(NamedTuple):
@@ -23,9 +27,7 @@ class Measure(NamedTuple):
     at: str
 
     def attributes(self) -> dict[str, Any]:
-        attrs = _ATTRIBUTES[self.kind] | {
-            "coverage_content_type": "auxiliaryInformation"
-        }
+        attrs = dict(_ATTRIBUTES[self.kind])
         if self.kind in _STANDARD_NAMES:
             attrs["standard_name"] = _STANDARD_NAMES[self.kind]
         return attrs

@@ -191,7 +191,7 @@ class Source:
         order = [self._dimensions[axis] for axis in "zyx" if axis in self.lines]
         values = _xarray.decoded(
             self.array,
-            lambda array: array.isel(spans).compute().transpose(*order).values,
+            lambda array: array.variable.isel(spans).compute().transpose(*order).values,
         )
         values = values[tuple(slice(None) if a in self.lines else None for a in "zyx")]
         if np.isinf(values).any():

@@ -104,7 +104,9 @@ def test_shares_of_land_may_be_left_out(one):
         for name in STREAMS:
             ours, theirs = read(folder / name), read(one / name)
             for variable in "u", "v", "eta", "zonal", "thickness_fcc":
-                xr.testing.assert_identical(ours[variable], theirs[variable])
+                xr.testing.assert_identical(
+                    ours[variable].variable, theirs[variable].variable
+                )
             assert (ours.area_cc * ours.eta).sum() == (
                 theirs.area_cc * theirs.eta
             ).sum()
