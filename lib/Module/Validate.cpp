@@ -340,7 +340,7 @@ private:
         expect(margin.low[axis] >= 0 && margin.high[axis] >= 0,
                "a margin is out of range");
     const Operand *operand =
-        &exchange.pack.operands[ExchangeStart::kFirstField];
+        exchange.pack.operands.data() + ExchangeStart::kFirstField;
     for (const ExchangeStart::Window &window : exchange.windows) {
       expect(mayBeWindow((operand++)->index) &&
                  (isField(window.field) || isScratch(window.field)),

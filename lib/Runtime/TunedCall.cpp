@@ -20,10 +20,13 @@ void Call::imitate(const Call &given, const std::vector<Array> &arrays,
     return;
 
   // The model has agreed with the other ranks on where its arrays lie.
-  arguments.sizesChanged |= frame.extents != model->frame.extents;
+  const Cluster &agreed = model->frame.cluster;
+  arguments.sizesChanged |= frame.extents != model->frame.extents ||
+                            frame.cluster.hasGpu != agreed.hasGpu ||
+                            frame.cluster.forcedDepth != agreed.forcedDepth;
   frame.extents = model->frame.extents;
   frame.share = model->frame.share;
-  frame.cluster = model->frame.cluster;
+  frame.cluster = agreed;
   for (int32_t id = 0; id < static_cast<int32_t>(arrays.size()); ++id) {
     if (!plan().entry.parameters[id].isField)
       continue;

@@ -40,7 +40,8 @@ public:
       moved = bytes ? bytes : moved;
     int64_t kept = 0;
     for (const Scratch &scratch : entry.scratch)
-      if (rank > 0 && scratch.axes.size() >= rank && !isAccumulator(scratch))
+      if (rank > 0 && scratch.axes.size() >= rank && !isAccumulator(scratch) &&
+          !isWindow(scratch))
         kept += sizeOf(scratch.type);
 
     out << "entry: " << entry.name << "\n  kernels: " << kernels.size()
@@ -153,6 +154,30 @@ private:
     return cleared.count(&scratch);
   }
 
+  bool isWindow(const Scratch &scratch) const {
+    return entry.isSplit() && scratch.whole && scratch.model == kNone &&
+           !isAccumulator(scratch);
+  }
+
+  /// Whether it is the form of a loop that exchanges a wide halo.
+  static bool isWideForm(const Loop &loop) {
+    auto gathers = [](const Step &step) {
+      const auto *start = std::get_if<ExchangeStart>(&step.action);
+      return start && start->kind == ExchangeStart::Kind::Gather;
+    };
+    return any_of(loop.body, gathers);
+  }
+
+  /// Whether `launch` takes points that `inner` has left until its messages
+  /// have come.
+  static bool isRim(const Launch &launch, const Launch *inner) {
+    auto abuts = [&](int32_t axis) {
+      return launch.box[axis].high == inner->box[axis].low ||
+             launch.box[axis].low == inner->box[axis].high;
+    };
+    return inner && launch.kernel == inner->kernel && (abuts(0) || abuts(1));
+  }
+
   const Scratch *scratchOf(BufferId id) const {
     auto first = static_cast<BufferId>(entry.parameters.size());
     return id < first ? nullptr : &entry.scratch[id - first];
@@ -198,7 +223,7 @@ private:
     return range;
   }
 
-  void listLaunch(const Launch &launch, unsigned margin) {
+  void listLaunch(const Launch &launch, unsigned margin, bool isCounted) {
     kernels.insert(launch.kernel);
     const Kernel &kernel = module.kernels[launch.kernel];
     Axes wide;
@@ -231,7 +256,7 @@ private:
       plan << ", which fills the halos of " << join(filled, ", ") << '\n';
       return;
     }
-    movedByRank[wide.count()] += bytes;
+    movedByRank[wide.count()] += isCounted ? bytes : 0;
     plan << ", which moves " << bytes << " bytes per point\n";
     auto listPart = [&](StringRef verb, ArrayRef<std::string> items) {
       if (!items.empty())
@@ -277,16 +302,23 @@ private:
     plan << '\n';
   }
 
-  /// Returns the launches, with those of each loop counted once.
-  int64_t listSteps(const std::vector<Step> &steps, unsigned margin) {
+  /// Returns the launches, with those of each loop counted once. A wide form
+  /// repeats the work of the loop before it, and so is not counted.
+  int64_t listSteps(const std::vector<Step> &steps, unsigned margin,
+                    bool isCounted = true) {
     int64_t launches = 0;
+    const Launch *inner = nullptr;
     for (const Step &step : steps) {
       if (const auto *launch = std::get_if<Launch>(&step.action)) {
-        listLaunch(*launch, margin);
+        listLaunch(*launch, margin, isCounted && !isRim(*launch, inner));
         ++launches;
+        if (&step != &steps.back() &&
+            std::holds_alternative<ExchangeWait>((&step + 1)->action))
+          inner = launch;
       } else if (const auto *loop = std::get_if<Loop>(&step.action)) {
         plan.indent(margin) << "repeat " << texts[loop->count] << " times\n";
-        int64_t inLoop = listSteps(loop->body, margin + 2);
+        int64_t inLoop =
+            listSteps(loop->body, margin + 2, isCounted && !isWideForm(*loop));
         mostInLoop = std::max(mostInLoop, inLoop);
         launches += inLoop;
       } else if (const auto *swap = std::get_if<Swap>(&step.action)) {
@@ -297,6 +329,7 @@ private:
         plan.indent(margin) << "clear " << nameOf(clear->buffer) << '\n';
       } else if (const auto *start = std::get_if<ExchangeStart>(&step.action)) {
         listExchange(*start, margin);
+        inner = nullptr;
         launches += 2;
       } else if (std::holds_alternative<ExchangeWait>(step.action)) {
         plan.indent(margin) << "wait for the exchange\n";
@@ -317,7 +350,7 @@ private:
         plan.indent(margin) << "replay tape " << replay->tape << '\n';
       }
     }
-    return launches;
+    return isCounted ? launches : 0;
   }
 
   const Module &module;

@@ -18,7 +18,15 @@ from property.compare import interpret, make_rule
 from support import regions
 from support.backends import assert_same_bits
 from support.mpiexec import counted
-from support.ranks import WORLD, Share, compile_once, once, uneven_partition
+from support.ranks import (
+    WORLD,
+    Share,
+    assert_same_gradients,
+    compile_once,
+    once,
+    partition_of,
+    uneven_partition,
+)
 
 FIRST, COUNT = map(int, os.environ.get("HALOCLINE_TEST_WIDE_SEEDS", "0 8").split())
 GRIDS = [(n, WORLD.size // n) for n in range(1, 7) if WORLD.size % n == 0]
@@ -191,6 +199,82 @@ def test_a_late_pass_is_checked_before_the_first_store():
     assert not c.numpy().any()
     force(c, table, 6)
     assert (c.numpy() == 6).all()
+
+
+def leap(old, now, table, first, steps):
+    for n in hc.loop(steps):
+        hc.fill_halo(now)
+        with hc.region(y=(first, hc.end)):
+            old[...] = (now[1, -1] + now[-1, 1] - old) / 2 + hc.take(table, z=n)
+        hc.swap(old, now)
+    hc.fill_halo(now)
+
+
+@pytest.mark.parametrize(("depth", "tunes"), [("3", False), ("", WORLD.rank == 1)])
+def test_a_steady_call_follows_what_changes(backend, depth, tunes, monkeypatch):
+    monkeypatch.setenv("HALOCLINE_TEST_DEPTH", depth)
+    size, halo, rng = (11, 13), [(2, 2)] * 2, np.random.default_rng(0)
+    splits = [partition_of(WORLD, (2, rows), size) for rows in ([6, 7], [11, 2])]
+    shared = hc.stencil(leap, tune=tunes and backend.name == "cpu")
+    alone, table = hc.stencil(leap), rng.uniform(size=8)
+    there = hc.Field(backend.array(table), axes="z")
+    # The ninth pass lacks an entry of the table, so that call is refused.
+    for call, steps in enumerate([7, 0, 1, 3, 9, 4, -2, 8, 2, 5, 5, 6]):
+        wholes = rng.uniform(size=(2, 15, 17))
+        shares = [Share(splits[call // 5 % 2], each, halo, "xy") for each in wholes]
+        padded = [np.pad(each.cells, (0, call % 3)) for each in shares]
+        cut = tuple(slice(points) for points in shares[0].cells.shape)
+        if backend.name == "cpu":
+            arrays = [each[cut] for each in padded]
+        else:
+            arrays = [backend.array(each.cells) for each in shares]
+        ours = [share.field(each) for share, each in zip(shares, arrays, strict=True)]
+        theirs = [hc.Field(each, halo) for each in wholes]
+        for field in ours + theirs:
+            field.boundary = dict(x=hc.Periodic(), y=hc.Periodic())
+        arguments = *ours, there, call % 4, steps
+        if call == 0:
+            compile_once(WORLD, shared, *arguments, target=backend.target)
+        if steps > table.size:
+            with pytest.raises(hc.ArgumentError, match="'table' is read at index 8"):
+                shared(*arguments)
+            continue
+        shared(*arguments)
+        alone(*theirs, hc.Field(table, axes="z"), call % 4, steps)
+        shares[0].assert_owns(backend.numpy(arrays[0]), wholes[0])
+        assert_same_bits(backend.numpy(arrays[1]), wholes[1][shares[1].stored])
+
+
+def test_a_gradient_saves_states_round_a_wide_loop(monkeypatch):
+    monkeypatch.setenv("HALOCLINE_TEST_DEPTH", "2")
+
+    def loss(c, wind, steps):
+        for _ in hc.loop(steps):
+            smooth(wind, 3)
+            hc.fill_halo(c)
+            c[...] = c + wind * c * (c[0, 1] - c[-1, 0]) / 8
+        return hc.sum(c)
+
+    def derive(comm):
+        grid = hc.Grid((9, 10), halo=2, comm=comm)
+        c, wind = grid.field(), grid.field()
+        c.set(lambda x, y: np.sin(x * y))
+        wind.set(lambda x, y: np.cos(x + y))
+        gradient = hc.value_and_grad(hc.stencil(loss), "c")
+        if comm:
+            assert "wide exchange" in gradient.lower(c, wind, 4).report()
+        return gradient(c, wind, 4)
+
+    assert_same_gradients(derive, [WORLD.size])
+
+
+def test_a_report_counts_each_point_once():
+    def figures(**sharing):
+        c = hc.Grid((24, 48), halo=1, **sharing).field()
+        report = hc.stencil(smooth).lower(c, 3).report()
+        return re.findall(r"(?:moved|bytes) per point: (\d+)", report)
+
+    assert figures(comm=WORLD, split=(2, 2)) == figures() == ["32", "8"]
 
 
 def test_only_the_layers_that_are_read_are_sent():
