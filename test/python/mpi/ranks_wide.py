@@ -167,6 +167,16 @@ def test_ranks_that_would_widen_differently_do_not_widen(monkeypatch):
     assert exchanges == 12
 
 
+def test_a_rank_on_a_gpu_widens_with_ranks_on_cpus(emulated):
+    make_grid = emulated.grid if WORLD.rank == 1 else hc.Grid
+    size, sharing = (24, 48), dict(halo=1, comm=WORLD, split=(2, 2))
+    c = make_grid(size, **sharing).field()
+    c.set(lambda x, y: np.sin(x * y))
+    # One round, in which each rank sends to the three others.
+    assert sent_by(lambda: hc.stencil(smooth)(c, 12))[0] == 3 * WORLD.size
+    assert_same_bits(c.numpy(), smooth_on(size, 12))
+
+
 def test_the_substeps_of_the_ocean_model_are_widened():
     def take_a_step(**sharing):
         model = regions.sea(**sharing)
