@@ -27,7 +27,7 @@ STREAMS = {
 
 
 def coast(x, y):
-    return np.where((x > 4) & (y > 3), 0, 1.0 + (x > 2))
+    return np.where(((x > 4) | (x < 1)) & (y > 3), 0, 1.0 + (x > 2))
 
 
 def sea(comm, split=None, size=(11, 8, 2), is_curved=False):
