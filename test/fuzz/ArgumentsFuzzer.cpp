@@ -3,6 +3,7 @@
 
 #include "Support/Harness.h"
 
+#include <algorithm>
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstring>

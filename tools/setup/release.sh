@@ -48,6 +48,7 @@ check_sanitizers() {
 
 check_ranks() {
   step "Random halo rules, random programs and the ocean at one degree on many ranks"
+  install_debian ferret-datasets
   HALOCLINE_TEST_HALO_SEEDS=20 HALOCLINE_TEST_RANK_SEEDS="0 200" \
     HALOCLINE_TEST_WIDE_SEEDS="0 100" \
     pytest -q test/python/test_{,gradient_}halos.py test/python/mpi

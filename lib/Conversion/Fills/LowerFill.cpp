@@ -246,7 +246,7 @@ void FillLowering::lowerForGpu() {
     Term isMine = teams == 1 ? team.truth(true)
                              : team == number(int64_t(position) % teams);
     if (op.isTransposed()) {
-      isMine.then([&] {
+      isMine.then([&, op = op] {
         TransposedFill(op, box, function, builder).runInCells(thread, threads);
       });
       continue;

@@ -3,6 +3,7 @@
 #include "Driver/Entries.h"
 #include "Ptx/Parser.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>

@@ -2,6 +2,7 @@
 
 #include "Support/Harness.h"
 
+#include <algorithm>
 #include <random>
 
 using namespace halocline;
