@@ -30,17 +30,25 @@ static int64_t openFiles() {
                        {});
 }
 
+static size_t heapInUse() {
+#if __GLIBC_PREREQ(2, 33)
+  return mallinfo2().uordblks;
+#else
+  return unsigned(mallinfo().uordblks);
+#endif
+}
+
 TEST(Allocation, AMillionCallsAllocateNothing) {
   Bound call(leapfrog(Target::Cpu));
   Grid a(Target::Cpu, {2, 1, 1}), b(Target::Cpu, {2, 1, 1});
   ASSERT_TRUE(succeeds(call.run(a, b, 1)));
   int64_t files = openFiles(), before = allocations;
-  size_t heap = mallinfo2().uordblks;
+  size_t heap = heapInUse();
   hc_status status = HC_OK;
   for (int i = 0; i < 500'000; ++i)
     status |= call.run(a, b, i % 3) | call.run(b, a, 1);
   EXPECT_EQ(allocations, before);
-  EXPECT_EQ(mallinfo2().uordblks, heap);
+  EXPECT_EQ(heapInUse(), heap);
   EXPECT_EQ(status, HC_OK);
   EXPECT_EQ(openFiles(), files);
 }
@@ -112,13 +120,13 @@ TEST(Allocation, AMillionDeviceCallsLeaveEverythingFlat) {
   makeAThousandCalls();
   Values before = measure();
   int64_t blocks = live;
-  size_t heap = mallinfo2().uordblks;
+  size_t heap = heapInUse();
   for (int round = 0; round < 1000 && !HasFailure(); ++round)
     makeAThousandCalls();
   EXPECT_EQ(measure(), before);
   // The emulator's queues and counters share the heap, and vary a little.
   EXPECT_LT(live, blocks + 10);
-  EXPECT_LT(mallinfo2().uordblks, heap + 100'000);
+  EXPECT_LT(heapInUse(), heap + 100'000);
   EXPECT_EQ(emulatorCounter("call:cuMemAlloc"), 1U);
   // Two kinds of batch, each with a graph and its executable form.
   EXPECT_EQ(emulatorCounter("live_graphs"), 4U);
