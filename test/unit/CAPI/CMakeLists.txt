@@ -9,8 +9,11 @@ target_precompile_headers(capi_test PRIVATE <gtest/gtest.h>)
 
 # A sanitizer has its own operator new, which this test would replace.
 if(NOT HALOCLINE_SANITIZE)
+  # It holds the runtime itself, since a library with its own copy of the C++
+  # library would not call this test's operator new.
   halocline_unit_test(allocation_test
     SOURCES AllocationTest.cpp
-    DEPENDS TestSupport cuda_emulator
+    DEPENDS HaloclineRuntimeAPI TestSupport cuda_emulator
   )
+  target_link_options(allocation_test PRIVATE LINKER:--wrap=__cxa_atexit)
 endif()
