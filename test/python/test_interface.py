@@ -13,7 +13,7 @@ BUILD = ROOT / "build"
 
 RUNTIME_SYMBOLS = """
     hc_array_copy hc_call_create hc_call_get_float hc_call_get_int hc_call_release
-    hc_call_get_warnings
+    hc_call_get_warnings hc_call_set_array_within
     hc_call_run hc_call_set_array hc_call_set_decomposition hc_call_set_device
     hc_call_set_float hc_call_set_int hc_call_set_interrupt hc_call_set_stream
     hc_call_set_threads hc_call_settle hc_cuda_device_count hc_cuda_pointer_device
@@ -90,7 +90,9 @@ def test_libraries_need_only_the_c_and_cpp_runtimes(library):
     needed = set(re.findall(r"\(NEEDED\).*\[(.*?)\.so", dynamic))
     assert {"libc"} <= needed
     loaders = {"ld-linux-x86-64", "ld-linux-aarch64"}
-    assert needed <= {"libc", "libm", "libstdc++", "libgcc_s", *loaders}
+    # Before glibc 2.34, the last two were files of their own.
+    glibc = {"libc", "libm", *loaders, "libdl", "libpthread"}
+    assert needed <= {*glibc, "libstdc++", "libgcc_s"}
 
 
 def test_runtime_is_small():
@@ -102,7 +104,7 @@ def test_command_line():
     compiling = text.partition("Compiling:\n\n")[2].partition("\n\n")[0]
     forms = "ptx spirv llvm asm module object header fortran report"
     assert re.findall(r"^ +(?:--|=)([\w-]+)", compiling, re.MULTILINE) == (
-        f"adjoint debug-run emit {forms} tangent target".split()
+        f"adjoint arg debug-run emit {forms} library run tangent target".split()
     )
     passes = re.findall(r"^ {6}--([\w-]+)", text, re.MULTILINE)
     assert set(passes) == set(PASSES_AND_PIPELINES.split())
@@ -115,8 +117,12 @@ def test_a_layer_sees_only_the_layers_below(folder):
     seen = set()
     for command in own:
         for word in shlex.split(command["command"]):
-            if layer := re.search(r"/layers/(\w+)$|/(llvm)[^/]*/include$", word):
-                seen.add(layer[1] or layer[2])
+            if layer := re.search(r"/layers/(\w+)$", word):
+                seen.add(layer[1])
+            # MPI's header, which the plug-in in C needs, may lie beside LLVM's.
+            elif command["file"].endswith(".cpp"):
+                if Path(word.removeprefix("-I"), "llvm", "IR").is_dir():
+                    seen.add("llvm")
     assert own
     assert seen - {Path(folder).name} == LAYERS[folder]
 

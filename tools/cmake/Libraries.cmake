@@ -30,6 +30,10 @@ function(halocline_shipped name)
   if(HALOCLINE_STATIC_LIBSTDCXX AND NOT HALOCLINE_SANITIZE)
     target_link_options(${name} PRIVATE -static-libstdc++
                         LINKER:--exclude-libs,libstdc++.a)
+    # That archive's debug information is ten times the size of the runtime.
+    if(NOT CMAKE_BUILD_TYPE MATCHES Deb)
+      target_link_options(${name} PRIVATE LINKER:--strip-debug)
+    endif()
   endif()
 endfunction()
 

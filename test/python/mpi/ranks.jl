@@ -3,7 +3,7 @@
 using Halocline: Call, Decomposition, HaloclineError, compile
 using Libdl
 
-const MPI = dlopen("libmpi.so", RTLD_GLOBAL)
+const MPI = dlopen(get(ENV, "MPI4PY_LIBMPI", "libmpi.so"), RTLD_GLOBAL)
 # Open MPI's Fortran handles.
 const WORLD, SELF = 0, 1
 
