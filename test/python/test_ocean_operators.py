@@ -44,6 +44,9 @@ def test_the_library_has_these_names():
         SurfaceRestoring absorbed_sunlight barotropic_streamfunction bathymetry
         bulk_stress close_lakes heat_transport mixed_layer_depth overturning restoring
         potential_temperature transport""".split()
+    names += """GridFile along_grid east_and_north read_mom6 read_nemo tripolar
+        OpenBoundary OpenSides Opening Tide flather internal_wave_speed radiate
+        radiate_shear sponge""".split()
     names.sort()
     assert [name for name in dir(ocean) if name[0] != "_"] == ocean.__all__ == names
 

@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 import mmap
-import os
+import tempfile
 
 import numpy as np
 import pytest
@@ -78,7 +78,7 @@ def sharing_pages(array):
             place = ctypes.c_void_p(address), ctypes.c_size_t(half)
             libc.mmap(*place, access, flags | map_fixed, file, ctypes.c_long(0))
 
-    with open(os.memfd_create("pages"), "wb", buffering=0) as file:
+    with tempfile.TemporaryFile(buffering=0) as file:
         file.write(content)
         remap(mmap.MAP_SHARED, file.fileno())
     try:
