@@ -31,7 +31,7 @@ test -f "$package/py.typed"
 test -s "$package/share/halocline/licenses/pybind11.txt"
 # These Pythons bring a new C++ library of their own, which would hide a need for one.
 readelf -d "$package"/{_native.*.so,lib/*.so,bin/stencil-opt} >linked.txt
-if grep -E 'libstdc\+\+|PATH.*[[:]/' linked.txt; then
+if grep -E 'libstdc\+\+|PATH.*(\[|:)/' linked.txt; then
   echo "the wheel needs the C++ library or a folder of the machine that built it" >&2
   exit 1
 fi

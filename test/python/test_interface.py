@@ -44,7 +44,7 @@ PASSES_AND_PIPELINES = """
     stencil-hoist-uniforms stencil-host-fills stencil-infer-domains stencil-materialise
     stencil-outline-fills stencil-outline-kernels stencil-place-stages stencil-schedule
     stencil-set-target stencil-to-cpu stencil-to-nvvm stencil-unroll-halos
-    stencil-to-spirv stencil-mask-holes
+    stencil-inline-calls stencil-widen-loops stencil-to-spirv stencil-mask-holes
 """
 
 # The layers whose headers each folder can include, besides its own.

@@ -168,18 +168,24 @@ def random_domain(rng, geometry, dtype, length):
     }.get(kind, [(0, 2e5 * length), (0, 3e5 * length)])
     spans.append((-800 * length, 0))
     sphere = kind in ("globe", "sector", "partial")
+    lines = {a: faces(n, *x) for a, n, x in zip("xyz", size, spans, strict=False)}
+    options = {}
+    if kind in ("partial", "tripolar") and rank == 3:
+        # A thin cell is the difference of two depths. Float32 holds these exactly, as
+        # it does the fields, so both types have the same floor.
+        lines["z"] = (lines["z"] / length).round() * length
+        options["partial_cells"] = ocean.PartialCells(least_share=1 / 16)
     grid = hc.Grid(
         size,
         3,
         topology=(*topology, "bounded")[:rank],
-        faces={a: faces(n, *x) for a, n, x in zip("xyz", size, spans, strict=False)},
+        faces=lines,
         units=DEGREES[:rank] if sphere else "m",
         dtype=dtype,
     )
     depth = rng.uniform(200, 1400, size[:2]).clip(max=800).round()
     depth *= rng.random(size[:2]) > 0.08
     x, y = (grid.coordinates(axis, "f") for axis in "xy")
-    options = {"partial_cells": kind in ("partial", "tripolar") and rank == 3}
     if kind == "tripolar":
         options["corners"] = ocean.tripolar(grid, y, cap=55)
     elif kind == "rotated":
