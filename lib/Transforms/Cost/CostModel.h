@@ -58,10 +58,12 @@ public:
   explicit CostModel(mlir::func::FuncOp function);
 
   double time(const Work &work) const;
-  /// Whether a GPU's thread would keep some of its values in memory.
+  /// Whether a GPU's thread might keep some of its values in memory. Addresses
+  /// and the insides of functions take the registers past the values' share.
   bool spills(const Work &work) const {
     return target.isGpu() &&
-           work.live > static_cast<double>(target.getRegisters());
+           work.live > static_cast<double>(target.getRegisters()) *
+                           prices.registerShare;
   }
 
   /// The points of a loop over `axes`.

@@ -119,6 +119,9 @@ void Storer::addUse(Ref ref, size_t task, const Box &fixed,
   bool added = found == all.rend();
   Use &use = added ? all.emplace_back(Use{task, fixed, {}}) : *found;
   cuts[task].pending += added && graph[ref].isFormula() && !graph[ref].uniform;
+  // A load counts from its first use, since it is visited long after that.
+  cuts[task].loads +=
+      added && llvm::is_contained({Node::Read, Node::Take}, graph[ref].kind);
   for (const Offset &offset : offsets)
     use.offsets.push_back(graph.shift(ref, offset).offset);
   llvm::sort(use.offsets);
@@ -380,7 +383,8 @@ void Storer::inlineInto(NodeId id, const Use &use) {
   cut.nodes.emplace_back(id, std::nullopt);
   cut.size += !node.uniform;
   cut.arithmetic += node.cost;
-  cut.loads += node.kind == Node::Read;
+  // Its read stands for a take from here on.
+  cut.loads -= node.kind == Node::Take;
   if (node.kind == Node::Read)
     cut.parameters += kFieldParameters;
   if (llvm::is_contained({Node::Number, Node::Integer, Node::Take},
