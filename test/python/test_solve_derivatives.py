@@ -142,6 +142,59 @@ def test_a_folded_row_moves_with_its_image(rng):
     check_slopes(CPU, loss, make, start(rng), rng)
 
 
+@pytest.mark.parametrize("north", [hc.Gradient(0), hc.Fold("U", 1)])
+def test_with_no_right_hand_side_only_that_moves_the_solution(rng, north):
+    @hc.stencil
+    def loss(x, b, c, wall):
+        wet = hc.where(hc.index("y") != 2, 1.0, 0.0)
+        ends = hc.where(hc.index("y") == 0, 1.0, 0.0)
+
+        def operator(p):
+            return wet * ((2 + c) * p - ends * p[0, -1])
+
+        hc.solve(operator, x, wet * b, **TIGHT)
+        return weigh(x)
+
+    def make(x, b, c, wall):
+        wall = CPU.array(wall)
+        rules = {"x": hc.Periodic(), "y": (hc.Value(wall), north)}
+        return plane(x, rules), plane(b), plane(c), wall
+
+    values = start(rng, wall=()) | dict(b=np.zeros(SHAPE))
+    names = ("x", "c", "wall")
+    gradients = hc.value_and_grad(loss, (*names, "b"))(*make(**values))[1]
+    assert not any(cells(CPU, gradients[name]).any() for name in names)
+    tangents = {name: 1 + 0 * values[name] for name in names}
+    assert hc.jvp(loss, make(**values), tangents)[1] == 0
+
+    # Without data or a first guess, the solution has no jump where b leaves 0.
+    quiet = values | dict(x=np.zeros(SHAPE), wall=0.0)
+    direction = rng.standard_normal(SHAPE)
+    high, low = (loss(*make(**quiet | dict(b=h * direction))) for h in (1e-6, -1e-6))
+    product = np.sum(cells(CPU, gradients["b"]) * direction)
+    assert product == pytest.approx((high - low) / 2e-6, rel=1e-6)
+
+
+@pytest.mark.parametrize("has_land", [False, True])
+def test_a_state_of_rest_moves_its_first_guess_and_right_hand_side(rng, has_land):
+    @hc.stencil
+    def loss(x, c):
+        wet = hc.where(hc.index("y") != 2, 1.0, 0.0)
+
+        def operator(p):
+            return wet * (2 + c) * p if has_land else stiffness(p, c)
+
+        hc.fill_halo(x, c)
+        hc.solve(operator, x, 0.5 * operator(x), **TIGHT)
+        return weigh(x)
+
+    def make(x, c):
+        return plane(x), plane(c)
+
+    values = dict(x=np.zeros(SHAPE), c=rng.uniform(-1, 1, SHAPE))
+    assert abs(check_slopes(CPU, loss, make, values, rng)["x"]) > 1e-3
+
+
 @hc.stencil
 def two_lakes(x, b, weight, limit):
     def operator(p):

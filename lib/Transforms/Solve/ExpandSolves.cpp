@@ -91,12 +91,8 @@ void Expansion::begin() {
   // The store gives the right-hand side all of the unknown's axes.
   store(onUnknowns(solve.getRhs()), r);
   Value b = load(r);
-  Value largest = overGrid(Reduction::Max, map({b}, [&](ValueRange at) {
-                             return make<math::AbsFOp>(at[0]);
-                           }));
-  hasRhs = map({largest}, [&](ValueRange at) {
-    return make<CmpFOp>(CmpFPredicate::UGT, at[0], number(0, real));
-  });
+  Value largest = largestOf(b);
+  hasRhs = isAboveZero(largest);
   unit = map({largest}, [&](ValueRange at) { return powerOfTwoBelow(at[0]); });
   Value scale = map({unit}, [&](ValueRange at) {
     return make<DivFOp>(number(1, real), at[0]);

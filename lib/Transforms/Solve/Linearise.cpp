@@ -36,6 +36,7 @@ private:
   Value meanInNullSpace(Value value);
   Value project(Value value);
   Value vouchFor(Value solution, Value rhs, Value ownResidual);
+  Value ifExact(Value value, Value otherwise = {});
   Value withImagesOfFold(Value value);
   Value subtract(Value left, Value right) {
     return map({left, right},
@@ -47,6 +48,10 @@ private:
   /// Where the operator's row is not zero. Of a member: how many such points
   /// there are, and whether the operator takes constants to zero.
   Value isLive, count, ignoresMean;
+  /// Of a member. It is false if `b` is 0 but the first guess or the rules'
+  /// data are not. The solution is then 0 despite those, and moves with `b`
+  /// alone.
+  Value isExact;
 };
 } // namespace
 
@@ -150,13 +155,20 @@ Value Linearisation::vouchFor(Value solution, Value rhs, Value ownResidual) {
       make<AndIOp>(make<CmpFOp>(CmpFPredicate::OLT, ownResidual, tolerance),
                    make<CmpFOp>(CmpFPredicate::OGT,
                                 make<MulFOp>(residual, residual), tolerance));
-  Value sizes =
-      map({rhs}, [&](ValueRange at) { return make<math::AbsFOp>(at[0]); });
-  return map({solution, overGrid(Reduction::Max, sizes)}, [&](ValueRange at) {
+  return map({solution, largestOf(rhs)}, [&](ValueRange at) {
     Value isWild =
         make<CmpFOp>(CmpFPredicate::UEQ, at[1], number(INFINITY, real));
     return make<SelectOp>(make<OrIOp>(hasFailed, isWild), number(NAN, real),
                           at[0]);
+  });
+}
+
+/// `value` in the members whose solution is exact; by default 0 elsewhere.
+Value Linearisation::ifExact(Value value, Value otherwise) {
+  if (!otherwise)
+    otherwise = map({}, [&](ValueRange) { return number(0, real); });
+  return map({isExact, value, otherwise}, [&](ValueRange at) {
+    return make<SelectOp>(at[0], at[1], at[2]);
   });
 }
 
@@ -165,10 +177,12 @@ Value Linearisation::withImagesOfFold(Value value) {
   const Dimension *rows = type.find(1);
   if (!rows || (rows->rule[1] != Rule::FoldU && rows->rule[1] != Rule::FoldF))
     return value;
-  Value field = addField("folded");
+  Value field = addField("folded"), bare = addField("bare");
   store(value, field);
+  store(value, bare);
   FillHaloOp::create(builder, field, solve.getData());
-  return load(field);
+  fillWithZeroData(bare);
+  return ifExact(load(field), load(bare));
 }
 
 void Linearisation::run() {
@@ -197,7 +211,17 @@ void Linearisation::run() {
   FillHaloOp::create(builder, fixed, solve.getData());
   Value image = LinearMap(second.getProduct()).applyTo(builder, fixed);
   Value correction = addField("correction");
-  store(onUnknowns(subtract(solve.getRhs(), image)), correction);
+  store(onUnknowns(solve.getRhs()), correction);
+  Value rest = map({first, onUnknowns(image)}, [&](ValueRange at) {
+    return make<AddFOp>(make<math::AbsFOp>(at[0]), make<math::AbsFOp>(at[1]));
+  });
+  isExact = map(
+      {isAboveZero(largestOf(load(correction))), isAboveZero(largestOf(rest))},
+      [&](ValueRange at) {
+        return make<OrIOp>(at[0], make<XOrIOp>(at[1], integer(1, 1)));
+      });
+  first = ifExact(first);
+  store(onUnknowns(subtract(load(correction), ifExact(image))), correction);
   store(project(load(correction)), correction);
   {
     Value zero = integer(0), one = integer(1);

@@ -3,6 +3,7 @@
 #include "Transforms/Solve/SolveWriter.h"
 
 #include "dialect/Queries.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace halocline::stencil;
@@ -43,4 +44,16 @@ Value SolveWriter::overGrid(Reduction kind, Value value) {
   if (axes != type.getAxes())
     across = builder.getStringAttr(axisNames(axes));
   return make<ReduceOp>(kind, value, across);
+}
+
+Value SolveWriter::largestOf(Value value) {
+  return overGrid(Reduction::Max, map({value}, [&](ValueRange at) {
+                    return make<math::AbsFOp>(at[0]);
+                  }));
+}
+
+Value SolveWriter::isAboveZero(Value value) {
+  return map({value}, [&](ValueRange at) {
+    return make<CmpFOp>(CmpFPredicate::UGT, at[0], number(0, real));
+  });
 }

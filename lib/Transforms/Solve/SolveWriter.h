@@ -49,6 +49,10 @@ protected:
     return keepUnknowns(builder, type, value);
   }
   mlir::Value overGrid(Reduction kind, mlir::Value value);
+  /// The greatest size of `value` in each member.
+  mlir::Value largestOf(mlir::Value value);
+  /// True for a NaN too.
+  mlir::Value isAboveZero(mlir::Value value);
 
   SolveOp solve;
   mlir::ImplicitLocOpBuilder builder;
