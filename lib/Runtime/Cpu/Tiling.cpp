@@ -94,8 +94,8 @@ bool Tiling::chooseSegments(const WindowFacts &facts,
   return policy.forcedStep || outer * cuts[1].segments == policy.threads;
 }
 
-/// Data is live from the step that first touches it until the launch with the
-/// largest lag has passed.
+/// Data is live from the step that first touches it until the last launch that
+/// uses it has passed.
 bool Tiling::chooseSteps(const WindowFacts &facts, const TilingPolicy &policy) {
   cuts[0].step = cuts[1].step = policy.forcedStep ? policy.forcedStep : kStep;
   if (policy.forcedStep)
@@ -105,8 +105,9 @@ bool Tiling::chooseSteps(const WindowFacts &facts, const TilingPolicy &policy) {
   };
   int walked = cuts[0].isWhole ? 1 : 0;
   auto liveWith = [&](int64_t step) {
-    return facts.bytes / extent(walked) *
-           static_cast<double>(step + facts.along[walked].lag.high);
+    return (facts.bytes * static_cast<double>(step) +
+            facts.along[walked].trailingBytes) /
+           extent(walked);
   };
   if (cuts[0].isWhole || cuts[1].isWhole) {
     int64_t &step = cuts[walked].step;

@@ -174,6 +174,13 @@ WindowFacts Window::analyse(const Job &job, QueuedLaunch &queued) const {
     AxisFacts &along = facts.along[i];
     along.canCut &= !kernel.wholeAxes[axis] && kernel.order[0] != axis;
     raise(along.lag, lags[i].low, lags[i].high);
+    for (const Operand &operand : launch.operands)
+      if (operand.kind == Operand::Kind::Buffer)
+        along.trailingBytes +=
+            bytesOf(launch, job.buffers[operand.index]) *
+            static_cast<double>(
+                histories[job.buffers[operand.index].home].extension(
+                    i, lags[i].high));
     along.low = std::min(along.low, box.low[axis]);
     along.high = std::max(along.high, box.high[axis]);
     // Lags along an axis that stays whole would grow without bound.
@@ -204,13 +211,17 @@ uint64_t *Window::add(const Job &job, const Box &box) {
     const Buffer &buffer = job.buffers[operand.index];
     History &history = histories[buffer.home];
     queue.back().isCold |= !history.isSwept;
-    if (!std::exchange(history.isTouched, true))
+    if (!std::exchange(history.isTouched, true)) {
       touched.push_back(buffer.home);
+      history.first = history.last = {lags[0].high, lags[1].high};
+    }
     history.isSwept |= job.isSweep;
     history.isWritten |= operand.writes;
     for (int i = 0; i < 2; ++i) {
       Access access = accessOf(kernel, operand, buffer, present.axes[i]);
       history.isRemote[i] |= access.isRemote;
+      history.first[i] = std::min(history.first[i], lags[i].high);
+      history.last[i] = std::max(history.last[i], lags[i].high);
       raise(history.overwritable[i], lags[i].low + access.reachHigh,
             lags[i].high - access.reachLow);
       if (operand.writes) {

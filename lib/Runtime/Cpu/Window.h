@@ -20,6 +20,9 @@ struct AxisFacts {
   bool canCut = true;
   /// The largest of any launch.
   Lag lag;
+  /// The sum of each storage's size, times how far its last use trails its
+  /// first.
+  double trailingBytes = 0;
   /// The hull of the boxes.
   int64_t low = kMostBytes, high = -kMostBytes;
   /// Outside these, a halo fill may join one end of the axis to the other, and
@@ -111,6 +114,15 @@ private:
     std::array<bool, 2> isRemote = {};
     /// By axis: the lags of its last writer, and those that its next one needs.
     std::array<Lag, 2> written, overwritable;
+    /// By axis: the least and the greatest high lag at which it was touched.
+    std::array<int64_t, 2> first = {}, last = {};
+
+    /// How much longer it is in use, if a launch with this lag touches it too.
+    int64_t extension(int place, int64_t lag) const {
+      return isTouched ? std::max<int64_t>(first[place] - lag, 0) +
+                             std::max<int64_t>(lag - last[place], 0)
+                       : 0;
+    }
   };
 
   /// Also gives `queued` its place in the tiles.
