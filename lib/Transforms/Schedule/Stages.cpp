@@ -59,6 +59,8 @@ private:
   size_t staged = 0;
   /// The formulas that a candidate has left out of its count.
   DenseSet<NodeId> leftOut;
+  /// How often each node is an operand.
+  DenseMap<NodeId, int32_t> uses;
   Work work;
 };
 
@@ -96,14 +98,19 @@ bool Stager::pays(NodeId id, double places, const Work &stage) {
   double enough = model.time(stage) / (places - 1);
 
   // Where a stage costs a loop, a formula that is needed at several offsets is
-  // left out. It can be a stage instead. The parts of this candidate leave it
-  // out too, though each needs it only once.
+  // left out, and so is an operand that has another use. Each can be a stage
+  // instead. The parts of this candidate leave it out too, though each needs it
+  // only once.
   llvm::SmallDenseMap<NodeId, int32_t, 32> offsets;
   int visits = 0;
-  if (!model.stagesInRegisters())
+  if (!model.stagesInRegisters()) {
     walkCone(id, [&](Ref ref) {
       return ++offsets[ref.node] == 1 && ++visits < kMostVisits;
     });
+    for (Ref operand : graph[id].operands)
+      if (uses.lookup(operand.node) > 1 && graph[operand].isFormula())
+        leftOut.insert(operand.node);
+  }
   for (auto [node, count] : offsets)
     if (count > 1)
       leftOut.insert(node);
@@ -165,7 +172,11 @@ Staging Stager::run(ArrayRef<Ref> roots, bool mayStage) {
   Staging result;
   // By stage, the registers for the numbers that are used more than once.
   SmallVector<double> held(kMostStages + 1);
-  for (NodeId id : graph.cone(roots)) {
+  std::vector<NodeId> cone = graph.cone(roots);
+  for (NodeId id : cone)
+    for (Ref operand : graph[id].operands)
+      ++uses[operand.node];
+  for (NodeId id : cone) {
     const Node &node = graph[id];
     Places here = std::move(places[id]);
     ++result.operations;

@@ -168,13 +168,14 @@ bool Storer::paysToStore(NodeId id, const Uses &all) {
   producer.bytes = share.bytes / points + 2 * size;
   double stored = points * model.time(producer), inlined = 0;
   double launches = 0;
-  std::set<std::tuple<int32_t, unsigned long, int, size_t>> kernels;
+  std::set<std::tuple<int32_t, int32_t, unsigned long, int, size_t>> kernels;
   for (const Use &use : all) {
     const Draft &task = tasks[use.task];
     // A scan parts the tasks that feed it from those that read it.
     int side = task.kind == Draft::Scan ? -1 : cuts[use.task].scansAhead;
     if (!kernels
-             .emplace(barriers[task.time], task.axes.to_ulong(), side,
+             .emplace(barriers[task.time], cuts[use.task].level,
+                      task.axes.to_ulong(), side,
                       pointwise || (task.kind == Draft::Write &&
                                     task.values.size() > 1)
                           ? use.task
@@ -194,6 +195,17 @@ bool Storer::paysToStore(NodeId id, const Uses &all) {
     formula.arithmetic =
         varying * (staged ? share.arithmetic : share.unstaged * offsets);
     formula.bytes = fetches * share.bytes / own;
+    // A stage that is read across planes has to keep them.
+    if (int64_t depth = staged && inSpace(order).size() == 3
+                            ? rangeOf(use).width(inSpace(order).back())
+                            : 0) {
+      Work ring = formula;
+      ring.stages = 1;
+      ring.planes = static_cast<double>(depth + 1);
+      formula.arithmetic *= offsets;
+      if (model.time(ring) < model.time(formula))
+        formula = ring;
+    }
     read.accesses = varying * (staged ? 1 : offsets);
     read.bytes = fetches * size * points / own;
     double passes = countPasses(node, task);
