@@ -86,6 +86,20 @@ static bool staysNear(LaunchOp launch, KernelOp kernel, AxisSet cut) {
          });
 }
 
+/// Whether `launch` reads `field` before it writes it, as a gradient's running
+/// total does.
+static bool continuesWith(LaunchOp launch, KernelOp kernel, Value field) {
+  auto arguments = launch.getArguments();
+  Value own = kernel.getBody()->getArgument(llvm::find(arguments, field) -
+                                            arguments.begin());
+  Operation *first = nullptr;
+  kernel.walk([&](Operation *op) {
+    if (!first && llvm::is_contained(op->getOperands(), own))
+      first = op;
+  });
+  return !isa_and_present<WriteOp>(first);
+}
+
 std::optional<WideLoop> halocline::surveyLoop(scf::ForOp loop,
                                               const KernelLibrary &kernels) {
   if (!llvm::all_of(*loop.getBody(), canRepeat))
@@ -98,8 +112,8 @@ std::optional<WideLoop> halocline::surveyLoop(scf::ForOp loop,
   Fields swapped;
   for (Operation &op : *loop.getBody()) {
     auto launch = dyn_cast<LaunchOp>(op);
-    if (launch &&
-        !staysNear(launch, kernels.find(launch.getKernel()), seams->cut))
+    KernelOp kernel = launch ? kernels.find(launch.getKernel()) : KernelOp();
+    if (launch && !staysNear(launch, kernel, seams->cut))
       return std::nullopt;
     auto fill = dyn_cast<FillHaloOp>(op);
     // A fill that changes nothing must not make its field a written one.
@@ -114,7 +128,9 @@ std::optional<WideLoop> halocline::surveyLoop(scf::ForOp loop,
         continue;
       if (isa<BlockArgument>(field))
         wide.written.insert(field);
-      else if (wide.temporary.insert(field) && wide.fields.contains(field))
+      else if (wide.temporary.insert(field) &&
+               (wide.fields.contains(field) ||
+                (launch && continuesWith(launch, kernel, field))))
         return std::nullopt;
     }
     if (!launch && !fill && !isa<SwapOp>(op))

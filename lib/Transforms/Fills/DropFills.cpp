@@ -4,6 +4,8 @@
 
 #include "Transforms/Analysis/MustHold.h"
 #include "Transforms/Check/Order.h"
+#include "dialect/Derive.h"
+#include "dialect/FillPasses.h"
 #include "dialect/Queries.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -90,6 +92,14 @@ struct DropFills : halocline::impl::DropFillsPassBase<DropFills> {
         continue;
       if (failed(requireMergedArguments(function, getArgument())))
         return signalPassFailure();
+      // A fill without rules only brings other ranks' cells to the caller,
+      // whose fields a gradient leaves alone. It would change the order of the
+      // adjoint's sums.
+      if (function->hasAttr(kReverseAttr))
+        function.walk([](FillHaloOp fill) {
+          if (passesOf(fill.getField().getType()) == FillPasses::None)
+            fill.erase();
+        });
       RepeatFinder finder;
       finder.run(function);
       for (FillHaloOp fill : finder.repeats)

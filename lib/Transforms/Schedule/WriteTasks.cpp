@@ -107,7 +107,9 @@ TaskWriter::Accumulators TaskWriter::addAccumulators(const Draft &draft) {
     return all;
   }
   Sym count = integers.constant(wordsFor(node.reduction, node.type));
-  for (int axis : among(draft.order, node.axes)) {
+  // Ranks add up their words, and their arrays may lie in different orders.
+  bool isShared = splitAxes(drafts.function).any();
+  for (int axis : among(isShared ? kAxes : draft.order, node.axes)) {
     all.box[axis] =
         outside(node.spans[axis] ? Range{integers.constant(0), node.spans[axis]}
                                  : draft.box[axis],

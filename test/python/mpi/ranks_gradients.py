@@ -128,6 +128,45 @@ def test_walls_whose_data_each_rank_holds_whole():
     assert_same_gradients(derive, [4])
 
 
+def test_a_loop_that_only_adds_up_a_gradient_keeps_its_total(monkeypatch):
+    @hc.stencil
+    def steady(c, source, steps):
+        for _ in hc.loop(steps):
+            force = hc.sqrt(1 + source**2)
+            c[...] = force[-1] - force
+        return hc.sum(c * c)
+
+    def derive(comm):
+        rng = np.random.default_rng(7)
+        grid = hc.Grid(SIZE[:2], halo=1, comm=comm)
+        c, source = grid.field(), grid.field()
+        source.set(rng.random(SIZE[:2]))
+        hc.fill_halo(source)
+        return hc.value_and_grad(steady, "source")(c, source, 4)
+
+    monkeypatch.setenv("HALOCLINE_TEST_DEPTH", "2")
+    assert_same_gradients(derive, [2, 4])
+
+
+def test_a_fill_without_rules_changes_no_sum():
+    @hc.stencil
+    def cost(a, b, c):
+        for _ in hc.loop(3):
+            a[...] *= b * c * c * hc.sin(c)
+            hc.fill_halo(a, c)
+        return hc.sum(a * a + c * c)
+
+    def derive(comm):
+        rng = np.random.default_rng(8)
+        grid = hc.Grid(SIZE[:2], halo=1, comm=comm)
+        fields = [grid.field(boundary=dict(x=None, y=None)) for _ in "abc"]
+        for field in fields:
+            field.set(rng.uniform(1, 2, SIZE[:2]))
+        return hc.value_and_grad(cost, tuple("abc"))(*fields)
+
+    assert_same_gradients(derive, [2])
+
+
 def test_a_solve():
     sea = helmholtz.Problem((14, 10))
 

@@ -51,6 +51,15 @@ def share_out(case, run, parts):
     return partition, shares, (*fields.values(), run.s, run.m, run.count)
 
 
+def differ_in_order(shares):
+    """Whether the ranks' arrays do, as they may if a share is one cell wide."""
+    orders = [
+        np.unique(share.cells.strides, return_inverse=True)[1].tolist()
+        for share in shares.values()
+    ]
+    return any(other != orders for other in WORLD.allgather(orders))
+
+
 def check_run(stencil, case, run, parts, expected):
     _, shares, arguments = share_out(case, run, parts)
     compile_once(WORLD, stencil, *arguments)
@@ -104,6 +113,8 @@ def check_derivatives(stencil, case, run, parts, _):
     try:
         assert_same_bits(hc.jvp(stencil, arguments, own), slope)
     except hc.Error as error:
+        if "the ranks disagree" in str(error) and differ_in_order(shares):
+            return "refused for its orders"
         # Reverse mode drops the statements that the result does not need.
         assert re.search(NAMED_LIMITS, str(error)), error
         with pytest.raises(hc.Error, match=NAMED_LIMITS):

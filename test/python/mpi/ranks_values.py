@@ -5,7 +5,7 @@ import pytest
 
 import halocline as hc
 from support.backends import assert_same_bits
-from support.ranks import WORLD, compile_once
+from support.ranks import WORLD, Share, compile_once, partition_of
 
 SIZE = (13, 9, 5)
 
@@ -41,6 +41,19 @@ def test_on_shares(backend):
     assert found == expected
     for each, other in zip(shared, alone, strict=True):
         assert_same_bits(each, other)
+
+
+def test_ranks_whose_arrays_differ_in_order_add_the_same_points(rng):
+    @hc.stencil
+    def spread(c):
+        c[...] = hc.sum(c, "x", exact=True) + hc.max(c, "x")
+
+    whole = WORLD.bcast(rng.normal(size=SIZE))
+    share = Share(partition_of(WORLD, (2, 2), SIZE[:2]), whole, [(0, 0)] * 3, "xyz")
+    cells = np.array(share.cells, order="CF"[WORLD.rank % 2])
+    spread(share.field(cells))
+    spread(whole)
+    share.assert_owns(cells, whole)
 
 
 def test_a_whole_array_takes_what_is_reduced_over_every_split_axis():

@@ -14,6 +14,9 @@ from support.noaa import needs_noaa
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[2]
+for_releases = pytest.mark.skipif(
+    "HALOCLINE_TEST_RANK_SEEDS" not in os.environ, reason="a check for releases"
+)
 
 
 def run_on_ranks(name, ranks, prefix, *choice, **environment):
@@ -64,11 +67,15 @@ def test_ranks_with_a_device(on_opencl, name, ranks, tmp_path):
     run_on_ranks(name, ranks, counting(tmp_path), "-k", "opencl", **settings)
 
 
-@pytest.mark.skipif(
-    "HALOCLINE_TEST_RANK_SEEDS" not in os.environ, reason="a check for releases"
-)
+@for_releases
 def test_gradients_of_models_on_ranks():
     run_on_ranks("adjoints", 4, ())
+
+
+@for_releases
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_random_derivatives_on_other_counts_of_ranks(ranks):
+    run_on_ranks("programs", ranks, (), "-k", "derivatives")
 
 
 @pytest.mark.parametrize(
@@ -78,9 +85,7 @@ def test_holes_and_what_a_rank_holds(name, ranks, tmp_path):
     run_on_ranks(name, ranks, (), HALOCLINE_TEST_FOLDER=str(tmp_path))
 
 
-@pytest.mark.skipif(
-    "HALOCLINE_TEST_RANK_SEEDS" not in os.environ, reason="a check for releases"
-)
+@for_releases
 @needs_noaa
 def test_one_degree_without_its_land(tmp_path):
     # With fewer ranks, no even share is all land.
