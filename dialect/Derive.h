@@ -24,6 +24,8 @@ inline constexpr llvm::StringLiteral kMemoryAttr = "stencil.memory";
 inline constexpr llvm::StringLiteral kSelfAdjointAttr = "stencil.self_adjoint";
 /// On a `stencil.record`: a pass's state may be saved after its first fills.
 inline constexpr llvm::StringLiteral kAfterFillsAttr = "stencil.after_fills";
+/// On a `stencil.record`: each pass writes the fields that its reverse reads.
+inline constexpr llvm::StringLiteral kKeepsValuesAttr = "stencil.keeps_values";
 
 /// On a function that `stencil-forward` is to differentiate.
 inline constexpr llvm::StringLiteral kForwardAttr = "stencil.forward";

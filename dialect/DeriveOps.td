@@ -36,6 +36,11 @@ def Stencil_RecordOp : Stencil_Op<"record"> {
     saves some of their states on the tape of this number. With
     `stencil.after_fills`, it may do so after the fills that begin the pass.
 
+    With `stencil.keeps_values`, the first `needed` fields are no part of a
+    state. Each pass writes them, and its reverse reads them as it left them.
+    They are undefined when a pass begins. A pass that breaks leaves those
+    undefined that it has not come to, and its reverse must not depend on them.
+
     ```mlir
     stencil.record 0 needs 1 of(%now, %old : !field, !field)
     ```
@@ -53,7 +58,8 @@ def Stencil_RewindOp : Stencil_Op<"rewind"> {
     It is the first statement of its loop, whose counter then falls from the
     last pass that the tape's `record` saw to 0. Unless `state` is empty, a loop
     with a `replay` follows it. After that, the needed fields hold what they
-    held when this pass began. The rest of the body may overwrite `state`.
+    held when this pass began, or when it ended if the tape keeps values. The
+    rest of the body may overwrite `state`.
 
     ```mlir
     stencil.rewind 0(%now, %old : !field, !field)
@@ -68,8 +74,9 @@ def Stencil_ReplayOp : Stencil_Op<"replay"> {
   let summary = "Scheduler: makes a loop run the passes after a saved state again";
   let description = [{
     It is the first statement of its loop, whose counter then runs from the pass
-    that `rewind` has restored up to the one that is to be reversed, which it
-    leaves out. The runtime may save more states on the way.
+    that `rewind` has restored up to the one that is to be reversed. It runs
+    that one too only if the tape keeps values, and has not saved those of that
+    pass. The runtime may save more states on the way.
 
     ```mlir
     stencil.replay 0(%now, %old : !field, !field)

@@ -481,6 +481,7 @@ private:
     record.tape = static_cast<int64_t>(op.getTape());
     record.needed = static_cast<int32_t>(op.getNeeded());
     record.afterFills = op->hasAttr(stencil::kAfterFillsAttr);
+    record.keepsValues = op->hasAttr(stencil::kKeepsValuesAttr);
     for (Value field : op.getState())
       record.state.push_back(buffer(field));
     for (BlockArgument argument : plan.getArguments())

@@ -91,9 +91,11 @@ static void visitMembers(Visitor &visit, Whole &r) {
     visit(r.buffer, r.box, r.place, r.name);
   else if constexpr (std::is_same_v<T, Warn>)
     visit(r.condition, r.text, r.values);
-  else if constexpr (std::is_same_v<T, Record>)
+  else if constexpr (std::is_same_v<T, Record>) {
     visit(r.tape, r.state, r.needed, r.memory, r.afterFills);
-  else if constexpr (std::is_same_v<T, Rewind> || std::is_same_v<T, Replay>)
+    if (visit.version >= 6)
+      visit(r.keepsValues);
+  } else if constexpr (std::is_same_v<T, Rewind> || std::is_same_v<T, Replay>)
     visit(r.tape);
   else if constexpr (std::is_same_v<T, Discard>)
     visit(r.buffer, r.box);

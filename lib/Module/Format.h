@@ -9,7 +9,7 @@
 
 namespace halocline {
 
-inline constexpr uint32_t kFormatVersion = 5;
+inline constexpr uint32_t kFormatVersion = 6;
 /// The bytes before the body: signature, version, size and checksum.
 inline constexpr size_t kHeaderBytes = 24;
 

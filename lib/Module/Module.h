@@ -359,8 +359,8 @@ struct Warn {
 /// This step and the next three need version 4.
 struct Record {
   int64_t tape = 0;
-  /// The local fields from which a pass makes the next one's. They are swapped
-  /// with local fields alone.
+  /// The local fields from which a pass makes the next one's, after any values
+  /// that it keeps. They are swapped with local fields alone.
   std::vector<BufferId> state;
   /// How many of them, from the first on, the reverse of a pass reads.
   int32_t needed = 0;
@@ -370,16 +370,21 @@ struct Record {
   /// Whether a state may be saved after the fills and exchanges that lead its
   /// pass, which then need no copy of it. They must bear being run twice.
   bool afterFills = false;
+  /// Whether the `needed` fields are no part of a state, but are written by
+  /// each pass, and read by its reverse as it left them. Needs version 6.
+  bool keepsValues = false;
 };
 
 /// As the first step of a later loop, makes its counter fall from the last
-/// recorded pass to 0. Each pass begins with the latest state saved before it.
+/// recorded pass to 0. Each pass begins with its own extract if that was saved,
+/// and otherwise with the latest state saved before it.
 struct Rewind {
   int64_t tape = 0;
 };
 
 /// As the first step of a loop in that one, makes its counter run from the
-/// saved state's pass up to the rewound one, which it leaves out.
+/// saved state's pass up to the rewound one. It runs that one too if it needs
+/// the values that the pass keeps.
 struct Replay {
   int64_t tape = 0;
 };

@@ -11,6 +11,8 @@ using namespace halocline;
 /// reverses two billion of them.
 static constexpr int64_t kMostSaved = 1 << 16;
 
+static constexpr Room kOneState = {1, 0};
+
 using Wide = __int128;
 
 int64_t Demand::Group::countIn(Room room) const {
@@ -31,7 +33,7 @@ static Room ample(const Demand &demand) {
 }
 
 static int64_t leastOf(const Demand &demand) {
-  return std::min(bytesOf(demand, ample(demand)), bytesOf(demand, {1, 1}));
+  return std::min(bytesOf(demand, ample(demand)), bytesOf(demand, kOneState));
 }
 
 int64_t halocline::leastBytes(const std::vector<Demand> &demands) {
@@ -41,26 +43,31 @@ int64_t halocline::leastBytes(const std::vector<Demand> &demands) {
   return static_cast<int64_t>(std::min<Wide>(bytes, INT64_MAX));
 }
 
-/// Tries room for as many extracts as states, and for as many as each group's
-/// storage can hold.
+/// The room with the most extracts beside `states`, which fit.
+static Room fill(const Demand &demand, int64_t states, int64_t bytes) {
+  Room room = {states, 0};
+  for (int64_t more = kMostSaved; more > 0; more /= 2)
+    if (Room larger = {states, room.extracts + more};
+        larger.extracts <= kMostSaved && bytesOf(demand, larger) <= bytes)
+      room = larger;
+  return room;
+}
+
+/// Fewer states leave more for the extracts, if those have storage of their
+/// own.
 static Room chooseRoom(const Demand &demand, int64_t bytes) {
   if (bytesOf(demand, ample(demand)) <= bytes)
     return ample(demand);
-  int64_t most = std::min(bytes / bytesOf(demand, {1, 1}), kMostSaved);
-  Room best = {most, most};
-  for (const Demand::Group &group : demand.groups) {
-    if (group.inExtract == 0)
-      continue;
-    Room room;
-    for (room.states = most; room.states > 0; --room.states) {
-      room.extracts = room.states * group.inState / group.inExtract;
-      if (bytesOf(demand, room) <= bytes)
-        break;
-    }
-    if (room.states > 0 && room.extracts <= kMostSaved &&
+  constexpr int64_t kTrialsPerHalving = 8;
+  int64_t most = kMostSaved;
+  if (int64_t one = bytesOf(demand, kOneState))
+    most = std::min(bytes / one, most);
+  Room best = fill(demand, most, bytes);
+  for (int64_t states = most; (states -= states / kTrialsPerHalving + 1) > 0;)
+    if (Room room = fill(demand, states, bytes);
+        room.extracts > best.extracts &&
         room.estimatePasses(demand.passes) < best.estimatePasses(demand.passes))
       best = room;
-  }
   return best;
 }
 

@@ -13,7 +13,7 @@ struct Demand {
   struct Group {
     /// Of one field.
     int64_t bytes = 0;
-    /// How many a state has, and how many of those an extract.
+    /// How many a state has, and how many an extract.
     int64_t inState = 0, inExtract = 0;
 
     /// The fields' worth of storage that `room` takes.

@@ -106,7 +106,7 @@ void Call::getReadyTogether() {
     refuseCall(frame.plan.entry,
                {"the ranks disagree: all must call the same stencil, on fields "
                 "of the same types, halos and rules, with the same loop counts "
-                "and bounds"});
+                "and bounds; arrays in different orders may be the cause too"});
   if (meeting != 0 && alike.meeting)
     return;
   // Nothing that rests on the old answers may stay.
@@ -365,6 +365,10 @@ bool Call::runLoop(const Block &body, int64_t count) {
     if (!runBlock(body)) {
       inspector.notePass(counter);
       return false;
+    }
+    if (hasTape) {
+      breaks.resolve();
+      tapes.end(body);
     }
   }
   if (together)

@@ -22,8 +22,8 @@ static double binomial(int64_t a, int64_t b) {
 }
 
 /// How many states `repeats` runs of each pass can surely visit, if `free` of
-/// the room's states are left. Each extract beyond the states adds to every
-/// last stretch, but each such stretch may lose a fraction of one to rounding.
+/// the room's states are left. Each extract more or fewer than the states
+/// changes every last stretch, which may also lose a fraction to rounding.
 static double reach(Room room, int64_t free, int64_t repeats) {
   if (free == 0 || repeats == 0)
     return 1;
@@ -31,9 +31,12 @@ static double reach(Room room, int64_t free, int64_t repeats) {
   auto states = static_cast<double>(room.states);
   double weight = binomial(free - 1, repeats);
   double lost = repeats == 1 ? 0 : binomial(free - 1, repeats - 1);
-  return binomial(free, repeats) +
-         std::max(std::floor(weight * beyond / states) - lost,
-                  weight * std::floor(beyond / states));
+  // It can also treat each state as if that took the room of an extract.
+  int64_t fewer = std::min(free, free * room.extracts / room.states);
+  return std::max(binomial(fewer, repeats),
+                  binomial(free, repeats) +
+                      std::max(std::floor(weight * beyond / states) - lost,
+                               weight * std::floor(beyond / states)));
 }
 
 /// The fewest runs of each pass that visit so many states.
@@ -75,7 +78,7 @@ void Schedule::reset(Room given) {
   room = given;
   free = room.states;
   saved.clear();
-  saved.reserve(room.extracts);
+  saved.reserve(std::max(room.states, room.extracts));
 }
 
 void Schedule::aim(int64_t first, int64_t end) {

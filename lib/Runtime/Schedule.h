@@ -9,12 +9,11 @@
 
 namespace halocline {
 
-/// A pass's *state* is all that it starts from. Its *extract* is the part that
-/// its reverse reads, from which no later state can be made.
+/// A pass's *state* is all that it starts from. Its *extract* is what its
+/// reverse reads, from which no later state can be made.
 enum class Saving : uint8_t { Nothing, Extract, State };
 
-/// Memory for so many states, or for so many extracts, which are no fewer, or
-/// for a share of each.
+/// Memory for so many states, or for so many extracts, or for a share of each.
 struct Room {
   int64_t states = 0;
   int64_t extracts = 0;

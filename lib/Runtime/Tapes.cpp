@@ -18,10 +18,10 @@ Tapes::Tapes(Frame &frame, const Arguments &arguments, Executor &executor)
     tapes.emplace_back().record = record;
 }
 
-size_t Tapes::Tape::fieldsIn(Saving what) const {
-  return what == Saving::State     ? record->state.size()
-         : what == Saving::Extract ? record->needed
-                                   : 0;
+std::pair<size_t, size_t> Tapes::Tape::fieldsIn(Saving what) const {
+  if (what == Saving::State)
+    return {record->keepsValues ? record->needed : 0, record->state.size()};
+  return {0, what == Saving::Extract ? record->needed : 0};
 }
 
 //===----------------------------------------------------------------------===//
@@ -64,10 +64,11 @@ void Tapes::measure(const std::vector<int64_t> &counts, int64_t mostPasses) {
       tape.groups.resize(pools.size());
       Demand::Group &group = tape.groups[pool];
       group.bytes = pools[pool].pitch;
-      ++group.inState;
-      group.inExtract += i < tape.fieldsIn(Saving::Extract);
+      group.inState += i >= tape.fieldsIn(Saving::State).first;
+      group.inExtract += i < tape.fieldsIn(Saving::Extract).second;
     }
     int64_t passes = std::min(counts[demands.size()], mostPasses);
+    passes -= passes > 0 && tape.record->keepsValues;
     demands.push_back({tape.groups, tape.groups.empty() ? 0 : passes});
   }
   usualBytes = executor.spareBytes();
@@ -86,18 +87,23 @@ void Tapes::agree(const mpi::Communicator &ranks) {
   for (const Offer &offer : offers)
     usualBytes = std::min(usualBytes, offer.bytes / sharers[offer.host]);
 
-  // Which fields are alike may differ from rank to rank, so each extract counts
-  // as one field, and the rest of its state as another.
+  // Which fields are alike may differ from rank to rank. So the storage that
+  // serves states and extracts counts as one field, and the rest of each as
+  // another.
   for (Demand &demand : demands) {
-    std::array<uint64_t, 3> most = {0, 0, static_cast<uint64_t>(demand.passes)};
+    std::array<uint64_t, 4> most = {0, 0, 0,
+                                    static_cast<uint64_t>(demand.passes)};
     for (const Demand::Group &group : demand.groups) {
-      most[0] += group.bytes * group.inExtract;
-      most[1] += group.bytes * (group.inState - group.inExtract);
+      int64_t both = std::min(group.inState, group.inExtract);
+      most[0] += group.bytes * both;
+      most[1] += group.bytes * (group.inState - both);
+      most[2] += group.bytes * (group.inExtract - both);
     }
     ranks.combine(most.data(), most.size(), /*isSum=*/false);
     demand = {{{static_cast<int64_t>(most[0]), 1, 1},
-               {static_cast<int64_t>(most[1]), 1, 0}},
-              static_cast<int64_t>(most[2])};
+               {static_cast<int64_t>(most[1]), 1, 0},
+               {static_cast<int64_t>(most[2]), 0, 1}},
+              static_cast<int64_t>(most[3])};
   }
 }
 
@@ -158,6 +164,7 @@ void Tapes::startRun() {
     tape.schedule.reset(tape.room);
     tape.held.clear();
     tape.recorded = 0;
+    tape.awaitsValues = false;
   }
   for (Pool &pool : pools)
     pool.free.clear();
@@ -212,12 +219,8 @@ void Tapes::release(BufferId store, int32_t pool) {
     pools[pool].free.push_back(store);
 }
 
-void Tapes::save(const Block &body) {
-  Tape &tape = tapes[body.tape];
-  if (tape.record->needed == 0)
-    return;
-  Saving what = tape.schedule.arrive(tape.present);
-  for (size_t i = 0; i < tape.fieldsIn(what); ++i) {
+void Tapes::hold(Tape &tape, Saving what) {
+  for (auto [i, end] = tape.fieldsIn(what); i < end; ++i) {
     BufferId store = frame.buffers[tape.record->state[i]].home;
     ++stores[store].holders;
     stores[store].pool = tape.pools[i];
@@ -225,33 +228,55 @@ void Tapes::save(const Block &body) {
   }
 }
 
-int64_t Tapes::pop(Tape &tape, int64_t wanted) {
-  auto [pass, what] = tape.schedule.pop();
-  for (size_t i = tape.fieldsIn(what); i-- > 0; tape.held.pop_back()) {
+void Tapes::save(const Block &body) {
+  Tape &tape = tapes[body.tape];
+  if (tape.record->needed == 0 || tape.isInPlace(tape.present))
+    return;
+  Saving what = tape.schedule.arrive(tape.present);
+  tape.awaitsValues = what == Saving::Extract && tape.record->keepsValues;
+  if (!tape.awaitsValues)
+    hold(tape, what);
+}
+
+void Tapes::end(const Block &body) {
+  Tape &tape = tapes[body.tape];
+  if (!std::exchange(tape.awaitsValues, false))
+    return;
+  hold(tape, Saving::Extract);
+  // No later pass reads them, so nothing needs to be copied.
+  for (auto [i, end] = tape.fieldsIn(Saving::Extract); i < end; ++i)
+    own(tape.record->state[i], frame.buffers[tape.record->state[i]].box);
+}
+
+Schedule::Saved Tapes::pop(Tape &tape, int64_t wanted) {
+  Schedule::Saved saved = tape.schedule.pop();
+  for (auto [first, i] = tape.fieldsIn(saved.what); i-- > first;
+       tape.held.pop_back()) {
     BufferId store = tape.held.back();
-    if (pass <= wanted) {
+    if (saved.pass <= wanted) {
       Buffer &buffer = frame.buffers[tape.record->state[i]];
       buffer.origin = stores[store].origin;
       std::swap(buffer.home, store);
     }
     release(store, tape.pools[i]);
   }
-  return pass;
+  return saved;
 }
 
 Passes Tapes::open(const Block &body, int64_t count) {
   Tape &tape = tapes[body.tape];
   if (body.role == Block::Role::Replays) {
     tape.schedule.aim(tape.restored, tape.rewound);
-    int64_t first = std::exchange(tape.restored, tape.rewound);
-    return {first, std::min(tape.rewound, count) - first};
+    int64_t first = std::exchange(tape.restored, tape.replayed);
+    return {first, std::min(tape.replayed, count) - first};
   }
   int64_t recorded = std::min(std::exchange(tape.recorded, 0), count);
   if (body.role == Block::Role::Rewinds)
     return {recorded - 1, recorded, -1};
   while (!tape.schedule.isEmpty())
     pop(tape, /*wanted=*/-1);
-  tape.schedule.aim(0, count);
+  tape.rewound = count - tape.record->keepsValues;
+  tape.schedule.aim(0, tape.rewound);
   return {0, count};
 }
 
@@ -263,10 +288,12 @@ void Tapes::begin(const Block &body, int64_t counter) {
     tape.present = counter;
     return;
   }
-  tape.restored = tape.rewound = counter;
-  while (!tape.schedule.isEmpty())
-    if (int64_t pass = pop(tape, counter); pass <= counter) {
+  bool isInPlace = tape.isInPlace(counter);
+  tape.restored = tape.rewound = tape.replayed = counter;
+  while (!isInPlace && !tape.schedule.isEmpty())
+    if (auto [pass, what] = pop(tape, counter); pass <= counter) {
       tape.restored = pass;
+      tape.replayed += tape.record->keepsValues && what == Saving::State;
       return;
     }
 }

@@ -43,6 +43,8 @@ public:
   void begin(const Block &body, int64_t counter);
   /// Saves what the schedule wants of the pass that has begun.
   void save(const Block &body);
+  /// Saves the values that the pass has kept, if the schedule wants those.
+  void end(const Block &body);
 
   /// Makes a buffer safe to write. Within `hole` it may lose its contents.
   void own(BufferId id, const Box &hole = {{}, {}}) {
@@ -72,7 +74,7 @@ private:
   };
   struct Tape {
     const Record *record = nullptr;
-    /// The pool of each field of the state.
+    /// The pool of each field in the record's list.
     std::vector<int32_t> pools;
     /// This rank's own groups, by pool.
     std::vector<Demand::Group> groups;
@@ -84,18 +86,29 @@ private:
     int64_t recorded = 0;
     /// The one that is being recorded or replayed.
     int64_t present = 0;
-    /// What the replay in this pass of the rewinding has to run.
-    int64_t restored = 0, rewound = 0;
+    /// The pass that the present sweep aims at. A replay runs those from
+    /// `restored` up to `replayed`, which it leaves out.
+    int64_t rewound = 0, restored = 0, replayed = 0;
 
-    size_t fieldsIn(Saving what) const;
+    /// Whether the present pass's extract is to be saved once it has ended.
+    bool awaitsValues = false;
+
+    /// Whether `pass` keeps values and ends its sweep. Its reverse comes next,
+    /// and finds them where it left them.
+    bool isInPlace(int64_t pass) const {
+      return record->keepsValues && pass == rewound;
+    }
+    /// The first position in the record's list, and the one past the last.
+    std::pair<size_t, size_t> fieldsIn(Saving what) const;
   };
 
   int32_t poolOf(const Buffer &buffer);
   void move(BufferId id, Box hole);
+  void hold(Tape &tape, Saving what);
   void release(BufferId store, int32_t pool);
   /// Takes what was saved last off the tape, and gives it to the fields unless
-  /// it is of a pass after `wanted`. Returns that pass.
-  int64_t pop(Tape &tape, int64_t wanted);
+  /// it is of a pass after `wanted`.
+  Schedule::Saved pop(Tape &tape, int64_t wanted);
 
   Frame &frame;
   const Arguments &arguments;

@@ -1,6 +1,7 @@
 halocline_mlir_library(HaloclineTransforms
   SOURCES
     Analysis/Bounds.cpp
+    Analysis/Closure.cpp
     Analysis/Integers.cpp
     Analysis/Origins.cpp
     Analysis/Reach.cpp
@@ -25,6 +26,7 @@ halocline_mlir_library(HaloclineTransforms
     Derive/Cotangents.cpp
     Derive/Delays.cpp
     Derive/ForwardPass.cpp
+    Derive/Keeping.cpp
     Derive/Liveness.cpp
     Derive/Program.cpp
     Derive/ReadProgram.cpp

@@ -262,6 +262,7 @@ def DropFillsPass : Pass<"stencil-drop-fills", "::mlir::ModuleOp"> {
     data, and neither the field nor the data has been written since. That is
     followed through swaps and round loops. A field's first fill always stays,
     and so does every fill with a fold, since a second fold can change a cell.
+    In a function that is to be reversed, any fill that writes no cell goes too.
 
     It refuses a `stencil.same_as` that `stencil-check` has yet to resolve.
   }];

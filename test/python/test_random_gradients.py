@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import pytest
 
+import halocline as hc
 from property import derivatives, interpreter
 from property.case import Case, FieldSpec, Run
+from property.compare import call
 from property.differences import draw_direction, measure_slope
 from property.differentiable import draw
 
@@ -35,6 +37,15 @@ def test_the_generator_reaches_every_feature():
     rules = {r[0] for spec in fields for pair in spec.rules.values() for r in pair if r}
     assert rules == {"periodic", "value", "gradient", "fold"}
     assert any("n" in spec.axes for spec in fields)
+
+
+def test_many_of_the_loops_keep_values():
+    def report(case):
+        function = hc.value_and_grad(hc.stencil(case.function(hc)), case.wrt)
+        lower = function.lower
+        return call(lambda *args: lower(*args).report(), case, case.runs[0], "cpu")[1]
+
+    assert sum("a pass keeps" in report(draw(seed)) for seed in range(40)) >= 4
 
 
 def slope_of(body):

@@ -2,7 +2,6 @@
 
 import gc
 import mmap
-import re
 import signal
 from pathlib import Path
 
@@ -11,8 +10,10 @@ import pytest
 
 import halocline as hc
 from support.backends import Backend, assert_same_bits
+from support.slopes import least_memory
 
 PERIODIC = {"x": hc.Periodic()}
+NAMES = "now", "old", "stiffness"
 
 
 def swing(now, old, stiffness, steps):
@@ -41,17 +42,15 @@ def state_bytes(fields):
 
 def gradient(backend, fields, steps, memory, stencil=wave):
     """The value and all of the gradient, in one array."""
-    function = hc.value_and_grad(stencil, ("now", "old", "stiffness"), memory=memory)
+    function = hc.value_and_grad(stencil, NAMES, memory=memory)
     value, by = function(*fields, 0.01, steps)
     return np.hstack(
         [value, by["stiffness"], *(backend.numpy(by[n]) for n in ("now", "old"))]
     )
 
 
-def least_for(backend, fields, steps):
-    with pytest.raises(hc.ArgumentError, match="too small: it has 1 bytes") as refusal:
-        gradient(backend, fields, steps, 1)
-    return int(re.search(r"the least that would do is (\d+)", str(refusal.value))[1])
+def least_for(fields, steps):
+    return least_memory(wave, NAMES, *fields, 0.01, steps)
 
 
 def test_ten_thousand_steps_take_five_evaluations_in_thirty_states(emulated):
@@ -82,7 +81,7 @@ def test_ten_thousand_steps_have_the_slope_of_forward_mode(rng):
 
 def test_the_least_budget_works_and_one_byte_less_is_refused(backend):
     fields = start(backend)
-    least = least_for(backend, fields, 12)
+    least = least_for(fields, 12)
     assert state_bytes(fields) <= least <= state_bytes(fields) + 2 * 256
     with pytest.raises(hc.ArgumentError, match=f"would do is {least}"):
         gradient(backend, fields, 12, least - 1)
@@ -93,7 +92,7 @@ def test_the_least_budget_works_and_one_byte_less_is_refused(backend):
 
 def test_the_bits_depend_on_no_budget_and_no_earlier_call(backend):
     cpu, fields = Backend("cpu"), start(backend)
-    least = least_for(backend, fields, 12)
+    least = least_for(fields, 12)
     for steps in (30, 0, 7, 1, 2, -1, 31):
         expected = gradient(cpu, start(cpu), steps, None)
         for memory in (2 * least, None, 3 * least + 1, 9 * least):
@@ -109,7 +108,7 @@ def test_an_empty_batch_has_no_state_to_copy(backend):
 
 def test_a_tuned_gradient_has_the_same_bits(backend):
     fields = start(backend)
-    memory = 3 * least_for(backend, fields, 12)
+    memory = 3 * least_for(fields, 12)
     tuned = hc.stencil(swing, tune=True)
     for steps in (40, 9):
         expected = gradient(backend, fields, steps, None)
@@ -151,7 +150,7 @@ def test_a_device_holds_no_more_than_the_budget(emulated):
         return emulated.driver.counts().live_bytes
 
     stencil = hc.stencil(swing)
-    rest, state = held_after(0, 1), least_for(emulated, fields, 100)
+    rest, state = held_after(0, 1), least_for(fields, 100)
     assert held_after(100, None) - rest > 40 * state
     for memory in (5000, 20_000, 3000):
         assert memory - state < held_after(100, memory) - rest <= memory
@@ -177,7 +176,7 @@ def test_a_stopped_gradient_leaves_its_arguments_and_can_run_again(backend):
         raise KeyboardInterrupt
 
     fields = start(backend)
-    before, least = backend.numpy(fields[0]).copy(), least_for(backend, fields, 12)
+    before, least = backend.numpy(fields[0]).copy(), least_for(fields, 12)
     expected = gradient(backend, fields, 12, None)
     handler = signal.signal(signal.SIGALRM, stop)
     try:

@@ -297,8 +297,10 @@ private:
     };
     plan.indent(margin) << "record tape " << record.tape;
     ArrayRef<BufferId> state = record.state;
-    list("; the reverse reads ", state.take_front(record.needed));
-    list("; a replay also reads ", state.drop_front(record.needed));
+    list(record.keepsValues ? "; a pass keeps " : "; the reverse reads ",
+         state.take_front(record.needed));
+    list(record.keepsValues ? "; a replay reads " : "; a replay also reads ",
+         state.drop_front(record.needed));
     plan << '\n';
   }
 

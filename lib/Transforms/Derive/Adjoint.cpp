@@ -5,6 +5,7 @@
 
 #include "Transforms/Derive/Adjoint.h"
 
+#include "Transforms/Derive/Keeping.h"
 #include "Transforms/Derive/Request.h"
 #include "Transforms/Derive/Reversal.h"
 #include "Transforms/Derive/RuleData.h"
@@ -344,6 +345,7 @@ FailureOr<Block> findAdjoint(Program &program) {
   Reversal reversal(context, nullptr);
   if (failed(reversal.reverseFunction()))
     return failure();
+  keepValues(program, activity, reversal.adjoint);
   return std::move(reversal.adjoint);
 }
 

@@ -25,6 +25,7 @@ public:
       : program(program), scope(scope), visit(visit) {}
   void need(Ref root, std::optional<Offset> offset = Offset{});
   void walk(ArrayRef<const Block *> blocks);
+  void walkRewind(Action &action, const BitVector &outlives);
 
   Run run;
   /// What it needs from the runs around it.
@@ -34,8 +35,8 @@ private:
   bool isLive(Id id) const { return run.uses.contains(id); }
   BitVector findOutliving(const Statement &loop) const;
   Run walkLoop(ArrayRef<const Block *> blocks, const Statement &loop,
-               Operation *op, BitVector kept, const BitVector &outlives,
-               Visit how);
+               BitVector kept, const BitVector &outlives, Visit how,
+               ArrayRef<Id> values = {});
   void needEntries(const Statement &loop, const Run &pass);
   bool visitLoop(Action &action);
   bool visitRewind(Action &action);
@@ -44,7 +45,11 @@ private:
   const Program &program;
   Operation *scope;
   Visit visit;
-  SmallVector<Id, 2> firstSeen;
+  /// The Rewind whose pass this is, if it is one.
+  const Statement *rewind = nullptr;
+  /// The contents that the statements yet to be visited leave for formulas.
+  DenseMap<Id, Id> standIns;
+  SmallVector<Id, 2> firstSeen, inputs;
   DenseMap<const Statement *, std::shared_ptr<Tape>> tapes;
 };
 
@@ -56,6 +61,7 @@ void Walker::need(Ref root, std::optional<Offset> offset) {
     waiting.emplace_back(
         ref.id, from ? std::optional(program.shift(ref, *from).offset) : from);
   };
+  inputs.push_back(root.id);
   for (push(root, offset); !waiting.empty();) {
     auto [id, at] = waiting.pop_back_val();
     const Node &node = program[id];
@@ -65,6 +71,14 @@ void Walker::need(Ref root, std::optional<Offset> offset) {
       else if (run.uses.try_emplace(id, at).second)
         for (Ref input : node.inputs())
           push(input, at);
+      continue;
+    }
+    if (rewind && rewind->taped.contains(id)) {
+      run.recalled.try_emplace(id, rewind->taped.lookup(id));
+      continue;
+    }
+    if (Id copy = standIns.lookup_or(id, kNoId); copy != kNoId) {
+      push({copy}, at);
       continue;
     }
     // What is stored is computed once, at its own points.
@@ -91,12 +105,16 @@ BitVector Walker::findOutliving(const Statement &loop) const {
   return outlives;
 }
 
-/// Keeps more of the loop's fields, until a pass needs no others.
+/// Keeps more of the loop's fields, until a pass needs no others. A pass must
+/// also end with the contents in `values`.
 Run Walker::walkLoop(ArrayRef<const Block *> blocks, const Statement &loop,
-                     Operation *op, BitVector kept, const BitVector &outlives,
-                     Visit how) {
+                     BitVector kept, const BitVector &outlives, Visit how,
+                     ArrayRef<Id> values) {
   while (true) {
-    Walker pass(program, op, how);
+    Walker pass(program, loop.forward ? loop.forward->op : loop.op, how);
+    pass.rewind = loop.forward ? &loop : nullptr;
+    for (Id contents : values)
+      pass.need({contents});
     pass.run.kept = kept;
     pass.run.outlives = outlives;
     for (unsigned position : kept.set_bits())
@@ -132,37 +150,46 @@ bool Walker::visitLoop(Action &action) {
   bool isWatched = visit == Visit::Watched && hasWatch(loop);
   if (outlives.none() && !action.tape && !isWatched)
     return false;
-  if (action.tape)
-    kept |= action.tape->replay.kept;
-  action.pass = walkLoop(loop.body.get(), loop, loop.op, kept, outlives,
-                         isWatched ? Visit::Watched : Visit::First);
+  Visit how = isWatched ? Visit::Watched : Visit::First;
+  if (const Tape *tape = action.tape.get()) {
+    kept |= tape->replay.kept;
+    action.pass = walkLoop(tape->body, loop, kept, outlives, how, tape->values);
+  } else {
+    action.pass = walkLoop(loop.body.get(), loop, kept, outlives, how);
+  }
   needEntries(loop, action.pass);
   return true;
 }
 
-bool Walker::visitRewind(Action &action) {
-  const Statement &rewind = *action.statement, &loop = *rewind.forward;
-  BitVector outlives = findOutliving(rewind);
-  if (outlives.none())
-    return false;
-  action.pass = walkLoop({loop.body.get(), rewind.body.get()}, rewind, loop.op,
-                         outlives, outlives, Visit::Repeated);
-  needEntries(rewind, action.pass);
+void Walker::walkRewind(Action &action, const BitVector &outlives) {
+  const Statement &back = *action.statement, &loop = *back.forward;
+  action.pass = walkLoop({loop.body.get(), back.body.get()}, back, outlives,
+                         outlives, Visit::Repeated);
+  needEntries(back, action.pass);
 
   BitVector needed;
   for (const Carried &carried : loop.carried)
     needed.push_back(action.pass.uses.contains(carried.head));
-  if (needed.none() && !loop.hasBreak())
-    return true;
+  if (needed.none() && action.pass.recalled.empty() && !loop.hasBreak())
+    return;
   Tape &tape = *(tapes[&loop] = action.tape = std::make_shared<Tape>());
+  llvm::append_range(tape.values,
+                     llvm::make_second_range(action.pass.recalled));
+  tape.body = back.tapingBody ? back.tapingBody.get() : loop.body.get();
   tape.replay =
-      walkLoop(loop.body.get(), loop, loop.op, needed, {}, Visit::Repeated);
+      walkLoop(tape.body, loop, needed, {}, Visit::Repeated, tape.values);
   tape.needed = needed.count();
   llvm::append_range(tape.state, needed.set_bits());
   for (unsigned position : tape.replay.kept.set_bits())
     if (!needed[position])
       tape.state.push_back(position);
-  return true;
+}
+
+bool Walker::visitRewind(Action &action) {
+  BitVector outlives = findOutliving(*action.statement);
+  if (outlives.any())
+    walkRewind(action, outlives);
+  return outlives.any();
 }
 
 /// False if the statement is not needed.
@@ -197,12 +224,19 @@ bool Walker::visitStatement(Action &action) {
 
 void Walker::walk(ArrayRef<const Block *> blocks) {
   for (const Block *block : llvm::reverse(blocks)) {
+    for (const Statement &statement : block->statements)
+      if (statement.standsIn)
+        standIns[statement.operands[0].id] = statement.after;
     for (const Statement &statement : llvm::reverse(block->statements)) {
-      Action action{&statement, {}, Run(), {}};
+      if (statement.standsIn)
+        standIns.erase(statement.operands[0].id);
+      Action action{&statement, {}, {}, Run(), {}};
       firstSeen.clear();
+      inputs.clear();
       if (!visitStatement(action))
         continue;
       action.lastUses = firstSeen;
+      action.inputs = inputs;
       run.actions.push_back(std::move(action));
     }
   }
@@ -246,6 +280,13 @@ bool maySaveAfterFills(const Program &program, const Statement &loop) {
   }
   return !filled.empty() &&
          llvm::all_of(filled, [&](Id head) { return uses[head] == 1; });
+}
+
+Action findRewinding(const Program &program, const Statement &rewind) {
+  Action action{&rewind, {}, {}, Run(), {}};
+  Walker(program, nullptr, Visit::Repeated)
+      .walkRewind(action, BitVector(rewind.carried.size(), true));
+  return action;
 }
 
 Run findLive(const Program &program, const Block &adjoint) {

@@ -15,6 +15,8 @@ struct Run {
   std::vector<Action> actions;
   /// The nodes that it uses, with their offset if they have only one.
   llvm::DenseMap<Id, std::optional<Offset>> uses;
+  /// Those that it takes from a tape instead, with the contents that hold them.
+  llvm::MapVector<Id, Id> recalled;
   /// Of a loop's Carried: those that it keeps, and those that are used after
   /// it.
   llvm::BitVector kept, outlives;
@@ -28,6 +30,11 @@ struct Tape {
   /// `needed`, and the others serve to compute those.
   llvm::SmallVector<size_t> state;
   size_t needed = 0;
+  /// The contents that a pass keeps for its reverse. If there are any, that
+  /// needs nothing of the state.
+  llvm::SmallVector<Id> values;
+  /// The statements of a pass.
+  const Block *body = nullptr;
   Run replay;
 };
 
@@ -35,6 +42,8 @@ struct Action {
   const Statement *statement;
   /// The contents that no later action uses.
   llvm::SmallVector<Id, 2> lastUses;
+  /// The nodes that it needs, without those that they need in turn.
+  llvm::SmallVector<Id, 2> inputs;
   Run pass;
   /// A Loop shares it with its Rewind. It is null if neither needs one.
   std::shared_ptr<Tape> tape;
@@ -44,6 +53,9 @@ struct Action {
 /// its start leave that: they may be repeated, and nothing reads what they
 /// find.
 bool maySaveAfterFills(const Program &program, const Statement &loop);
+
+/// A Rewind by itself, as it runs if all that it leaves is needed.
+Action findRewinding(const Program &program, const Statement &rewind);
 
 /// The program's own statements, and then those of `adjoint`.
 Run findLive(const Program &program, const Block &adjoint);

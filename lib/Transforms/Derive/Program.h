@@ -8,6 +8,7 @@
 #define HALOCLINE_TRANSFORMS_DERIVE_PROGRAM_H
 
 #include "Transforms/Analysis/Integers.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringMap.h"
 
 #include <memory>
@@ -17,6 +18,10 @@ namespace halocline::stencil::reverse {
 /// Operands have lower numbers than their users.
 using Id = uint32_t;
 inline constexpr Id kNoId = std::numeric_limits<Id>::max() - 2;
+
+/// What it costs to store a number and to read it back, in additions. Gradients
+/// would change their bits with the target if this did.
+inline constexpr int64_t kStoring = 36;
 
 /// A node's value at an offset from the point, which is 0 on absent axes.
 struct Ref {
@@ -133,12 +138,19 @@ struct Statement {
   Box box;
   /// Whether nothing that a Store leaves of `before` can be read.
   bool replaces = false;
+  /// Whether the rest of the pass reads `after` in the place of the formula.
+  bool standsIn = false;
   llvm::SmallVector<Id, 0> contents;
   FillPasses passes = FillPasses::None;
   Sym count;
   std::vector<Carried> carried;
   std::shared_ptr<Block> body;
   const Statement *forward = nullptr;
+  /// The nodes that a Rewind takes from its tape, each with the contents that
+  /// hold it, and the body of `forward` with the stores of those. Without them,
+  /// it computes all that it reads from the state.
+  llvm::MapVector<Id, Id> taped;
+  std::shared_ptr<Block> tapingBody;
   /// The first node that was made after it.
   Id end = 0;
 
@@ -191,6 +203,8 @@ public:
   /// By argument: its number or first contents, and a field's last contents.
   std::vector<Id> firsts, lasts;
   llvm::SmallVector<Ref> results;
+  /// The points at which a pass computes each of its operations.
+  llvm::DenseMap<Id, Box> domains;
   /// What contents and carries get their numbers from.
   llvm::DenseMap<Id, llvm::SmallVector<Id, 2>> sources;
 

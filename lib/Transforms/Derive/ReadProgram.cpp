@@ -24,6 +24,7 @@ private:
   template <typename OpTy>
   Ref readReduction(Node::Kind kind, OpTy op);
   Ref readLookup(LookupOp lookup);
+  void readBody(mlir::Block &body, const Box &box);
   void readScan(ScanOp scan);
   Ref readValue(Operation *op);
   Id change(Value field, Statement &statement);
@@ -127,6 +128,24 @@ Ref Reader::readLookup(LookupOp lookup) {
   return program.add(node);
 }
 
+/// Reads the operations that are computed at each point of `box`.
+void Reader::readBody(mlir::Block &body, const Box &box) {
+  for (Operation &op : body.without_terminator()) {
+    read(&op);
+    if (op.getNumResults() != 1 || isa<AccessOp>(op))
+      continue;
+    Ref ref = refs[op.getResult(0)];
+    const Node &node = program[ref];
+    if (node.kind != Node::Op || !node.scope)
+      continue;
+    Box &domain = program.domains[ref.id];
+    for (int axis : kAxes)
+      if (int64_t offset = ref.offset[axis]; node.axes[axis] && box[axis].low)
+        domain[axis] = hull(
+            domain[axis], outside(box[axis].widen(offset, offset), node.scope));
+  }
+}
+
 void Reader::readScan(ScanOp scan) {
   Node node(Node::Scan, {});
   node.axes = cast<TempType>(scan.getType(0)).getAxisSet();
@@ -137,8 +156,7 @@ void Reader::readScan(ScanOp scan) {
   for (Value carry : scan.getBody()->getArguments())
     node.operands.push_back(refs[carry] =
                                 program.carry(carry.getType(), node.axes));
-  for (Operation &op : scan.getBody()->without_terminator())
-    read(&op);
+  readBody(*scan.getBody(), readBox(scan.getBox(), node.axes));
   node.operands.append(refsOf(scan.getBody()->back().getOperands()));
 
   program.loc = scan.getLoc();
@@ -289,8 +307,10 @@ std::optional<Statement> Reader::read(Operation *op) {
   } else if (auto scan = dyn_cast<ScanOp>(op)) {
     readScan(scan);
   } else if (auto apply = dyn_cast<ApplyOp>(op)) {
-    for (Operation &inner : apply.getBody()->without_terminator())
-      read(&inner);
+    AxisSet axes;
+    for (Type type : apply.getResultTypes())
+      axes |= cast<TempType>(type).getAxisSet();
+    readBody(*apply.getBody(), readBox(apply.getBox(), axes));
     for (auto [result, ref] : llvm::zip_equal(
              apply.getResults(), refsOf(apply.getBody()->back().getOperands())))
       refs[result] = ref;

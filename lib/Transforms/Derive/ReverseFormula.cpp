@@ -19,9 +19,6 @@ using arith::MulFOp;
 using arith::NegFOp;
 using arith::SubFOp;
 
-/// What it costs to store a number and to read it back, in additions. Gradients
-/// would change their bits with the target if this did.
-static constexpr int64_t kStoring = 36;
 /// An adjoint has about this many operations for each of its formula's.
 static constexpr int64_t kGrowth = 3;
 

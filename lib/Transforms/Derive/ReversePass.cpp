@@ -36,6 +36,8 @@ private:
     SmallVector<Value> fields;
     /// Those that every saving on its tape holds.
     SmallVector<Value> saved{};
+    /// Where a pass leaves each of the contents that it keeps for its reverse.
+    llvm::MapVector<Id, Value> values{};
   };
   struct Recording {
     int64_t number;
@@ -49,6 +51,7 @@ private:
   void startPass(const Homes &homes, const Run &pass);
   void writePass(const Homes &homes, const Run &pass);
   void leave(const Homes &homes, const Run &around);
+  void record(const Tape &tape, Homes &homes);
   void writeLoop(const Action &action, const Run &around);
   void writeRewind(const Action &action, const Run &around);
   void claimForFills(ArrayRef<Action> actions);
@@ -115,6 +118,7 @@ void Writer::writePass(const Homes &homes, const Run &pass) {
   for (unsigned position : pass.kept.set_bits())
     tails.emplace_back(homes.loop->carried[position].tail,
                        homes.fields[position]);
+  llvm::append_range(tails, homes.values);
   storage.settle(tails);
   for (Value field : llvm::make_second_range(tails))
     storage.vacate(field);
@@ -127,27 +131,42 @@ void Writer::leave(const Homes &homes, const Run &around) {
       define(carried.exit, field, around);
 }
 
+void Writer::record(const Tape &tape, Homes &homes) {
+  Recording &recording = recordings[&tape];
+  recording.number = recordings.size() - 1;
+  for (Id contents : tape.values) {
+    Value field = storage.allocate(program[contents].number);
+    storage.reserve(homes.values[contents] = field, contents);
+    recording.state.push_back(field);
+  }
+  for (Value field : recording.state)
+    storage.vacate(field);
+
+  SmallVector<Value> fields(homes.fields.size());
+  for (size_t position : tape.state)
+    recording.state.push_back(fields[position] = homes.fields[position]);
+  homes.saved.assign(ArrayRef(recording.state).take_front(tape.needed));
+  recording.homes = {homes.loop, fields, homes.saved, homes.values};
+  auto op = RecordOp::create(builder, recording.number,
+                             tape.needed + tape.values.size(), recording.state);
+  if (maySaveAfterFills(program, *homes.loop))
+    op->setAttr(kAfterFillsAttr, builder.getUnitAttr());
+  if (!tape.values.empty())
+    op->setAttr(kKeepsValuesAttr, builder.getUnitAttr());
+}
+
 void Writer::writeLoop(const Action &action, const Run &around) {
   const Statement &loop = *action.statement;
   Homes homes = enter(action);
   Value counter = values.beginLoop(loop.count).getInductionVar();
   values.bind(loop.op, program.integers.read(counter));
-  if (const Tape *tape = action.tape.get()) {
-    Recording &recording = recordings[tape];
-    recording.number = recordings.size() - 1;
-    recording.homes = {&loop, SmallVector<Value>(homes.fields.size())};
-    for (size_t position : tape->state)
-      recording.state.push_back(recording.homes.fields[position] =
-                                    homes.fields[position]);
-    homes.saved.assign(ArrayRef(recording.state).take_front(tape->needed));
-    recording.homes.saved = homes.saved;
-    auto record = RecordOp::create(builder, recording.number, tape->needed,
-                                   recording.state);
-    if (maySaveAfterFills(program, loop))
-      record->setAttr(kAfterFillsAttr, builder.getUnitAttr());
-  }
+  if (action.tape)
+    record(*action.tape, homes);
   writePass(homes, action.pass);
   leave(homes, around);
+  // The last pass's values stay where they are until it is reversed.
+  for (auto [contents, field] : homes.values)
+    storage.reserve(field, contents);
 }
 
 void Writer::writeRewind(const Action &action, const Run &around) {
@@ -159,6 +178,8 @@ void Writer::writeRewind(const Action &action, const Run &around) {
   if (action.tape) {
     // The scheduler keeps whatever is still to be read from these fields.
     Recording recording = recordings[action.tape.get()];
+    for (Value field : llvm::make_second_range(recording.homes.values))
+      storage.vacate(field);
     for (Value field : recording.state)
       displaced.emplace_back(field, storage.vacate(field));
     RewindOp::create(builder, recording.number, recording.state);
@@ -170,10 +191,16 @@ void Writer::writeRewind(const Action &action, const Run &around) {
     }
     values.bind(loop.op, counter);
     startPass(recording.homes, action.pass);
+    for (auto [id, contents] : action.pass.recalled) {
+      storage.put(contents, recording.homes.values.lookup(contents));
+      values.recall(id, contents);
+    }
   } else {
     values.bind(loop.op, values.translate(loop.count) - 1 - counter);
   }
   writePass(homes, action.pass);
+  for (Id contents : llvm::make_second_range(action.pass.recalled))
+    storage.release(contents);
   for (auto [field, contents] : displaced)
     storage.reserve(field, contents);
   leave(homes, around);
@@ -225,6 +252,8 @@ void Writer::write(const Run &run, const Homes *homes) {
       Value field = storage.chooseFor(action, run);
       storage.store(value, field, statement.box);
       define(statement.after, field, run);
+      if (statement.standsIn)
+        values.recall(statement.operands[0].id, statement.after);
       break;
     }
     case Statement::Fill:
@@ -237,6 +266,10 @@ void Writer::write(const Run &run, const Homes *homes) {
       for (unsigned position : run.outlives.set_bits())
         left.emplace_back(statement.contents[position],
                           homes->fields[position]);
+      // The values that are yet to be made will get no cotangent.
+      for (auto [contents, home] : homes->values)
+        if (storage.holds(contents))
+          left.emplace_back(contents, home);
       storage.settle(left);
       BreakIfOp::create(builder, condition);
       break;

@@ -16,9 +16,8 @@ void Storage::put(Id contents, Value field) {
 }
 
 void Storage::release(Id contents) {
-  Value field = fieldOf(contents);
-  if (field && holders.lookup_or(field, kNoId) == contents)
-    vacate(field);
+  if (holds(contents))
+    vacate(fieldOf(contents));
 }
 
 Id Storage::vacate(Value field) {
@@ -91,8 +90,7 @@ void Storage::store(Value value, Value field, const Box &box) {
 Value Storage::claim(Id contents, bool isLast) {
   const Family &family = program.familyOf(contents);
   Value field = fieldOf(contents);
-  if (family.isSingle ||
-      (isLast && isLocal(field) && holders.lookup_or(field, kNoId) == contents))
+  if (family.isSingle || (isLast && isLocal(field) && holds(contents)))
     return field;
   field = allocate(program[contents].number);
   store(values.temp({contents}), field, family.storage);
@@ -135,8 +133,14 @@ void Storage::settle(ArrayRef<std::pair<Id, Value>> homes) {
       put(contents, home);
     }
   }
-  for (auto [contents, home] : twins)
+  for (auto [contents, home] : twins) {
+    if (holders.contains(home)) {
+      Value spare = allocate(program[contents].number);
+      SwapOp::create(values.builder, spare, home);
+      put(vacate(home), spare);
+    }
     store(values.temp({contents}), home, program.familyOf(contents).storage);
+  }
 }
 
 } // namespace halocline::stencil::reverse

@@ -15,6 +15,10 @@ public:
       : program(program), values(values) {}
 
   mlir::Value fieldOf(Id contents) const { return fields.lookup(contents); }
+  /// Whether some field has them now.
+  bool holds(Id contents) const {
+    return holders.lookup_or(fieldOf(contents), kNoId) == contents;
+  }
   /// Notes that `field` now holds `contents`.
   void put(Id contents, mlir::Value field);
   /// Frees the field of `contents`, which are not read again.
@@ -39,7 +43,8 @@ public:
   /// The field that the store of `action` writes.
   mlir::Value chooseFor(const Action &action, const Run &run);
   void store(mlir::Value value, mlir::Value field, const Box &box);
-  /// Brings each contents to its field, by swaps.
+  /// Brings each contents to its field, by swaps. What is named twice is
+  /// copied.
   void settle(llvm::ArrayRef<std::pair<Id, mlir::Value>> homes);
 
 private:

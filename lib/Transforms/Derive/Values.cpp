@@ -36,9 +36,12 @@ void ValueWriter::chooseNamed(const Run &whole) {
   // A replay runs no statement that its loop's first run does not.
   SetVector<const Statement *> statements;
   gatherStatements(whole, statements);
-  for (const Statement *statement : statements)
+  for (const Statement *statement : statements) {
     for (Ref operand : statement->operands)
       use(operand, {bodies++});
+    for (Id id : llvm::make_first_range(statement->taped))
+      named.set(id);
+  }
   for (Ref result : program.results)
     use(result, {bodies++});
 
@@ -99,7 +102,18 @@ void ValueWriter::load(Id contents, Value field) {
   Value loaded = LoadOp::create(
       builder, typeOf(contents), field,
       bounds(program.familyOf(contents).storage, program[contents].axes));
-  frameOf(contents).values[contents] = loaded;
+  Frame &frame = frameOf(contents);
+  frame.values[contents] = loaded;
+  if (auto found = frame.standsFor.find(contents);
+      found != frame.standsFor.end())
+    frame.values[found->second] = loaded;
+}
+
+void ValueWriter::recall(Id id, Id contents) {
+  Frame &frame = frameOf(contents);
+  Value loaded = frame.values.lookup(contents);
+  frame.values[id] = loaded;
+  frame.standsFor[contents] = id;
 }
 
 Sym ValueWriter::translate(Sym value) {

@@ -20,6 +20,8 @@ public:
   void endLoop();
   /// Notes that `field` holds `contents` from here on.
   void load(Id contents, mlir::Value field);
+  /// Lets `contents`, which are loaded, stand for the node `id` in this pass.
+  void recall(Id id, Id contents);
 
   mlir::Value temp(Ref ref);
   mlir::Value number(Ref ref);
@@ -37,6 +39,8 @@ private:
     /// New operations go before this one.
     mlir::Operation *place;
     llvm::DenseMap<Id, mlir::Value> values{};
+    /// By contents, the node that they stand for.
+    llvm::DenseMap<Id, Id> standsFor{};
   };
   using Numbers = llvm::DenseMap<Ref::Key, mlir::Value>;
 

@@ -131,3 +131,33 @@ func.func @columns(%table: !stencil.field<?xf64>, %where: !stencil.field<?xi64>)
   %4 = stencil.number %3 : f64
   return %4 : f64
 }
+
+// A pass keeps a costly factor, and reads it back. Its reverse reads that too,
+// in the place of the state, and computes no function again.
+// CHECK-LABEL: func @costly_adjoint
+// CHECK:         stencil.record 0 needs 1 of(%[[KEPT:[a-z0-9]+]], %[[STATE:[a-z0-9]+]] : {{.*}}stencil.keeps_values
+// CHECK-COUNT-2: math.tanh
+// CHECK:         stencil.store %{{.*}} to %[[KEPT]]
+// CHECK-NEXT:    stencil.load %[[KEPT]]
+// CHECK:         stencil.store %{{.*}} to %[[STATE]]
+// CHECK:         stencil.replay 0(%[[KEPT]], %[[STATE]]
+// CHECK-COUNT-2: math.tanh
+// CHECK-NOT:     math.tanh
+// CHECK:         return
+func.func @costly(%c: !line, %n: i64) attributes {stencil.adjoint} {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  scf.for %i = %c0 to %n step %c1 : i64 {
+    %0 = stencil.load %c : !line
+    %1 = stencil.apply -> f64 {
+      %here = stencil.access %0[0] : f64
+      %once = math.tanh %here : f64
+      %twice = math.tanh %once : f64
+      %factor = stencil.stop_gradient %twice : f64
+      %next = arith.mulf %here, %factor : f64
+      stencil.yield %next : f64
+    }
+    stencil.store %1 to %c : !line
+  }
+  return
+}

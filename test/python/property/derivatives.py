@@ -117,7 +117,9 @@ class Trial:
             raise Mismatch("not finite", f"the gradient, in {self.run}")
         product, size = math.fsum(terms), np.abs(terms).sum()
         # If all cancels within the program, each mode is left with its own rounding.
-        if max(size, abs(slope)) <= 8 * math.ulp(self.value) and product != slope:
+        # A value of 0 tells no scale, so that of the data stands in for it.
+        rounding = 8 * math.ulp(self.value or 1.0)
+        if max(size, abs(slope)) <= rounding and product != slope:
             self.tally["cancelled"] += 1
             return
         if not abs(product - slope) <= AGREEMENT * size:

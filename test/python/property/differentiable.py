@@ -44,7 +44,8 @@ class GradientGenerator(Generator):
 
     def statements(self, indent):
         more = dict(loop=(8, 2.5, 0)[indent], leave=4 * bool(indent), solve=1.2)
-        return super().statements(indent) | more | dict(step=8 * bool(indent))
+        steps = dict(step=6 * bool(indent), costly_step=12 * bool(indent))
+        return super().statements(indent) | more | steps
 
     def block(self, indent, length):
         """Shorter than usual, since a gradient has several times the kernels."""
@@ -57,6 +58,20 @@ class GradientGenerator(Generator):
         change = self.formulas.expression("f", place, self.depth() // 2)
         moved = spec.name + self.formulas.offsets(place, [*spec.axes])[0]
         return [f"{spec.name}[...] = ({moved} + {change}) / (1 + {spec.name} ** 2)"]
+
+    def costly_step(self):
+        """One whose factor is quicker to keep for the reverse than to compute again."""
+        spec, formulas = self.random.choice(self.targets()), self.formulas
+        place = self.place(dict(zip(spec.axes, spec.at, strict=True)))
+        subscript = ""
+        if self.chance(0.3):
+            subscript, place = formulas.offsets(place, [*spec.axes])
+        self.variables += 1
+        factor, own = f"w{self.variables}", spec.name
+        lines = [f"{factor} = {own} + {formulas.operand('f', place, 1)}"]
+        lines += 6 * [f"{factor} = 0.5 + {factor} / hc.sqrt(1 + {factor} ** 2)"]
+        update = f"{own}[...] = {own} * {factor}{subscript} / (1 + {own} ** 2)"
+        return [*lines, update]
 
     def solve(self):
         """Symmetric and solved to rounding, since the derivative assumes both."""

@@ -1,5 +1,7 @@
 """Compares both modes of differentiation with each other, and with differences."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,13 @@ import halocline as hc
 
 def cells(backend, gradient):
     return gradient if isinstance(gradient, float) else backend.numpy(gradient)
+
+
+def least_memory(stencil, wrt, *arguments):
+    """What the refusal of one byte for saved states asks for."""
+    with pytest.raises(hc.ArgumentError, match="too small: it has 1 bytes") as refusal:
+        hc.value_and_grad(stencil, wrt, memory=1)(*arguments)
+    return int(re.search(r"the least that would do is (\d+)", str(refusal.value))[1])
 
 
 def check_slopes(backend, stencil, make, values, rng):

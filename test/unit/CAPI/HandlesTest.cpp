@@ -139,6 +139,27 @@ TEST_F(Modules, AFileOfVersion4StillRuns) {
   hc_call_release(call);
 }
 
+TEST_F(Modules, AFileOfVersion6StillRuns) {
+  ASSERT_TRUE(succeeds(hc_module_load(SAVED_MODULES "version6.hcm", &module)));
+  hc_call *call = nullptr;
+  ASSERT_TRUE(succeeds(hc_call_create(module, "ramp_adjoint", &call)));
+  // Three steps give a^8 / 2^14. The second budget holds one state.
+  for (int64_t memory : {0, 128}) {
+    std::vector<double> a = {2, 4, 8}, cotangent = {1, 1, 3};
+    for (int32_t index : {0, 2}) {
+      hc_array array = describe((index ? cotangent : a).data(), {3, 1, 1});
+      array.type = HC_FLOAT64;
+      array.rank = 1;
+      EXPECT_TRUE(succeeds(hc_call_set_array(call, index, &array)));
+    }
+    hc_call_set_int(call, 1, 3);
+    hc_call_set_int(call, 3, memory);
+    EXPECT_TRUE(succeeds(hc_call_run(call)));
+    EXPECT_EQ(cotangent, (std::vector<double>{0.0625, 8, 3072}));
+  }
+  hc_call_release(call);
+}
+
 TEST_F(Modules, CodeForAnotherArchitectureIsRefused) {
   sample.module.architecture = "neoverse-v2";
   sample.module.code[offsetof(Elf64_Ehdr, e_machine)] =

@@ -141,6 +141,51 @@ TEST(Tape, AStateMayBeSavedAfterItsFill) {
     EXPECT_EQ(run(after, Target::Cpu, {4, 4, 4}, 17, memory).out, expected);
 }
 
+/// Each pass keeps a field that it makes of `now`, and its reverse reads that.
+static Wave keeping(Target target, bool hasTape) {
+  Wave wave(target);
+  BufferId kept = wave.local();
+  auto keep = [&](std::vector<Step> steps, ExprId pass) {
+    steps.push_back({Clear{kept}});
+    steps.push_back(wave.blend(kept, wave.now, wave.padded, pass));
+    return steps;
+  };
+  auto counter = [&](int depth) { return wave.expr(Op::Counter, depth); };
+  ExprId pass = counter(0);
+  std::vector<Step> body;
+  if (hasTape) {
+    Record record{7, {kept, wave.now, wave.old}, 1, wave.memory};
+    record.keepsValues = true;
+    wave.entry().steps = wave.start();
+    wave.add(wave.forward(wave.count, 0, keep({{record}}, pass)));
+    body = {{Rewind{7}},
+            wave.forward(wave.count, 1, keep({{Replay{7}}}, counter(1)))};
+  } else {
+    ExprId last = wave.expr(Op::Sub, wave.count, wave.constant(1));
+    pass = wave.expr(Op::Sub, last, pass);
+    body = wave.start();
+    body.push_back(wave.forward(pass, 1));
+    body = keep(body, pass);
+  }
+  body.push_back({Swap{wave.now, kept}});
+  wave.reverse(pass, body);
+  wave.add({Loop{wave.count, body}});
+  return wave;
+}
+
+TEST_P(Tapes, GiveEachPassTheValuesThatItKept) {
+  Bound plain(keeping(Target::Cpu, false)), call(keeping(GetParam(), true));
+  for (int64_t count : {-3, 0, 1, 2, 7, 24}) {
+    Values expected = run(plain, Target::Cpu, {3, 3, 3}, count, 0).out;
+    for (int64_t states : {0, 1, 2, 2, 3, 5, 30})
+      EXPECT_EQ(
+          run(call, GetParam(), {3, 3, 3}, count, states * kStateBytes).out,
+          expected)
+          << count << ", " << states;
+  }
+  EXPECT_EQ(run(call, GetParam(), {3, 3, 3}, 40, 20 * kStateBytes).passes, 40);
+}
+
 TEST(Tape, ADeviceHoldsNoMoreThanThePresentBudget) {
   Bound call(taped(Target::Cuda, 2));
   auto heldAfter = [&](int64_t count, int64_t states) {

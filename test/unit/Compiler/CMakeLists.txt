@@ -1,6 +1,6 @@
 if(HALOCLINE_COMPILER)
   halocline_unit_test(compiler_test
-    SOURCES IsolationTest.cpp
-    DEPENDS HaloclineCompiler
+    SOURCES ClosureTest.cpp IsolationTest.cpp
+    DEPENDS HaloclineCompiler HaloclineTransforms
   )
 endif()

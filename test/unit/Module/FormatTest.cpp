@@ -60,8 +60,8 @@ TEST(Format, NamesTheDamage) {
   EXPECT_COMPLAINT(sealModule("\x02\xfe\xff\x7f"), "longer than the file");
   bytes.back() ^= 1;
   EXPECT_COMPLAINT(bytes, "checksum");
-  bytes[4] = 6;
-  EXPECT_COMPLAINT(bytes, "format version 6, which is newer");
+  bytes[4] = 7;
+  EXPECT_COMPLAINT(bytes, "format version 7, which is newer");
 }
 
 TEST(Format, RefusesDeepNesting) {

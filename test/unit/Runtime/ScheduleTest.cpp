@@ -77,6 +77,16 @@ TEST(Schedule, SmallerExtractsNeverCostPasses) {
   EXPECT_EQ(reverse({0, 100}, 100), 100);
 }
 
+TEST(Schedule, LargerExtractsCostNoMoreThanStatesOfTheirSize) {
+  for (int64_t states = 2; states <= 16; ++states)
+    for (int64_t extracts = 1; extracts < states; ++extracts)
+      for (int64_t count : {1, 2, 5, 17, 40, 100, 333})
+        EXPECT_LE(reverse({states, extracts}, count),
+                  reverse({extracts, extracts}, count))
+            << states << ", " << extracts << ", " << count;
+  EXPECT_LE(reverse({30, 0}, 10'000), 34'020 + 10'000);
+}
+
 TEST(Schedule, ABreakCostsAtMostOneMoreSweep) {
   for (Room room : {Room{1, 1}, {3, 3}, {5, 12}, {30, 30}})
     for (int64_t count : {int64_t{200}, int64_t{100'000}, INT64_MAX})
@@ -97,6 +107,7 @@ static int64_t bytesIn(const std::vector<Demand> &demands,
 TEST(Budget, TheLeastIsOneStateOrEveryExtract) {
   EXPECT_EQ(leastBytes({{{{100, 3, 1}, {10, 2, 0}}, 50}}), 320);
   EXPECT_EQ(leastBytes({{{{100, 3, 1}, {10, 2, 0}}, 2}}), 200);
+  EXPECT_EQ(leastBytes({{{{100, 3, 7}, {10, 0, 4}}, 50}}), 300);
   EXPECT_EQ(leastBytes({{{{100, 3, 1}}, 0}}), 0);
   EXPECT_EQ(leastBytes({{{{100, 3, 1}}, INT64_MAX}, {{{7, 1, 1}}, 9}}), 307);
 }
@@ -104,6 +115,7 @@ TEST(Budget, TheLeastIsOneStateOrEveryExtract) {
 TEST(Budget, IsNeverOverspent) {
   std::vector<Demand> demands = {{{{1000, 7, 3}, {30, 2, 2}}, 500},
                                  {{{30, 3, 1}}, 36},
+                                 {{{200, 2, 5}, {70, 0, 1}}, 90},
                                  {{{500, 1, 1}, {900, 2, 0}}, 2}};
   for (int64_t bytes = leastBytes(demands); bytes < 3'000'000;
        bytes += bytes / 9) {
