@@ -12,15 +12,22 @@ from report import OURS, STRICT, digits, notes, table
 
 # The steps that are differentiated, by workload.
 RUNS = {"wave10": STEPS, "shallow_water": STEPS, "model": 100}
+PARAMETERS = {"wave10": [("vsq",)]}
 MATH = {OURS: "fast", STRICT: "strict"}
 JAX = "JAX"
 
 
+@dataclasses.dataclass(frozen=True)
 class GradientCase(Case):
     """A peer's results are the value, and then the gradient by each output."""
 
+    # The fields besides the first state that the gradient is by.
+    also_by: tuple[str, ...] = ()
     # The memory that a peer has for saved states, counted in states.
     states = 30
+
+    def __str__(self) -> str:
+        return ", also by ".join([super().__str__(), *self.also_by])
 
     @property
     def steps(self) -> int:
@@ -33,11 +40,12 @@ class GradientCase(Case):
 
 def cases(options: argparse.Namespace) -> list[GradientCase]:
     return [
-        GradientCase(name, size, dtype)
+        GradientCase(name, size, dtype, also_by)
         for dtype in options.types or ["float64"]
         for size in options.sizes or ["usual"]
         for name in RUNS
         if name in (options.workloads or RUNS) and (size != "medium" or name in MEDIUM)
+        for also_by in [(), *PARAMETERS.get(name, [])]
     ]
 
 
@@ -122,7 +130,7 @@ def measure(options: argparse.Namespace) -> tuple[str, bool]:
     header += ["JAX's compiling, s"]
     method = (
         "The value is a sum of squares at the end of the run, and the gradient is by "
-        "its first state, and for the wave by the squared speed too. Both libraries "
+        "its first state. `vsq` is the wave's squared speed. Both libraries "
         f"may save {GradientCase.states} states."
     )
     section = "\n\n".join(

@@ -41,14 +41,14 @@ def program(case, variant, cost, arguments, state, paths):
     return Program(run, results)
 
 
-def of_arrays(case, variant, cost, arrays, state, others=()):
+def of_arrays(case, variant, cost, arrays, state):
     fields = {name: wrap(case, array) for name, array in arrays.items()}
-    paths = [f"fields.{name}" for name in (*state, *others)]
+    paths = [f"fields.{name}" for name in (*state, *case.also_by)]
     return program(case, variant, cost, [fields], map(fields.get, state), paths)
 
 
 def wave10(case, variant, **arrays):
-    return of_arrays(case, variant, wave_cost, arrays, ("now", "old"), ["vsq"])
+    return of_arrays(case, variant, wave_cost, arrays, ("now", "old"))
 
 
 def shallow_water(case, variant, **arrays):

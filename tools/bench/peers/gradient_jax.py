@@ -24,14 +24,14 @@ def repeat(step, state, steps, states):
     return scan(stretch, state, steps // inner)
 
 
-def program(cost, inputs):
-    """It compiles here, so that the first run can be timed alone."""
+def program(cost, *inputs):
+    """By the first of `inputs`. It compiles here, so that a run can be timed alone."""
     inputs, answer = jax.device_put(inputs), []
-    compiled = jax.jit(jax.value_and_grad(cost)).lower(inputs).compile()
+    compiled = jax.jit(jax.value_and_grad(cost)).lower(*inputs).compile()
 
     def run():
         answer.clear()
-        answer.extend(jax.tree.leaves(compiled(inputs)))
+        answer.extend(jax.tree.leaves(compiled(*inputs)))
 
     def results():
         return [array.squeeze() for array in jax.device_get(answer)]
@@ -40,12 +40,13 @@ def program(cost, inputs):
 
 
 def wave10(case, variant, old, now, vsq):
-    def cost(inputs):
-        *state, vsq = inputs
+    def cost(moving, fixed):
+        *state, vsq = *moving, *fixed
         now, _ = repeat(lambda s: wave_step(s, vsq), state, case.steps, case.states)
         return jnp.sum(now[case.interior] ** 2)
 
-    return program(cost, [now, old, vsq])
+    inputs, count = [now, old, vsq], 2 + len(case.also_by)
+    return program(cost, inputs[:count], inputs[count:])
 
 
 def shallow_water(case, variant, **arrays):
