@@ -8,17 +8,13 @@ import pytest
 
 import halocline as hc
 from support.backends import assert_same_bits
-from support.halo_cases import Layout, as_boundary, random_layout
+from support.halo_cases import Layout, random_layout
 from support.mpiexec import counted
-from support.ranks import WORLD, Share, compile_once, groups, uneven_partition
+from support.ranks import WORLD, compile_once, groups, uneven_partition
+from support.shared_fills import check_fill, fill_all
 
 SEEDS = int(os.environ.get("HALOCLINE_TEST_HALO_SEEDS", 1))
 SPLITS = {2: [(1, 2)], 3: [(3, 1)], 4: [(2, 2), (4, 1)], 6: [(3, 2), (2, 3), (1, 6)]}
-
-
-@hc.stencil
-def fill_all(fields):
-    hc.fill_halo(*fields)
 
 
 def check_fills(backend, layouts, size, seed):
@@ -28,28 +24,7 @@ def check_fills(backend, layouts, size, seed):
         for parts in SPLITS[comm.size]:
             rng = np.random.default_rng([seed, *parts])
             partition = uneven_partition(comm, parts, size[:2], rng)
-
-            def wrap(data, partition=partition):
-                share = Share(partition, data.array, data.halo, data.axes)
-                return share.field(backend.array(share.cells))
-
-            fields, checks = [], []
-            for layout in layouts:
-                counts = dict(zip("xyz", size, strict=True))
-                before, rules, after = layout.draw(rng, counts)
-                share = Share(partition, before, layout.halo, layout.axes)
-                array = backend.array(share.cells)
-                fields.append(share.field(array, layout.at, as_boundary(rules, wrap)))
-                checks.append(after[share.stored])
-            compile_once(comm, fill_all, fields, target=backend.target)
-            try:
-                fill_all(fields)
-            except hc.ArgumentError as error:
-                assert "interior points on one rank" in str(error)
-                continue
-            filled += 1
-            for field, expected in zip(fields, checks, strict=True):
-                assert_same_bits(backend.numpy(field), expected)
+            filled += check_fill(backend, comm, partition, layouts, size, rng)
     return WORLD.bcast(filled)
 
 

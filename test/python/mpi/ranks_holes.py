@@ -13,7 +13,7 @@ from halocline import _native, ocean
 from property.holes import Holes, draw_holes
 from support import globe
 from support.backends import assert_same_bits
-from support.halo_cases import Layout, as_boundary, random_layout
+from support.halo_cases import Layout, random_layout
 from support.halo_gradients import Probe, loss
 from support.ranks import (
     WORLD,
@@ -24,6 +24,7 @@ from support.ranks import (
     partition_of,
     shared_folder,
 )
+from support.shared_fills import check_fill
 
 SEEDS = int(os.environ.get("HALOCLINE_TEST_HALO_SEEDS", 1))
 SIZE = 8, 6
@@ -36,39 +37,13 @@ def make_grid(backend=None, **options):
     return make(SIZE, halo=1, comm=WORLD, split=hc.Split(*HOLES), **options)
 
 
-@hc.stencil
-def fill_all(fields):
-    hc.fill_halo(*fields)
-
-
 def check_fills(backend, layouts, size, seeds):
     """Gives how many splits were filled, and not refused for a narrow share."""
     filled = 0
     for rng in map(np.random.default_rng, seeds):
         holes = draw_holes(WORLD.size, size[:2], rng)
         partition = partition_of(WORLD, hc.Split(*holes), size[:2])
-
-        def wrap(data, partition=partition):
-            share = Share(partition, data.array, data.halo, data.axes)
-            return share.field(backend.array(share.cells))
-
-        fields, checks = [], []
-        for layout in layouts:
-            cells, rules, _ = layout.draw(rng, dict(zip("xyz", size, strict=True)))
-            share = Share(partition, cells, layout.halo, layout.axes)
-            array = backend.array(share.cells)
-            fields.append(share.field(array, layout.at, as_boundary(rules, wrap)))
-            holes.fill(cells, layout.halo, layout.axes, layout.at, rules)
-            checks.append(cells[share.stored])
-        compile_once(WORLD, fill_all, fields, target=backend.target)
-        try:
-            fill_all(fields)
-        except hc.ArgumentError as error:
-            assert "interior points on one rank" in str(error)
-            continue
-        filled += 1
-        for field, expected in zip(fields, checks, strict=True):
-            assert_same_bits(backend.numpy(field), expected)
+        filled += check_fill(backend, WORLD, partition, layouts, size, rng, holes)
     return filled
 
 
