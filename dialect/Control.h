@@ -1,4 +1,4 @@
-// The attributes of local fields, of gated kernels and of debugging.
+// The attributes of local fields, of breaks and of debugging.
 
 #ifndef HALOCLINE_DIALECT_CONTROL_H
 #define HALOCLINE_DIALECT_CONTROL_H
@@ -14,6 +14,12 @@ inline constexpr llvm::StringLiteral kLikeAttr = "stencil.like";
 inline constexpr llvm::StringLiteral kDebugAttr = "stencil.debug";
 /// On a GPU kernel: it does nothing while the runtime's gate is closed.
 inline constexpr llvm::StringLiteral kGatedAttr = "stencil.gated";
+/// On a break that fails: it ends the run with its message.
+inline constexpr llvm::StringLiteral kFatalAttr = "stencil.fatal";
+
+inline bool isFatal(BreakIfOp leave) { return leave->hasAttr(kFatalAttr); }
+/// Marks each break that fails, in a function that is being differentiated.
+void makeFailuresFatal(mlir::Operation *function);
 
 /// The caller's field whose sizes `field` has. That is `field` itself, unless
 /// it is an argument with `stencil.like`.

@@ -44,6 +44,13 @@ std::string stencil::findMisfit(FieldType local, FieldType model) {
   return {};
 }
 
+void stencil::makeFailuresFatal(Operation *function) {
+  function->walk([](BreakIfOp leave) {
+    if (leave.getText())
+      leave->setAttr(kFatalAttr, UnitAttr::get(leave.getContext()));
+  });
+}
+
 LogicalResult ZerosLikeOp::verify() {
   std::string misfit = findMisfit(getType(), getModel().getType());
   if (misfit.empty())
@@ -66,6 +73,16 @@ LogicalResult BreakIfOp::verify() {
   if (!parent || parent->getName().getStringRef() != "scf.for")
     return mlir::emitError(getLoc())
            << "a break_if must stand directly in the loop that it leaves";
+  if (ArrayAttr text = getTextAttr();
+      text ? text.size() != getValues().size() + 1
+           : !getValues().empty() || isFatal(*this))
+    return emitOpError() << "needs one more piece of text than values";
+  for (Value value : getValues()) {
+    auto field = dyn_cast<FieldType>(value.getType());
+    if (!(field && field.getAxes().none() && field.getStoredType().isF64()) &&
+        failed(verifyFetched(*this, value, 64)))
+      return failure();
+  }
   return verifyFetched(*this, getCondition(), 1);
 }
 

@@ -38,15 +38,32 @@ def Stencil_BreakIfOp : Stencil_Op<"break_if"> {
     passes. The checks assume that any pass may leave here, and that all may
     run. On many ranks, all leave if the condition holds on any of them.
 
-    In a plan, the condition is a scratch field of one `i1`.
-
     ```mlir
     %small = arith.cmpf olt, %change, %tolerance : f64
     stencil.break_if %small
     ```
+
+    With `fails`, a run that leaves here has no derivative. The function itself
+    only leaves the loop, but its tangent and its adjoint end with an error. The
+    message is `text`, with the `i64` and `f64` values between its pieces.
+
+    ```mlir
+    stencil.break_if %wild fails ["the speed is ", " m/s"](%speed : f64)
+    ```
+
+    The passes that differentiate mark such a break `stencil.fatal`. In a plan,
+    each operand is a scratch field of one number.
   }];
-  let arguments = (ins AnyTypeOf<[I1, Stencil_Field], "a truth value">:$condition);
-  let assemblyFormat = "$condition attr-dict `` custom<Truth>(type($condition))";
+  let arguments = (ins AnyTypeOf<[I1, Stencil_Field], "a truth value">:$condition,
+      OptionalAttr<StrArrayAttr>:$text,
+      Variadic<AnyTypeOf<[I64, F64, Stencil_Field], "an i64 or an f64">>:$values);
+  let builders = [OpBuilder<(ins "::mlir::Value":$condition), [{
+    $_state.addOperands(condition);
+  }]>];
+  let assemblyFormat = [{
+    $condition (`fails` $text^)? (`(` $values^ `:` type($values) `)`)? attr-dict
+    `` custom<Truth>(type($condition))
+  }];
   let hasVerifier = 1;
 }
 

@@ -45,7 +45,7 @@ hc_status hc_decomposition_refuse(const hc_decomposition *decomposition,
   return guarded([&] {
     nonNull(decomposition, "decomposition");
     decomposition->shared->communicator.agree(mpi::attempt([&] {
-      bool isKnown = status > HC_OK && status <= HC_ERROR_NOT_FINITE;
+      bool isKnown = status > HC_OK && status <= HC_ERROR_NO_DERIVATIVE;
       fail(isKnown ? static_cast<Fault>(status) : Fault::Argument,
            {nonNull(message, "message")});
     }));

@@ -5,7 +5,7 @@
 using namespace halocline;
 
 static_assert(static_cast<int>(Fault::Compile) == HC_ERROR_COMPILE &&
-              static_cast<int>(Fault::NotFinite) == HC_ERROR_NOT_FINITE);
+              static_cast<int>(Fault::NoDerivative) == HC_ERROR_NO_DERIVATIVE);
 
 static thread_local std::string lastMessage;
 /// That text, or a literal when there is no memory for a copy.

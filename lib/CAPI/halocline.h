@@ -43,7 +43,8 @@ enum {
   HC_ERROR_MEMORY = 5,      /* An allocation failed. */
   HC_ERROR_IO = 6,          /* A file cannot be read or written. */
   HC_ERROR_INTERRUPTED = 7, /* The interrupt callback stopped a loop. */
-  HC_ERROR_NOT_FINITE = 8   /* A debugged run stored a NaN or an infinity. */
+  HC_ERROR_NOT_FINITE = 8,  /* A debugged run stored a NaN or an infinity. */
+  HC_ERROR_NO_DERIVATIVE = 9 /* A derivative met a break that fails. */
 };
 
 /* Element types. A bool is one byte. Those after it are for arrays alone. */

@@ -490,15 +490,16 @@ private:
     return record;
   }
 
-  Warn readWarn(stencil::WarnIfOp op) {
-    Warn warn;
-    warn.condition = buffer(op.getCondition());
-    for (StringRef piece : op.getText().getAsValueRange<StringAttr>())
-      warn.text.push_back(piece.str());
-    warn.text.front().insert(0, messagePrefix(op.getLoc()));
+  template <typename Op>
+  Notice readNotice(Op op) {
+    Notice notice;
+    notice.condition = buffer(op.getCondition());
+    for (Attribute piece : op.getTextAttr())
+      notice.text.push_back(cast<StringAttr>(piece).str());
+    notice.text.front().insert(0, messagePrefix(op.getLoc()));
     for (Value value : op.getValues())
-      warn.values.push_back(buffer(value));
-    return warn;
+      notice.values.push_back(buffer(value));
+    return notice;
   }
 
   Loop readLoop(scf::ForOp op) {
@@ -562,12 +563,16 @@ private:
             steps.push_back({readCombine(op)});
           })
           .Case([&](stencil::BreakIfOp op) {
-            steps.push_back({Break{buffer(op.getCondition())}});
+            steps.push_back(stencil::isFatal(op)
+                                ? Step{Fail{readNotice(op)}}
+                                : Step{Break{buffer(op.getCondition())}});
           })
           .Case([&](stencil::InspectOp op) {
             steps.push_back({readInspect(op)});
           })
-          .Case([&](stencil::WarnIfOp op) { steps.push_back({readWarn(op)}); })
+          .Case([&](stencil::WarnIfOp op) {
+            steps.push_back({Warn{readNotice(op)}});
+          })
           // What a loop is for holds from the start of each pass.
           .Case([&](stencil::RecordOp op) {
             steps.insert(steps.begin(), {readRecord(op)});

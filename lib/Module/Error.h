@@ -20,6 +20,7 @@ enum class Fault : int32_t {
   Io,
   Interrupted,
   NotFinite,
+  NoDerivative,
 };
 
 class Error : public std::runtime_error {

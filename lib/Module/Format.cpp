@@ -89,7 +89,7 @@ static void visitMembers(Visitor &visit, Whole &r) {
     visit(r.condition);
   else if constexpr (std::is_same_v<T, Inspect>)
     visit(r.buffer, r.box, r.place, r.name);
-  else if constexpr (std::is_same_v<T, Warn>)
+  else if constexpr (std::is_base_of_v<Notice, T>)
     visit(r.condition, r.text, r.values);
   else if constexpr (std::is_same_v<T, Record>) {
     visit(r.tape, r.state, r.needed, r.memory, r.afterFills);

@@ -345,14 +345,19 @@ struct Inspect {
   std::string name;
 };
 
-/// Notes a warning for the caller, once a run, if the scratch truth value
-/// holds.
-struct Warn {
+/// A message that is due if the scratch truth value holds.
+struct Notice {
   BufferId condition = 0;
-  /// As in a Require, but each value is a scratch integer.
+  /// As in a Require, but each value is a scratch int64 or float64.
   std::vector<std::string> text;
   std::vector<BufferId> values;
 };
+
+/// Notes a warning for the caller, once a run.
+struct Warn : Notice {};
+
+/// Ends the run of a derivative with an error. It needs version 6.
+struct Fail : Notice {};
 
 /// As the first step of a loop, lets its passes be visited again. The runtime
 /// counts those that begin, and saves the state of some on the tape.
@@ -398,7 +403,8 @@ struct Discard {
 
 struct Step {
   std::variant<Launch, Loop, Swap, Clear, Require, ExchangeStart, ExchangeWait,
-               Combine, Break, Inspect, Warn, Record, Rewind, Replay, Discard>
+               Combine, Break, Inspect, Warn, Record, Rewind, Replay, Discard,
+               Fail>
       action;
 };
 

@@ -241,12 +241,14 @@ public:
       use(range);
   }
 
-  void operator()(const Warn &warn) {
-    expect(holdsOne(warn.condition, ElementType::Bool) &&
-               warn.text.size() == warn.values.size() + 1,
-           "a warning has no condition, or the wrong text");
-    for (BufferId value : warn.values)
-      expect(holdsOne(value, ElementType::I64), "a warning names no integer");
+  void operator()(const Notice &notice) {
+    expect(holdsOne(notice.condition, ElementType::Bool) &&
+               notice.text.size() == notice.values.size() + 1,
+           "a message has no condition, or the wrong text");
+    for (BufferId value : notice.values)
+      expect(holdsOne(value, ElementType::I64) ||
+                 holdsOne(value, ElementType::F64),
+             "a message names no number");
   }
 
   void operator()(const Record &record) {

@@ -290,10 +290,12 @@ bool Call::watch(const Step &step) {
   breaks.resolve();
   if (breaks.leaving)
     return true;
+  const mpi::Communicator *ranks =
+      exchanger ? &exchanger->decomposition->communicator : nullptr;
   if (const auto *inspect = std::get_if<Inspect>(&step.action))
-    return inspector.inspect(*inspect,
-                             exchanger ? &exchanger->decomposition->communicator
-                                       : nullptr);
+    return inspector.inspect(*inspect, ranks);
+  if (const auto *stop = std::get_if<Fail>(&step.action))
+    return inspector.check(*stop, ranks);
   inspector.warn(std::get<Warn>(step.action));
   return true;
 }

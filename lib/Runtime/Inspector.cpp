@@ -1,9 +1,11 @@
-// Carries out the steps by which a debugged run watches itself.
+// Carries out the steps by which a run watches itself.
 
 #include "Runtime/Inspector.h"
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
+#include <cstring>
 
 using namespace halocline;
 
@@ -56,7 +58,7 @@ Inspector::Finding Inspector::search(const Buffer &buffer) {
 void Inspector::startRun() {
   warnings.clear();
   given.clear();
-  fault.clear();
+  kind.reset();
   passes.clear();
 }
 
@@ -93,6 +95,7 @@ bool Inspector::inspect(const Inspect &step, const mpi::Communicator *ranks) {
   const char *what = std::isnan(first.value) ? "a NaN"
                      : first.value > 0       ? "an infinity"
                                              : "a negative infinity";
+  kind = Fault::NotFinite;
   fault = concat({step.place, what, " is stored in '", step.name, "'"});
   if (!axes.empty())
     fault += concat({" at (", axes, ") = (", indices, ")"});
@@ -105,13 +108,13 @@ void Inspector::notePass(int64_t pass) {
 }
 
 void Inspector::throwAnyFault() const {
-  if (!hasFault())
+  if (!kind)
     return;
   std::string message = fault;
   for (size_t level = 0; level < passes.size(); ++level)
     message += concat({", in pass ", passes[level],
                        level ? " of the loop round that" : " of its loop"});
-  throw Error(Fault::NotFinite, message);
+  throw Error(*kind, message);
 }
 
 template <typename T>
@@ -122,12 +125,47 @@ T Inspector::fetch(BufferId id) {
   return number;
 }
 
+template <typename Choose>
+std::string Inspector::spell(const Notice &notice, Choose choose) {
+  std::string message = notice.text.front();
+  for (size_t i = 0; i < notice.values.size(); ++i) {
+    int64_t bits = choose(fetch<int64_t>(notice.values[i]));
+    if (frame.buffers[notice.values[i]].type == ElementType::I64) {
+      message += std::to_string(bits);
+    } else {
+      double real;
+      std::memcpy(&real, &bits, sizeof real);
+      char digits[32];
+      std::snprintf(digits, sizeof digits, "%g", real);
+      message += digits;
+    }
+    message += notice.text[i + 1];
+  }
+  return message;
+}
+
+bool Inspector::check(const Fail &step, const mpi::Communicator *ranks) {
+  auto gather = [&](auto own) {
+    return ranks ? ranks->gather(own) : std::vector{own};
+  };
+  auto holds = static_cast<uint64_t>(fetch<uint8_t>(step.condition));
+  uint64_t anywhere = holds;
+  if (ranks)
+    ranks->combine(&anywhere, 1, /*isSum=*/false);
+  if (!anywhere)
+    return true;
+  // All tell of the first rank that has failed.
+  std::vector<uint64_t> all = gather(holds);
+  auto first = std::max_element(all.begin(), all.end()) - all.begin();
+  kind = Fault::NoDerivative;
+  fault = spell(step, [&](int64_t own) { return gather(own)[first]; });
+  return false;
+}
+
 void Inspector::warn(const Warn &step) {
   if (std::count(given.begin(), given.end(), &step) ||
       !fetch<uint8_t>(step.condition))
     return;
   given.push_back(&step);
-  for (size_t i = 0; i < step.values.size(); ++i)
-    warnings += concat({step.text[i], fetch<int64_t>(step.values[i])});
-  warnings += step.text.back() + "\n";
+  warnings += spell(step, [](int64_t own) { return own; }) + "\n";
 }

@@ -1,10 +1,12 @@
-// Carries out the steps by which a debugged run watches itself.
+// Carries out the steps by which a run watches itself.
 
 #ifndef HALOCLINE_RUNTIME_INSPECTOR_H
 #define HALOCLINE_RUNTIME_INSPECTOR_H
 
 #include "Runtime/Executor.h"
 #include "Runtime/Mpi/Communicator.h"
+
+#include <optional>
 
 namespace halocline {
 
@@ -15,12 +17,13 @@ public:
       : frame(frame), executor(executor) {}
 
   void startRun();
-  /// False if the run must end. With `ranks`, it is collective, and all get the
-  /// same answer.
+  /// These two are false if the run must end. With `ranks`, they are
+  /// collective, and all get the same answer.
   bool inspect(const Inspect &step, const mpi::Communicator *ranks);
+  bool check(const Fail &step, const mpi::Communicator *ranks);
   void warn(const Warn &step);
 
-  bool hasFault() const { return !fault.empty(); }
+  bool hasFault() const { return kind.has_value(); }
   /// Tells of the loops round a fault, from the innermost outwards.
   void notePass(int64_t pass);
   /// Throws the fault of this run, if it has one.
@@ -38,6 +41,9 @@ private:
   Finding search(const Buffer &buffer);
   template <typename T>
   T fetch(BufferId id);
+  /// `choose` gets the bits of each value, and gives those to print.
+  template <typename Choose>
+  std::string spell(const Notice &notice, Choose choose);
 
   const Frame &frame;
   Executor &executor;
@@ -45,6 +51,7 @@ private:
   std::vector<char> copy;
   std::vector<const Warn *> given;
   std::string fault;
+  std::optional<Fault> kind;
   std::vector<int64_t> passes;
 };
 

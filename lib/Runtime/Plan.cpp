@@ -140,6 +140,7 @@ public:
       claim(range);
   }
   void operator()(const Warn &) { plan.isDebugged = true; }
+  void operator()(const Fail &) { plan.hasBreaks = true; }
 
   void operator()(const Require &require) {
     open.back()->checks.push_back(&require);

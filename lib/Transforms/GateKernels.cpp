@@ -28,7 +28,7 @@ struct GateKernels : halocline::impl::GateKernelsPassBase<GateKernels> {
     for (auto plan : getOperation().getOps<func::FuncOp>())
       if (splitAxes(plan).none())
         plan.walk([&](scf::ForOp loop) {
-          if (!loop.getOps<BreakIfOp>().empty())
+          if (!llvm::all_of(loop.getOps<BreakIfOp>(), isFatal))
             loop.walk(gate);
         });
   }

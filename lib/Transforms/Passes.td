@@ -30,6 +30,7 @@ def AddDerivativesPass : Pass<"stencil-add-derivatives", "::mlir::ModuleOp"> {
     | `@f_tangent` | a tangent for each of those arguments |
 
     The pass only declares them, for `stencil-reverse` and `stencil-forward`.
+    In a function that is no derivative, a break that `fails` becomes a plain one.
   }];
 }
 

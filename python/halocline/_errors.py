@@ -34,6 +34,16 @@ class OutOfMemoryError(Error, MemoryError):
     """An allocation failed, on the host or on a device."""
 
 
+# The errors of the package's own breaks that fail, by the start of their text.
+FAILURES: dict[str, type[Error]] = {}
+
+
+def no_derivative(message: str) -> Error:
+    """What a derivative raises when it meets a break that fails."""
+    kinds = (kind for text, kind in FAILURES.items() if text in message)
+    return next(kinds, Error)(message)
+
+
 class NotFiniteError(Error, FloatingPointError):
     """A stencil that is being debugged has stored a NaN or an infinity.
 

@@ -319,11 +319,9 @@ class Stencil:
         facts: Facts | None,
         joined: Collection[int] = (),
         request: Request | None = None,
-        failures: dict[Any, Any] | None = None,
     ) -> _Traced:
         trace = Trace(Locator(sys._getframe(), self._definition), self._definition)
         trace.debug = self._debug
-        trace.failures = failures
         binder = Binder(trace, facts, joined)
         token = graph.active.set(trace)
         try:
@@ -347,9 +345,7 @@ class Stencil:
             trace.body.closed = True
         # Views that are only read stay apart, each with its own options.
         if not joined and (clashing := binder.clashing_views()):
-            if failures:
-                failures.clear()
-            return self._trace(arguments, facts, clashing, request, failures)
+            return self._trace(arguments, facts, clashing, request)
         _warn_of_lost_work(trace, binder, result)
         text = print_function(trace, nodes, self._name, self._math)
         returned = finish and _trees.identity(finish(range(len(nodes))))
@@ -358,10 +354,6 @@ class Stencil:
             check(*arguments)
         entry = Entry(trace, nodes, self._name, self._math)
         return _Traced(text, finish, binder, codes, (text, returned), check, entry)
-
-    def _trace_call(self, arguments: tuple[Any, ...], facts: Facts) -> _Traced:
-        """The trace of a program that is to be run from here, and not exported."""
-        return self._trace(arguments, facts)
 
     def _watch(
         self, traced: _Traced, arguments: tuple[Any, ...]
@@ -393,7 +385,7 @@ class Stencil:
         if gives_up := changes_in_a_row >= _MOST_CHANGES:
             self._unwatched.add(change.label)
         try:
-            traced = self._trace_call(arguments, facts)
+            traced = self._trace(arguments, facts)
             readings = self._watch(traced, arguments)
             differs = traced.outcome != compiled.outcome
         except Exception:
@@ -422,7 +414,7 @@ class Stencil:
     ) -> _Compiled:
         if outdated and outdated[1].is_captured:
             return self._keep(arguments, facts, *outdated)
-        traced = self._trace_call(arguments, facts)
+        traced = self._trace(arguments, facts)
         readings = self._watch(traced, arguments)
         for parameter in traced.binder.read_only:
             if parameter.first_write:

@@ -234,6 +234,8 @@ py::tuple Program::run(const Arguments &arguments) {
   hc_status status = withoutGil([&] { return hc_call_run(handle); });
   if (arguments.decomposition)
     arguments.decomposition->hasJoined = true;
+  bool endedItself =
+      status == HC_ERROR_NOT_FINITE || status == HC_ERROR_NO_DERIVATIVE;
   std::optional<py::error_already_set> interruption;
   if (PyErr_Occurred()) {
     interruption.emplace();
@@ -241,16 +243,16 @@ py::tuple Program::run(const Arguments &arguments) {
     // Releasing a refused call would wait for the device, and spoil a capture.
     idle.push_back(std::move(call));
     raise(status, hc_last_error());
-  } else if (status != HC_ERROR_NOT_FINITE) {
+  } else if (!endedItself) {
     check(status);
   }
-  std::string fault = status == HC_ERROR_NOT_FINITE ? hc_last_error() : "";
+  std::string fault = endedItself ? hc_last_error() : "";
   if (streams)
     streams->orderAfter();
   if (interruption)
     throw py::error_already_set(*interruption);
   passOnWarnings(handle);
-  if (status == HC_ERROR_NOT_FINITE)
+  if (endedItself)
     raise(status, fault.c_str());
   py::tuple results = getResults(handle);
   idle.push_back(std::move(call));

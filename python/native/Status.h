@@ -24,10 +24,13 @@ inline py::str decode(const char *text) {
     name = "OutOfMemoryError";
   else if (status == HC_ERROR_NOT_FINITE)
     name = "NotFiniteError";
+  else if (status == HC_ERROR_NO_DERIVATIVE)
+    name = "no_derivative";
   else if (status == HC_ERROR_DEVICE || status == HC_ERROR_MODULE)
     name = "Error";
   py::str text = decode(message);
-  py::set_error(py::module_::import("halocline._errors").attr(name), text);
+  py::object error = py::module_::import("halocline._errors").attr(name)(text);
+  py::set_error(py::type::of(error), error);
   throw py::error_already_set();
 }
 

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void expect(bool holds, const char *what) {
   if (holds)
@@ -75,6 +76,12 @@ static void test_saved(const char *path) {
   expect(value == 258 && a[1] == 2, "the saved value");
   expect(by_a[0] == 8 && by_a[1] == 1024 && by_a[2] == -8,
          "the saved gradient");
+  expect(!hc_call_set_int(call, 1, 9) &&
+             hc_call_run(call) == HC_ERROR_NO_DERIVATIVE &&
+             strstr(hc_last_error(), "it has grown to 65536, in pass 3"),
+         "a break that fails");
+  expect(!hc_call_set_int(call, 1, 3) && !hc_call_run(call) && by_a[1] == 1024,
+         "the call after a failure");
   hc_call_release(call);
   hc_module_release(module);
 }

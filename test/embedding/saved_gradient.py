@@ -7,12 +7,14 @@ import tempfile
 import numpy as np
 
 import halocline as hc
+from halocline._trace.loops import fail_if
 
 
 @hc.stencil
 def squares(a, steps):
     for _ in hc.loop(steps):
         a[...] = a * a
+        fail_if(hc.max(a) > 1e3, hc.Error, "it has grown to {}", hc.max(a))
     return hc.sum(a)
 
 

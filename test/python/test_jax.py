@@ -16,6 +16,7 @@ from support import pure
 from support.backends import assert_same_bits
 from support.lines import line_of
 from support.pure import diffuse, directly, inputs
+from support.ripples import ripples, scaled_loss
 
 jax = pytest.importorskip("jax")
 jnp = jax.numpy
@@ -260,6 +261,16 @@ def test_a_model_takes_its_own_fields_and_has_the_bits_of_its_own_steps():
     hc.stencil(advance)(model, 3)
     assert_same_bits(u.interior, model.u.numpy())
     assert u.interior.any()
+
+
+def test_a_failed_solve_has_no_derivative():
+    model = ripples()
+    loss = functools.partial(hj.function(scaled_loss, outputs=()), model)
+    assert jax.grad(loss)(1.0) > 0
+    model.free_surface.limit = 1
+    for derive in jax.grad(loss), lambda scale: jax.jvp(loss, (scale,), (1.0,)):
+        with pytest.raises(Exception, match=r"ripples.py:\d+.* step 3 .* 1 iterations"):
+            jax.block_until_ready(derive(1.0))
 
 
 def test_refusals_name_the_line(rng):

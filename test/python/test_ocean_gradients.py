@@ -9,6 +9,7 @@ import pytest
 import halocline as hc
 from halocline import ocean
 from support import globe
+from support.ripples import ripples, surface_loss
 
 
 def find(arguments, path):
@@ -78,20 +79,8 @@ def test_model_with_every_part(rng):
     assert taylor_orders(model_loss, arguments, sizes, rng) == pytest.approx(2, 0.05)
 
 
-@hc.stencil
-def surface_loss(model, runs, steps):
-    for _ in hc.loop(runs):
-        for _ in hc.loop(steps):
-            model.step()
-    return hc.sum(model.eta * model.eta)
-
-
-def test_a_failed_solve_is_an_error_in_both_modes():
-    topology = ("periodic", "periodic", "bounded")
-    grid = hc.Grid((16, 1, 2), 1, topology=topology, extent=(16e4, 1e4, 90))
-    model = ocean.Model(ocean.Domain(grid), 600.0, density=ocean.LinearDensity())
-    model.eta.set(np.random.default_rng(1).uniform(-0.01, 0.01, model.eta.shape))
-    model.advance(2)
+def test_a_failed_solve_is_an_error_in_both_modes(backend):
+    model = ripples(backend.grid)
     gradient, direction = hc.value_and_grad(surface_loss, "model.eta"), model.eta
     modes = (
         lambda *counts: gradient(model, *counts)[0],
@@ -102,7 +91,7 @@ def test_a_failed_solve_is_an_error_in_both_modes():
     start = np.sum(model.eta.numpy() ** 2)
     for derive in modes:
         model.free_surface.limit = 1
-        message = r"test_ocean_gradients.py:\d+.* step 3 .* after 1 iterations"
+        message = r"ripples.py:\d+.* step 3 .* after 1 iterations"
         with pytest.raises(ocean.ConvergenceError, match=message):
             derive(2, 3)
         assert derive(2, 0) == pytest.approx(start)

@@ -33,6 +33,7 @@ def test_the_generator_reaches_every_feature():
     names = "region fill_halo scan loop break_if zeros_like swap solve stop_gradient"
     for name in f"{names} take lookup sum max min where delta mean".split():
         assert f"hc.{name}(" in bodies
+    assert "fail_if(" in bodies
     fields = [spec for case in cases for spec in case.fields if spec.name in case.wrt]
     rules = {r[0] for spec in fields for pair in spec.rules.values() for r in pair if r}
     assert rules == {"periodic", "value", "gradient", "fold"}

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 import halocline as hc
+from halocline import ocean
 from support import pure
 from support.backends import assert_same_bits
 from support.pure import diffuse, directly, inputs
+from support.ripples import ripples, scaled_loss
 
 torch = pytest.importorskip("torch", reason="PyTorch comes with tools/dev release")
 ht = pytest.importorskip("halocline.torch")
@@ -139,6 +141,18 @@ def test_refusals_name_their_cause(rng):
     (gradient,) = torch.autograd.grad(new.sum(), kappa, create_graph=True)
     with pytest.raises(hc.CompileError, match=r"pure.py:\d+.*first derivatives only"):
         gradient.sum().backward()
+
+
+def test_a_failed_solve_has_no_derivative():
+    model, (scale,) = ripples(), variables(1.0)
+    loss = functools.partial(ht.function(scaled_loss, outputs=()), model)
+    assert torch.func.grad(loss)(scale) > 0
+    model.free_surface.limit = 1
+    message = r"ripples.py:\d+.* step 3 .* after 1 iterations"
+    with pytest.raises(ocean.ConvergenceError, match=message):
+        loss(scale).backward()
+    with pytest.raises(ocean.ConvergenceError, match=message):
+        torch.func.jvp(loss, (scale,), (scale,))
 
 
 def test_vmap_over_no_members():

@@ -6,7 +6,7 @@ module halocline_c
   integer, parameter :: HC_OK = 0, HC_ERROR_COMPILE = 1, &
       HC_ERROR_ARGUMENT = 2, HC_ERROR_MODULE = 3, HC_ERROR_DEVICE = 4, &
       HC_ERROR_MEMORY = 5, HC_ERROR_IO = 6, HC_ERROR_INTERRUPTED = 7, &
-      HC_ERROR_NOT_FINITE = 8
+      HC_ERROR_NOT_FINITE = 8, HC_ERROR_NO_DERIVATIVE = 9
   integer, parameter :: HC_FLOAT32 = 1, HC_FLOAT64 = 2, HC_INT32 = 3, &
       HC_INT64 = 4, HC_BOOL = 5, HC_INT8 = 6, HC_INT16 = 7, HC_UINT8 = 8
   integer, parameter :: HC_CPU = 0, HC_CUDA = 1, HC_OPENCL = 2

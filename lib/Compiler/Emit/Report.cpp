@@ -344,6 +344,8 @@ private:
         plan.indent(margin) << "inspect " << nameOf(inspect->buffer) << '\n';
       } else if (const auto *warn = std::get_if<Warn>(&step.action)) {
         plan.indent(margin) << "warn if " << nameOf(warn->condition) << '\n';
+      } else if (const auto *stop = std::get_if<Fail>(&step.action)) {
+        plan.indent(margin) << "fail if " << nameOf(stop->condition) << '\n';
       } else if (const auto *record = std::get_if<Record>(&step.action)) {
         listRecord(*record, margin);
       } else if (const auto *rewind = std::get_if<Rewind>(&step.action)) {

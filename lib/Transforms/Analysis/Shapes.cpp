@@ -189,11 +189,12 @@ LogicalResult Shapes::visit(Operation *op) {
     for (int axis : kAxes)
       addGroup(op, axis, unite(first.fields[axis], second.fields[axis]), true);
   }
-  if (auto leave = dyn_cast<BreakIfOp>(op))
-    if (AxisSet ends = of(leave.getCondition()).openEnds; ends.any())
-      return error() << "the condition of a break_if uses the end of \""
-                     << axisNames(ends)
-                     << "\", but no field says where that is";
+  if (isa<BreakIfOp>(op))
+    for (auto [index, operand] : llvm::enumerate(op->getOperands()))
+      if (AxisSet ends = of(operand).openEnds; ends.any())
+        return error() << "the " << (index ? "message" : "condition")
+                       << " of a break_if uses the end of \"" << axisNames(ends)
+                       << "\", but no field says where that is";
   if (isa<ApplyOp>(op)) {
     for (Value result : op->getResults()) {
       Shape shape = of(inputsOf(result).front());
@@ -266,7 +267,8 @@ LogicalResult Shapes::visit(Operation *op) {
       dropAxis(shape, each);
     }
   } else if (isa<NumberOp>(op) && shape.axes.any()) {
-    if (llvm::any_of(op->getUsers(), llvm::IsaPred<BreakIfOp>))
+    if (op->getResult(0).getType().isInteger(1) &&
+        llvm::any_of(op->getUsers(), llvm::IsaPred<BreakIfOp>))
       return error() << "break_if needs one truth value, but its condition "
                         "varies along \""
                      << axisNames(shape.axes)

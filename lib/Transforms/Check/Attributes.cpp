@@ -144,7 +144,8 @@ LogicalResult checkAttributes(Operation *op) {
              << owner << " needs a name in quotes as its " << name << ", not "
              << attribute.getValue();
     if ((name == kInitialAttr && isa<StoreOp>(op)) ||
-        (name == kComparedAttr && isa<ReduceOp>(op)))
+        (name == kComparedAttr && isa<ReduceOp>(op)) ||
+        (name == kFatalAttr && isa<BreakIfOp>(op)))
       continue;
     if (name == kSelfAdjointAttr && op->getNumRegions() && !function)
       continue;

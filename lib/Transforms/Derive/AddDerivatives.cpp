@@ -1,6 +1,7 @@
 // Declares the adjoint or the tangent of a function, beside it.
 
 #include "Transforms/Passes.h"
+#include "dialect/Control.h"
 #include "dialect/Derive.h"
 #include "dialect/Export.h"
 #include "dialect/Queries.h"
@@ -159,6 +160,16 @@ static LogicalResult addCompanion(func::FuncOp function,
   return success();
 }
 
+/// Spares a function that is no derivative the numbers of their messages.
+static void forgetFailures(func::FuncOp function) {
+  function.walk([](BreakIfOp leave) {
+    if (isFatal(leave))
+      return;
+    leave.removeTextAttr();
+    leave.getValuesMutable().clear();
+  });
+}
+
 namespace {
 struct AddDerivativesPass
     : halocline::impl::AddDerivativesPassBase<AddDerivativesPass> {
@@ -172,6 +183,8 @@ struct AddDerivativesPass
       for (NamedAttribute request : requests)
         if (failed(addCompanion(function, request)))
           return signalPassFailure();
+      if (!function->hasAttr(kReverseAttr) && !function->hasAttr(kForwardAttr))
+        forgetFailures(function);
     }
   }
 };

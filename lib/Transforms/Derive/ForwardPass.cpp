@@ -5,6 +5,7 @@
 #include "Transforms/Passes.h"
 #include "Transforms/Solve/LinearMap.h"
 #include "Transforms/Solve/Linearise.h"
+#include "dialect/Control.h"
 #include "dialect/Derive.h"
 #include "dialect/Queries.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -168,6 +169,7 @@ static LogicalResult differentiate(func::FuncOp function) {
   if (failed(mergeSameArguments(function)))
     return failure();
   function->removeAttr(kForwardAttr);
+  makeFailuresFatal(function);
   bool keeps = bool(function->removeAttr(kKeepsAttr));
   DenseSet<Value> written(llvm::from_range, fieldsWrittenBy(function));
 

@@ -124,7 +124,7 @@ struct Statement {
     Fill,   ///< `after` is `before`, filled with the data in `operands`.
     Unfill, ///< The adjoint of its `passes`.
     Break,  ///< On `operands[0]`; `contents` has an entry for each Carried.
-    Watch,  ///< The `inspect` of `before`, or the `warn_if`, that is `op`.
+    Watch,  ///< `op`: an `inspect` of `before`, a `warn_if` or a fatal break.
     Loop,   ///< `op`, with `count` passes.
     Rewind, ///< Runs `body` for each pass of `forward`, from the last.
   };

@@ -282,14 +282,15 @@ std::optional<Statement> Reader::read(Operation *op) {
     return readFill(fill);
   if (auto loop = dyn_cast<scf::ForOp>(op))
     return readLoop(loop);
-  if (isa<BreakIfOp>(op)) {
+  // The adjoint runs only if no fatal break was taken.
+  if (auto leave = dyn_cast<BreakIfOp>(op); leave && !isFatal(leave)) {
     Statement statement(Statement::Break, op->getLoc());
     statement.operands = refsOf(op->getOperands());
     for (Ref contents : refsOf(changed))
       statement.contents.push_back(contents.id);
     return statement;
   }
-  if (isa<InspectOp, WarnIfOp>(op)) {
+  if (isa<BreakIfOp, InspectOp, WarnIfOp>(op)) {
     Statement statement(Statement::Watch, op->getLoc());
     statement.op = op;
     if (auto inspect = dyn_cast<InspectOp>(op)) {

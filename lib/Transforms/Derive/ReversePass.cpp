@@ -340,6 +340,7 @@ void Writer::run() {
 }
 
 static LogicalResult reverseFunction(func::FuncOp function) {
+  makeFailuresFatal(function);
   Program program(function);
   FailureOr<Block> adjoint = findAdjoint(program);
   if (failed(adjoint))

@@ -17,7 +17,6 @@ from .._options import parse_memory
 from .._signature import layout_of
 from .._stencil import Exported, Lowered, Request, Stencil, _Method, _Traced
 from .._trace import derivatives, graph
-from .._trace.failures import Explain, Failure, first_error, noted_numbers
 from .._trace.graph import Node, Trace
 from .._trace.source import without_private_frames
 from .._trace.values import Value, read
@@ -28,9 +27,6 @@ from .pool import Pool
 
 if TYPE_CHECKING:
     from .._native import Facts
-
-# The value, with its slope in forward mode, and the failure that the program noted.
-_Outcome = tuple[tuple[float, ...], Error | None]
 
 
 class _Derived(Stencil):
@@ -55,28 +51,12 @@ class _Derived(Stencil):
         facts: Facts | None,
         joined: Collection[int] = (),
         request: Request | None = None,
-        failures: dict[Any, Any] | None = None,
     ) -> _Traced:
         request = functools.partial(self._ask, arguments[-1][0].value, facts or [])
-        traced = self._trace_primal(arguments[:-1], facts, joined, request, failures)
+        traced = self._trace_primal(arguments[:-1], facts, joined, request)
         # The program stores to copies.
         traced.binder.read_only.clear()
-        return traced
-
-    def _trace_call(self, arguments: tuple[Any, ...], facts: Facts) -> _Traced:
-        failures: dict[Explain, Failure] = {}
-        traced = self._trace(arguments, facts, failures=failures)
-        kinds = [
-            (explain, failure.location, len(failure.numbers))
-            for explain, failure in failures.items()
-        ]
-
-        def finish(results: Sequence[float]) -> _Outcome:
-            # Forward mode returns the slope of each result after them all.
-            count = len(results) if self._is_reverse else len(results) // 2
-            return tuple(results[::count]), first_error(kinds, results[1:])
-
-        return replace(traced, finish=finish)
+        return replace(traced, finish=tuple)
 
     def _ask(
         self,
@@ -107,20 +87,16 @@ class _Derived(Stencil):
             derivatives.ask_for_reverse(trace, nodes)
         else:
             derivatives.ask_for_forward(trace)
-        nodes += noted_numbers(trace.failures or {})
 
     def _run(self, arguments: tuple[Any, ...]) -> tuple[float, ...]:
+        """The value, with its slope in forward mode."""
         try:
-            outcome: _Outcome = self._dispatch(arguments)
+            results: tuple[float, ...] = self._dispatch(arguments)
         except Error as error:
             raise self._report(error, arguments) from None
         except Exception as error:
             _mpi.share_failure(arguments, error)
             raise
-        results, failure = outcome
-        # Every rank has the same, so none needs to be told.
-        if failure:
-            raise failure
         return results
 
     @contextlib.contextmanager

@@ -122,8 +122,6 @@ class Trace:
         self.afterwards: dict[Hashable, Callable[[], None]] = {}
         # What it has worked out about this trace, and may ask again.
         self.answers: dict[Hashable, Any] = {}
-        # What `failures.fail_if` has noted; None unless the call is to raise those.
-        self.failures: dict[Any, Any] | None = None
         self._serial = 0
         self._epoch = 0
 

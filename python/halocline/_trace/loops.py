@@ -10,8 +10,8 @@ from typing import Any, cast
 import numpy as np
 
 from .. import _trees
-from .._errors import CompileError
-from .._types import BOOL, I64
+from .._errors import FAILURES, CompileError, Error
+from .._types import BOOL, F64, I64
 from .columns import as_number
 from .graph import NESTING, Kind, Node, Scope, Trace, current
 from .statements import Reference, bound, statement
@@ -37,6 +37,22 @@ def break_if(condition: Any) -> None:
 
     The loop's count stays the bound on its passes. On many ranks, all leave together.
     """
+    statement("break_if", None, _break_condition(condition))
+
+
+def fail_if(condition: Any, kind: type[Error], message: str, *numbers: Any) -> None:
+    """`hc.break_if(condition)`, at which a derivative raises an error of this `kind`.
+
+    Its `message` has a "{}" for each of `numbers`.
+    """
+    text = tuple(message.split("{}"))
+    FAILURES[text[0]] = kind
+    values = (x.astype(F64 if x.dtype.kind == "f" else I64) for x in map(read, numbers))
+    nodes = [as_number(read(value).node) for value in values]
+    statement("break_if", text, _break_condition(condition), *nodes)
+
+
+def _break_condition(condition: Any) -> Node:
     trace = current("hc.break_if")
     if not (trace.scope.nodes and trace.scope.nodes[0].op == "counter"):
         raise trace.error(
@@ -48,7 +64,7 @@ def break_if(condition: Any) -> None:
         raise trace.error(
             f"hc.break_if takes a truth value, such as a comparison, not {node.dtype}"
         )
-    statement("break_if", None, as_number(node))
+    return as_number(node)
 
 
 def _passes(trace: Trace, count: Node, caller: FrameType) -> Iterator[Expression]:

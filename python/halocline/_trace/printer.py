@@ -352,13 +352,21 @@ class _Printer:
             return f"stencil.access {source}{list(node.detail)} : {_element(node)}"
         return f"stencil.{node.op} {source} along {node.detail} : {_element(node)}"
 
+    def _break(self, node: Node) -> None:
+        text, *values = (self._numbers[x] for x in node.operands)
+        if node.detail:
+            text += f" fails [{', '.join(map(_quote, node.detail))}]"
+        if values:
+            types = ", ".join(map(_element, node.operands[1:]))
+            text += f"({', '.join(values)} : {types})"
+        self._emit(f"stencil.break_if {text}", node.location)
+
     def _statement(self, node: Node) -> None:
         if node.op == "loop":
             self._loop(node)
             return
         if node.op == "break_if":
-            condition = self._numbers[node.operands[0]]
-            self._emit(f"stencil.break_if {condition}", node.location)
+            self._break(node)
             return
         if node.op in ("map", "receive", "image"):
             # These are printed with their solve.

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import halocline as hc
 
 from .._options import is_count
-from .._trace.failures import fail_if
 from .._trace.graph import current
+from .._trace.loops import fail_if
 from ._blow_up import check_finite
 from ._checkpoint import Clock
 from ._constants import GRAVITY
@@ -34,20 +34,15 @@ class ConvergenceError(hc.Error):
     __module__ = "halocline.ocean"
 
 
-def _not_converged(
-    steps_done: float, residual: float, iterations: float, tolerance: float
-) -> ConvergenceError:
-    remedy = (
-        "raise its limit or its tolerance"
-        if math.isfinite(residual)
-        else "its input is not finite, so look for a NaN in the forcing or the "
-        "coefficients, which HALOCLINE_DEBUG=1 finds, or try a shorter step"
-    )
-    return ConvergenceError(
-        f"the free surface of step {int(steps_done) + 1} has a residual of "
-        f"{residual:.3g} after {int(iterations)} iterations, and needs "
-        f"{tolerance:g}; {remedy}"
-    )
+_NOT_CONVERGED = (
+    "the free surface of step {} has a residual of {} after {} iterations, and needs "
+    "{}; "
+)
+_IF_FINITE = "raise its limit or its tolerance"
+_IF_NOT_FINITE = (
+    "look for a NaN in the forcing or the coefficients, which HALOCLINE_DEBUG=1 finds, "
+    "or try a shorter step"
+)
 
 
 def _check_opened(model: Model, opening: Opening | None) -> None:
@@ -196,9 +191,10 @@ class ImplicitSurface(Part):
         )
         fail_if(
             ~(self.residual <= self.tolerance),
-            _not_converged,
-            self.residual,
-            *(model.clock["steps"], self.residual, self.iterations, self.tolerance),
+            ConvergenceError,
+            f"{_NOT_CONVERGED}{_IF_FINITE}, or if that residual is not finite, "
+            + _IF_NOT_FINITE,
+            *(model.clock["steps"] + 1, self.residual, self.iterations, self.tolerance),
         )
         self._rise[...] = rise
         hc.fill_halo(rise)
@@ -228,7 +224,12 @@ class ImplicitSurface(Part):
             dict(zip(("transport_x", "transport_y"), self._flow, strict=True)),
             lambda: Clock(model.steps + 1, model.time + model.dt),
         )
-        raise _not_converged(model.steps, residual, int(iterations), self.tolerance)
+        facts = _NOT_CONVERGED.format(
+            model.steps + 1, f"{residual:.3g}", int(iterations), f"{self.tolerance:g}"
+        )
+        if math.isfinite(residual):
+            raise ConvergenceError(facts + _IF_FINITE)
+        raise ConvergenceError(f"{facts}its input is not finite, so {_IF_NOT_FINITE}")
 
 
 @dataclasses.dataclass

@@ -87,6 +87,8 @@ func.func @control(%c: !c, %count: i64, %stop: i1) attributes {stencil.debug} {
   scf.for %pass = %c0 to %count step %c1 : i64 {
     // CHECK: stencil.break_if %{{[a-z0-9]+$}}
     stencil.break_if %stop
+    // CHECK-NEXT: stencil.break_if %{{.*}} fails ["in pass ", ""](%{{.*}} : i64)
+    stencil.break_if %stop fails ["in pass ", ""](%pass : i64)
   }
   return
 }

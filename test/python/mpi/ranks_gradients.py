@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import halocline as hc
+from halocline._trace.loops import fail_if
 from support import helmholtz
 from support.backends import Backend
 from support.halo_gradients import CASES, Probe, loss, random_case
@@ -105,6 +106,27 @@ def test_a_loop_with_a_break_and_whole_arrays(backend):
         return value, found | {"jvp": hc.jvp(stir, arguments, directions)[1]}
 
     assert_same_gradients(lambda comm: derive(comm, comm and 12_000), SPLITS)
+
+
+@hc.stencil
+def squares(a, limit, label):
+    for _ in hc.loop(3):
+        a[...] = a * a
+        fail_if(hc.max(a) > limit, hc.Error, "rank {} finds {}", label, hc.max(a))
+    return hc.sum(a)
+
+
+def test_a_failure_on_one_rank_ends_the_derivative_on_all(backend):
+    for comm in groups(3):
+        a = backend.grid(6, comm=comm).field()
+        a.set([1, 2, 1, 1, 1, 1])
+        gradient, label = hc.value_and_grad(squares, "a"), 10 + comm.rank
+        limit = 5.0 if comm.rank == 1 else 1e3
+        with pytest.raises(hc.Error, match="11 finds 16, in pass 1"):
+            gradient(a, limit, label)
+        with pytest.raises(hc.Error, match="11 finds 16, in pass 1"):
+            hc.jvp(squares, (a, limit, label), {"a": a})
+        assert gradient(a, 1e3, label)[0] == 261
 
 
 def test_walls_whose_data_each_rank_holds_whole():

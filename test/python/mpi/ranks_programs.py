@@ -13,6 +13,7 @@ from property import derivatives, differentiable, staleness
 from property.compare import call, interpret, make_rule
 from property.differences import draw_direction
 from property.generator import draw
+from property.interpreter import Interpreter
 from support.backends import assert_same_bits
 from support.ranks import (
     WORLD,
@@ -98,8 +99,12 @@ def check_derivatives(stencil, case, run, parts, _):
             gradient = hc.value_and_grad(stencil, sorted(case.wrt), memory=memory)
             value, found = gradient(*arguments)
     except hc.Error as error:
+        if not re.search(NAMED_LIMITS, str(error)):
+            (alone := Interpreter(case, run, case.storages(run))).execute()
+            assert alone.failure, error
+            assert alone.failure in str(error)
+            return "failed alike"
         # A gradient may be refused only where its program is.
-        assert re.search(NAMED_LIMITS, str(error)), error
         compile_once(WORLD, stencil, *arguments)
         with pytest.raises(hc.Error, match=NAMED_LIMITS):
             stencil(*arguments)

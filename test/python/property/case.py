@@ -5,7 +5,15 @@ from mmap import PAGESIZE
 
 import numpy as np
 
+from halocline import Error
+from halocline._trace import loops
+
 GUARD = 2
+FAILURE = "a drawn break fails in pass {} with {}"
+
+
+def fail_if(condition, counter, number):
+    loops.fail_if(condition, Error, FAILURE, counter, number)
 
 
 def kind_of(dtype):
@@ -120,7 +128,7 @@ class Case:
 
     def function(self, hc):
         """The program, written against `hc`: Halocline, or the interpreter."""
-        scope = {"hc": hc}
+        scope = {"hc": hc, "fail_if": getattr(hc, "fail_if", fail_if)}
         exec(compile(self.source, "<program>", "exec"), scope)
         return scope["program"]
 

@@ -71,6 +71,25 @@ class Trial:
         if found := difference(expected, {name: actual[name] for name in expected}):
             raise Mismatch(kind, f"{found}, in {self.run}")
 
+    def check_failure(self, stencil, backend):
+        """The stencil itself only leaves its loop, and both modes raise."""
+        value = call(stencil, self.case, self.run, backend)[1]
+        self.expected = {VALUE: np.asarray(value)}
+        self._expect("wrong value", {VALUE: np.asarray(self.value)}, self.expected)
+        direction = draw_direction(self.case, self.run)
+        for mode in (
+            hc.value_and_grad(stencil, self.case.wrt),
+            lambda *args: hc.jvp(stencil, args, direction),
+        ):
+            try:
+                _call_purely(mode, self.case, self.run, backend)
+            except hc.Error as error:
+                if self.interpreter.failure in str(error):
+                    continue
+                raise Mismatch("other failure", f"{error}, in {self.run}") from None
+            raise Mismatch("no failure", f"{self.interpreter.failure}, in {self.run}")
+        self.tally["failed"] += 1
+
     def check_reverse(self, stencil, backend):
         arguments = stencil, self.case, self.run, backend
         try:
@@ -150,6 +169,9 @@ def check(case, tally, backends=BACKENDS):
         stencil = hc.stencil(case.function(hc))
         try:
             for trial in trials:
+                if trial.value is not None and trial.interpreter.failure:
+                    trial.check_failure(stencil, backend)
+                    continue
                 trial.check_reverse(stencil, backend)
                 if backend == forward:
                     trial.check_forward(stencil, backend)

@@ -45,11 +45,16 @@ class GradientGenerator(Generator):
     def statements(self, indent):
         more = dict(loop=(8, 2.5, 0)[indent], leave=4 * bool(indent), solve=1.2)
         steps = dict(step=6 * bool(indent), costly_step=12 * bool(indent))
-        return super().statements(indent) | more | steps
+        return super().statements(indent) | more | steps | dict(fail=bool(indent))
 
     def block(self, indent, length):
         """Shorter than usual, since a gradient has several times the kernels."""
         super().block(indent, length - (length > 2))
+
+    def fail(self):
+        """A break that fails, though only in the call with the most passes."""
+        condition = f"({self.reason_to_leave()}) & (count > 4)"
+        return [f"fail_if({condition}, {self.formulas.counters[-1]}, s)"]
 
     def step(self):
         """A bounded update whose reverse needs the state, as a model's step does."""

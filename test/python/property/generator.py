@@ -233,13 +233,16 @@ class Generator:
         self.attempt(self.store, indent)
 
     def leave(self):
+        return [f"hc.break_if({self.reason_to_leave()})"]
+
+    def reason_to_leave(self):
         counter = self.random.choice(self.formulas.counters)
         plain = self.random.choice([f"{counter} >= m", f"{counter} == 1", "s > 0"])
         kind = self.pick(f=2, i=1, b=1)
         data = self.formulas.reduction(kind, self.place({}), self.depth() - 1, True)
         data = data if kind == "b" else f"{data} > {self.random.choice(['0', 's'])}"
         both = f"({plain}) {self.random.choice('&|')} ({data})"
-        return [f"hc.break_if({self.random.choice([plain, data, both])})"]
+        return self.random.choice([plain, data, both])
 
     def solve(self):
         """The operator is seldom symmetric, but the iteration is defined for any."""

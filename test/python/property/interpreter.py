@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from property import holes, solver
+from property.case import FAILURE
 from property.values import (
     AXES,
     BATCH,
@@ -201,6 +202,8 @@ class Interpreter:
         `unmoved` has run the same program, and gives each stop_gradient its numbers.
         """
         self.unmoved, self.stopped = unmoved, []
+        # The message of the first break that fails, which a derivative must raise.
+        self.failure = None
         self.case, self.run, self.computes = case, run, storages is not None
         self.regions, self.fields, self.locals, self.loops = [], {}, [], []
         for spec in case.fields:
@@ -248,6 +251,12 @@ class Interpreter:
             loop.is_left |= np.any(
                 condition.compute(points_of(ORIGIN.box), ORIGIN.ends)
             )
+
+    def fail_if(self, operand, counter, number):
+        had_left = self.has_left()
+        self.break_if(operand)
+        if self.has_left() and not had_left and not self.failure:
+            self.failure = FAILURE.format(counter, f"{number:g}")
 
     def zeros_like(self, model):
         array = np.zeros_like(model.array) if self.computes else None

@@ -132,7 +132,8 @@ TEST(Format, RefusesInvalidModules) {
       {"swap", [](Sample &s) { s.add({Swap{s.scratch(), s.scratch()}}); }},
       {"a break has no loop", [](Sample &s) { s.add({Break{s.scratch()}}); }},
       {"no box of floats", [](Sample &s) { s.add({Inspect{0, {}, "", ""}}); }},
-      {"a warning has no", [](Sample &s) { s.add({Warn{0, {""}, {}}}); }},
+      {"a message has no", [](Sample &s) { s.add({Warn{{0, {""}, {}}}}); }},
+      {"a message has no", [](Sample &s) { s.add({Fail{{0, {""}, {}}}}); }},
       {"does not fit its model",
        [](Sample &s) {
          s.scratch();

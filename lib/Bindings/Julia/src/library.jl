@@ -7,11 +7,11 @@ function __init__()
 end
 
 const FAULTS = (:compile, :argument, :module, :device, :memory, :io, :interrupted,
-                :not_finite)
+                :not_finite, :no_derivative)
 
 """
 A refusal or a failure. Its `kind` is `:compile`, `:argument`, `:module`,
-`:device`, `:memory`, `:io` or `:not_finite`.
+`:device`, `:memory`, `:io`, `:not_finite` or `:no_derivative`.
 """
 struct HaloclineError <: Exception
     kind::Symbol
