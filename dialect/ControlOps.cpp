@@ -77,12 +77,12 @@ LogicalResult BreakIfOp::verify() {
       text ? text.size() != getValues().size() + 1
            : !getValues().empty() || isFatal(*this))
     return emitOpError() << "needs one more piece of text than values";
-  for (Value value : getValues()) {
-    auto field = dyn_cast<FieldType>(value.getType());
-    if (!(field && field.getAxes().none() && field.getStoredType().isF64()) &&
-        failed(verifyFetched(*this, value, 64)))
-      return failure();
-  }
+  for (Type type : getValues().getTypes())
+    if (auto field = dyn_cast<FieldType>(type);
+        field && (field.getAxes().any() ||
+                  !(field.getStoredType().isF64() ||
+                    field.getStoredType().isSignlessInteger(64))))
+      return emitOpError() << "needs one i64 or f64, not " << field;
   return verifyFetched(*this, getCondition(), 1);
 }
 

@@ -45,3 +45,15 @@ func.func @short_text(%count: i64, %stop: i1) {
   }
   return
 }
+
+// -----
+
+func.func @many_numbers(%a: !stencil.field<?xf64>, %count: i64, %stop: i1) {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  scf.for %pass = %c0 to %count step %c1 : i64 {
+    // expected-error @+1 {{needs one i64 or f64, not '!stencil.field<?xf64>'}}
+    stencil.break_if %stop fails ["it is ", ""](%a : !stencil.field<?xf64>)
+  }
+  return
+}

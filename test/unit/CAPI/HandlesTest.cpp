@@ -156,6 +156,9 @@ TEST_F(Modules, AFileOfVersion6StillRuns) {
     hc_call_set_int(call, 3, memory);
     EXPECT_TRUE(succeeds(hc_call_run(call)));
     EXPECT_EQ(cotangent, (std::vector<double>{0.0625, 8, 3072}));
+    hc_call_set_int(call, 1, 6);
+    EXPECT_TRUE(fails(hc_call_run(call), HC_ERROR_NO_DERIVATIVE,
+                      "step 5 starts at 1.71799e+10"));
   }
   hc_call_release(call);
 }

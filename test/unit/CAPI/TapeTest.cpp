@@ -47,18 +47,23 @@ INSTANTIATE_TEST_SUITE_P(, Tapes, ::testing::Values(Target::Cpu, Target::Cuda),
 /// Each field has 3 x 3 x 3 numbers, which take two lines of 128 bytes.
 static constexpr int64_t kStateBytes = int64_t{2} * 256;
 
+/// `call` on the target must give what `plain` does on the CPU.
+static void expectSameInAnyMemory(Bound &plain, Bound &call, Target target) {
+  for (int64_t count : {-3, 0, 1, 2, 7, 24}) {
+    Values expected = run(plain, Target::Cpu, {3, 3, 3}, count, 0).out;
+    for (int64_t states : {0, 1, 2, 2, 3, 5, 30})
+      EXPECT_EQ(run(call, target, {3, 3, 3}, count, states * kStateBytes).out,
+                expected)
+          << count << ", " << states;
+  }
+}
+
 TEST_P(Tapes, GiveEachPassItsStateInAnyMemory) {
   Bound plain(untaped());
   for (int32_t needed : {1, 2}) {
+    SCOPED_TRACE(needed);
     Bound call(taped(GetParam(), needed));
-    for (int64_t count : {-3, 0, 1, 2, 7, 24}) {
-      Values expected = run(plain, Target::Cpu, {3, 3, 3}, count, 0).out;
-      for (int64_t states : {0, 1, 2, 2, 3, 5, 30})
-        EXPECT_EQ(
-            run(call, GetParam(), {3, 3, 3}, count, states * kStateBytes).out,
-            expected)
-            << needed << ", " << count << ", " << states;
-    }
+    expectSameInAnyMemory(plain, call, GetParam());
   }
 }
 
@@ -175,14 +180,7 @@ static Wave keeping(Target target, bool hasTape) {
 
 TEST_P(Tapes, GiveEachPassTheValuesThatItKept) {
   Bound plain(keeping(Target::Cpu, false)), call(keeping(GetParam(), true));
-  for (int64_t count : {-3, 0, 1, 2, 7, 24}) {
-    Values expected = run(plain, Target::Cpu, {3, 3, 3}, count, 0).out;
-    for (int64_t states : {0, 1, 2, 2, 3, 5, 30})
-      EXPECT_EQ(
-          run(call, GetParam(), {3, 3, 3}, count, states * kStateBytes).out,
-          expected)
-          << count << ", " << states;
-  }
+  expectSameInAnyMemory(plain, call, GetParam());
   EXPECT_EQ(run(call, GetParam(), {3, 3, 3}, 40, 20 * kStateBytes).passes, 40);
 }
 
