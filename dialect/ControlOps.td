@@ -48,7 +48,8 @@ def Stencil_BreakIfOp : Stencil_Op<"break_if"> {
     message is `text`, with the `i64` and `f64` values between its pieces.
 
     ```mlir
-    stencil.break_if %wild fails ["the speed is ", " m/s"](%speed : f64)
+    %wild = arith.cmpf ugt, %change, %tolerance : f64
+    stencil.break_if %wild fails ["the level moves by ", " m"](%change : f64)
     ```
 
     The passes that differentiate mark such a break `stencil.fatal`. In a plan,
