@@ -81,6 +81,22 @@ def test_no_workload_spills(name, dtype):
             assert (usage.stack, usage.spill_stores, usage.spill_loads) == (0, 0, 0)
 
 
+@hc.stencil
+def spread(outputs, inputs):
+    total = sum(a[0, 1, 0] + a[0, -1, 0] + a[0, 0, 1] - a[0, 0, -1] for a in inputs)
+    for factor, output in enumerate(outputs, 2):
+        output[...] = factor * total
+
+
+@pytest.mark.parametrize(("reads", "writes"), [(2, 28), (6, 16), (10, 8), (13, 4)])
+def test_a_kernel_of_many_fields_does_not_spill(reads, writes):
+    outputs, inputs = (
+        [hc.Field(np.zeros((8, 8, 8), order="F"), 1) for _ in range(number)]
+        for number in (writes, reads)
+    )
+    assert ptxas.check(spread.lower(outputs, inputs).ptx("sm_90"))
+
+
 @pytest.mark.parametrize("arch", ptxas.ARCHITECTURES)
 def test_no_kernel_of_an_example_uses_local_memory(arch):
     root = Path(__file__).parents[2]

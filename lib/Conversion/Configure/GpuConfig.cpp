@@ -13,11 +13,14 @@ static constexpr int64_t kUnrolledCost = 450;
 /// A row of this many threads loads whole cache lines, and holds whole warps.
 static constexpr int64_t kLanes = 32;
 
-/// The samples of fields that one point needs, through all of its stages.
-static int64_t countReads(const KernelFacts &facts) {
+/// The samples of fields that so many neighbours along the second axis need,
+/// through all of their stages.
+static int64_t countReads(const KernelFacts &facts, int64_t points = 1) {
   std::set<Sample> seen;
-  SmallVector<std::pair<Block *, Offset>> waiting = {
-      {facts.getKernel().getBody(), {}}};
+  SmallVector<std::pair<Block *, Offset>> waiting;
+  for (int64_t point = 0; point < points; ++point)
+    waiting.emplace_back(facts.getKernel().getBody(),
+                         along(facts.getParallelAxis(1), point));
   int64_t reads = 0;
   while (!waiting.empty()) {
     auto [block, shift] = waiting.pop_back_val();
@@ -66,13 +69,18 @@ static Config chooseFirst(const KernelFacts &facts) {
   if (kernel.getSequential() || axes.empty())
     return config;
 
-  // What a thread's points share stays in registers, two for a number, and
-  // over half of the registers must be left for arithmetic and addresses.
-  int64_t registers = facts.getTarget().getRegisters();
-  bool fits = countReads(facts) <= registers * 2 / 9;
+  // What a thread's points read stays in registers, two for a number, and each
+  // write holds a number and an address. Over half of the registers must be
+  // left for arithmetic and the addresses of reads.
+  auto writes =
+      static_cast<int64_t>(llvm::range_size(kernel.getOps<WriteOp>()));
+  auto fits = [&](int64_t points) {
+    return countReads(facts, points) + 2 * points * writes <=
+           facts.getTarget().getRegisters() * 2 / 9;
+  };
   int64_t depth = axes.size() > 1 ? depthAlong(facts, axes.back()) : 0;
   config.unroll = static_cast<int64_t>(kernel.getUnroll());
-  if (config.unroll == 1 && fits && axes.size() == 3 &&
+  if (config.unroll == 1 && axes.size() == 3 && fits(2) &&
       depthAlong(facts, axes[1]) > 0 &&
       KernelFacts::getCost(kernel) <= kUnrolledCost)
     config.unroll = 2;
@@ -81,7 +89,7 @@ static Config chooseFirst(const KernelFacts &facts) {
   // as many steps as one field's queues have entries.
   if (reducesLastAxis(facts))
     setMarch(config, 256, 32);
-  else if (kernel.getMarch() || (fits && depth > 0))
+  else if (kernel.getMarch() || (fits(1) && depth > 0))
     setMarch(config, depth >= 4 ? 32 : 16, depth * config.unroll);
   if (config.unroll == 1 && (config.mostMarch == 0 || axes.size() == 1))
     config.rows = 8;
